@@ -1,0 +1,43 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// ErrStale means that the object changed, was replaced or is gone since the decision was made.
+var ErrStale = errors.New("the object changed after it was read")
+
+// BlockedError means that a write was held back because it would have done harm.
+type BlockedError struct{ Reason string }
+
+func (e *BlockedError) Error() string { return e.Reason }
+
+func blocked(format string, args ...any) error { return &BlockedError{fmt.Sprintf(format, args...)} }
+
+const versionCure = "its managedFields name an API version that was removed; set apiVersion in each entry of metadata.managedFields " +
+	"to a served version, with kubectl patch --type=json, then sync again"
+
+// explain turns the server's answer into one that says what to do.
+func explain(err error, resource schema.GroupVersionResource) error {
+	if err == nil {
+		return nil
+	}
+	message := err.Error()
+	switch {
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err), apierrors.IsInvalid(err) && strings.Contains(message, "metadata.uid"):
+		return ErrStale
+	case strings.Contains(message, "invalid group/version"):
+		return fmt.Errorf("%s: %w", versionCure, err)
+	case apierrors.IsForbidden(err) && strings.Contains(message, "not currently held"):
+		return errors.New("the server lets only those who hold a role's permissions change it or its bindings, even to label them; " +
+			"exclude this object, or run as an account that holds them")
+	case apierrors.IsForbidden(err) && strings.Contains(message, " cannot "):
+		return fmt.Errorf("%w; grant get and patch on %s", err, resource.GroupResource())
+	}
+	return err
+}

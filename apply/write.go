@@ -1,0 +1,193 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// write is one call of Writer.Write.
+type write struct {
+	*Writer
+	ctx     context.Context
+	request Request
+	change  drift.Change     // what is left of the request's change
+	object  *policies.Object // as of the last stored write
+	out     Outcome
+}
+
+func (x *write) run() {
+	claims, err := x.check()
+	if err == nil {
+		x.dropOversized()
+		x.holdRemovals()
+		// Both halves are vetted before either is written.
+		err = x.vetRemovals()
+	}
+	if err == nil && len(x.change.Set)+len(x.change.Release) > 0 {
+		err = x.apply(claims)
+	}
+	if err != nil {
+		x.fail(err, slices.Concat(slices.Collect(maps.Keys(x.change.Set)), x.change.Release, x.change.Remove)...)
+		return
+	}
+	if x.holdRemovals(); len(x.change.Remove) > 0 {
+		x.remove()
+	}
+}
+
+func (x *write) fail(err error, keys ...policies.Key) {
+	for _, k := range keys {
+		x.out.Errors[k] = err
+	}
+}
+
+func (x *write) check() (drift.Claims, error) {
+	switch {
+	case x.object.UID == "" || x.object.ResourceVersion == "":
+		return drift.Claims{}, errors.New("the object has no uid or resourceVersion; read it from the API server first")
+	case x.request.Busy && !x.change.OnlyAdds():
+		return drift.Claims{}, errors.New("only a change that adds missing keys may go without a resourceVersion")
+	}
+	claims, err := drift.OurClaims(x.object, x.opts.Manager)
+	if claims.Keys[policies.LastApplied] {
+		claims.Other = policies.LastApplied.String()
+	}
+	if claims.Other != "" {
+		return claims, blocked("another tool has applied %s under the field manager %q, and our apply would delete it; use another --field-manager",
+			claims.Other, x.opts.Manager)
+	}
+	return claims, err
+}
+
+// dropOversized fails the annotations that do not fit, since the server would refuse the labels with them.
+func (x *write) dropOversized() {
+	total := 0
+	for k, v := range x.object.Annotations {
+		total += len(k) + len(v)
+	}
+	growth := func(k policies.Key) int {
+		if old, present := x.object.Value(k); present {
+			return len(x.change.Set[k]) - len(old)
+		}
+		return len(k.Name) + len(x.change.Set[k])
+	}
+	keys := slices.SortedFunc(maps.Keys(x.change.Set), func(a, b policies.Key) int { return cmp.Or(cmp.Compare(growth(a), growth(b)), a.Compare(b)) })
+	for _, k := range keys {
+		switch after := total + growth(k); {
+		case k.Field != policies.Annotations:
+		case after > apivalidation.TotalAnnotationSizeLimitB:
+			x.fail(fmt.Errorf("the object's annotations would have %d bytes and may have %d; shorten or delete some", after, apivalidation.TotalAnnotationSizeLimitB), k)
+			x.change.Set = maps.Clone(x.change.Set)
+			delete(x.change.Set, k)
+		default:
+			total = after
+		}
+	}
+}
+
+// holdRemovals cancels the removals once any other key has failed: it may be a removed key's new name.
+func (x *write) holdRemovals() {
+	if len(x.out.Errors) > 0 {
+		first := slices.MinFunc(slices.Collect(maps.Keys(x.out.Errors)), policies.Key.Compare)
+		x.fail(blocked("kept because %s could not be written", first), x.change.Remove...)
+		x.change.Remove = nil
+	}
+}
+
+func (x *write) apply(claims drift.Claims) error {
+	body := x.applyBody(claims)
+	cleared, err := x.clearOmittedMaps(claims, body)
+	if err != nil {
+		return err
+	}
+	p := patch{types.ApplyPatchType, x.applyBody(claims)} // Clearing moved the resourceVersion on.
+	if x.opts.DryRun && cleared {
+		// The claim is still there, so a dry-run apply would show the wipe that clearing it prevents.
+		p = x.mergePatch(x.change.Set, nil)
+	}
+	if x.request.Guard {
+		if err := x.guard(p, nil); err != nil {
+			return err
+		}
+	}
+	after, err := x.send(p, x.opts.DryRun)
+	if err != nil {
+		return err
+	}
+	for k, want := range x.change.Set {
+		if have, present := after.Value(k); !present {
+			x.fail(errors.New("the server dropped it; look for an admission webhook or policy that strips this key"), k)
+		} else if have != want {
+			x.fail(fmt.Errorf("the server rewrote it to %.100q; make the policy and the admission webhook or policy agree", have), k)
+		}
+	}
+	return nil
+}
+
+func (x *write) remove() {
+	var alsoSet map[policies.Key]string
+	if x.opts.DryRun {
+		alsoSet = x.change.Set // The apply was not stored.
+	}
+	after, err := x.send(x.mergePatch(alsoSet, x.change.Remove), x.opts.DryRun)
+	if err != nil {
+		x.fail(err, x.change.Remove...)
+		return
+	}
+	for _, k := range x.change.Remove {
+		if _, present := after.Value(k); present {
+			x.fail(errors.New("the server put it back; it is defaulted, or set by an admission webhook or policy"), k)
+		}
+	}
+}
+
+// vetRemovals dry-runs the removals on top of the keys that the apply will have set.
+func (x *write) vetRemovals() error {
+	if len(x.change.Remove) == 0 {
+		return nil
+	}
+	return x.vet(x.mergePatch(x.change.Set, x.change.Remove), x.change.Remove)
+}
+
+// vet dry-runs a merge patch if the request is guarded, or if the patch might cost every manager its entry.
+func (x *write) vet(p patch, removed []policies.Key) error {
+	if x.request.Guard {
+		if err := x.guard(p, removed); err != nil {
+			return err
+		}
+	}
+	// When an entry names a version that no longer exists, the server accepts a
+	// merge patch and drops managedFields whole. An apply fails instead, harmlessly.
+	if slices.ContainsFunc(x.object.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.APIVersion != x.object.APIVersion }) {
+		after, err := x.send(p, true)
+		if err != nil {
+			return err
+		}
+		if len(after.ManagedFields) == 0 && ownsMoreThan(x.object, removed) {
+			return blocked("this write would erase every manager's ownership: %s", versionCure)
+		}
+	}
+	return nil
+}
+
+// ownsMoreThan reports whether some entry should outlast the removal of these keys.
+func ownsMoreThan(o *policies.Object, removed []policies.Key) bool {
+	return slices.ContainsFunc(o.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		claims, err := drift.ReadClaims(entry)
+		for _, k := range removed {
+			delete(claims.Keys, k)
+		}
+		return err != nil || claims.Other != "" || len(claims.Keys) > 0
+	})
+}

@@ -1,0 +1,96 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Options configure a Writer. The zero value is valid.
+type Options struct {
+	// Manager is our field manager; by default drift.DefaultManager.
+	Manager string
+	// DryRun has the server check each change and store none.
+	DryRun bool
+	// AllowSideEffects lists fields that the guard lets admission change, with all
+	// below them: spec.replicas, spec.containers[*].image, metadata.annotations.example.com/stamp.
+	AllowSideEffects []string
+}
+
+// Validate checks the options without connecting to anything.
+func (o Options) Validate() error {
+	switch m := o.Manager; {
+	case strings.HasPrefix(m, "kubectl"):
+		return fmt.Errorf("field manager %q: Flux takes over the fields of any manager whose name starts with kubectl; choose another name", m)
+	case m == "before-first-apply":
+		return fmt.Errorf("field manager %q is the API server's own; choose another name", m)
+	case len(m) > 128 || strings.ContainsFunc(m, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return fmt.Errorf("field manager %q: use at most 128 printable characters", m)
+	}
+	_, err := parseExcuses(o.AllowSideEffects)
+	return err
+}
+
+// Writer writes changes. It is safe for concurrent use.
+type Writer struct {
+	metadata metadata.Interface
+	dynamic  dynamic.Interface
+	opts     Options
+	excuses  excuses
+}
+
+// New returns a Writer for the cluster that config names.
+func New(config *rest.Config, opts Options) (*Writer, error) {
+	if err := opts.Validate(); err != nil {
+		return nil, err
+	}
+	opts.Manager = cmp.Or(opts.Manager, drift.DefaultManager)
+	w := &Writer{opts: opts}
+	var errs [3]error
+	w.excuses, errs[0] = parseExcuses(opts.AllowSideEffects)
+	w.metadata, errs[1] = metadata.NewForConfig(config)
+	w.dynamic, errs[2] = dynamic.NewForConfig(config)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Request is one change to one object.
+type Request struct {
+	Resource schema.GroupVersionResource
+	Change   drift.Change
+	// Guard dry-runs the change first, and blocks it if anything else would change.
+	Guard bool
+	// Busy pins the write to the uid alone and does not force it, for an object
+	// that changes too often for a resourceVersion. The change must only add keys.
+	Busy bool
+}
+
+// Outcome is what became of a request.
+type Outcome struct {
+	// Errors has an entry for each key of the change that was not put right:
+	// ErrStale, a *BlockedError, or a failure.
+	Errors map[policies.Key]error
+	// Latest is the object's metadata after the last write that was stored, or nil if none was.
+	Latest *metav1.ObjectMeta
+}
+
+// Write makes the change: first the apply, then, if that fully succeeded, the removals.
+func (w *Writer) Write(ctx context.Context, r Request) Outcome {
+	x := &write{Writer: w, ctx: ctx, request: r, change: r.Change, object: r.Change.Object, out: Outcome{Errors: map[policies.Key]error{}}}
+	x.run()
+	return x.out
+}

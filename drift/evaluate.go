@@ -1,0 +1,153 @@
+package drift
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/metadrift/metadrift/policies"
+)
+
+// DefaultManager is the field manager's name unless another is given.
+const DefaultManager = "metadrift"
+
+// maxRounds bounds how long a chain of policies on one object may be.
+const maxRounds = 64
+
+// Options tune Evaluate. The zero value is valid.
+type Options struct {
+	// Manager is our field manager; by default DefaultManager.
+	Manager string
+	// Prune removes or releases orphans.
+	Prune bool
+	// Resolver finds the related objects that policies read.
+	Resolver policies.Resolver
+	// Hold, if set, can veto a planned action by returning Blocked or Skipped with
+	// a reason, or "" to let it pass. Nothing is then built on that action.
+	Hold func(Finding) (Result, string)
+}
+
+// Decision is the outcome for one object.
+type Decision struct {
+	Findings []Finding // ordered by key
+	Change   Change    // the findings whose result is Planned
+	Matched  []string  // the policies that match the object
+	Failures []policies.Failure
+	// Intent is what the policies want of the object once the change is made. It is nil if the object is being deleted.
+	Intent *policies.Intent
+}
+
+// Evaluate decides about one object. Once its change is made, evaluating again
+// gives an empty one: where policies select on each other's keys it follows the
+// chain to its end, and it reports keys that never settle as Ambiguous.
+func Evaluate(ctx context.Context, rules *policies.Rules, o *policies.Object, opts Options) Decision {
+	if o.DeletionTimestamp != nil {
+		return Decision{Change: Change{Object: o}}
+	}
+	opts.Manager = cmp.Or(opts.Manager, DefaultManager)
+	e := &evaluation{ctx: ctx, rules: rules, live: o, opts: opts}
+	claims, err := OurClaims(o, opts.Manager)
+	for err == nil {
+		decision, unsettled := e.converge(claims.Keys)
+		if err = e.err; err == nil && len(unsettled) == 0 {
+			return decision
+		}
+		e.frozen = append(e.frozen, unsettled...)
+	}
+	return Decision{Change: Change{Object: o}, Failures: []policies.Failure{{Err: err}}}
+}
+
+type evaluation struct {
+	ctx   context.Context
+	rules *policies.Rules
+	live  *policies.Object
+	opts  Options
+
+	frozen []policies.Key // keys that never settle, and so are not written
+	others map[policies.Key][]string
+	err    error // from parsing others
+}
+
+// converge plays syncs until one changes nothing, and merges them into one change.
+// It gives up on, and returns, any key that a later sync would write again.
+func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.Key) {
+	var d Decision
+	planned := map[policies.Key]bool{}
+	for o := e.live; ; {
+		intent, findings, unsettled := e.settle(o, ours)
+		change := changeOf(o, findings)
+		for _, f := range findings {
+			if f.Result == Planned && planned[f.ID()] {
+				unsettled = append(unsettled, f.ID())
+			}
+		}
+		if len(unsettled) > 0 {
+			return d, unsettled
+		}
+		if d.Intent == nil {
+			d.Matched = intent.Matched
+		}
+		d.Intent, d.Failures = intent, append(d.Failures, intent.Failures...)
+		for _, f := range findings {
+			if f.Result == Planned || change.Empty() && !planned[f.ID()] {
+				d.Findings, planned[f.ID()] = append(d.Findings, f), true
+			}
+		}
+		if change.Empty() {
+			slices.SortFunc(d.Findings, Finding.Compare)
+			d.Change = changeOf(e.live, d.Findings)
+			return d, nil
+		}
+		o, ours = change.After(), ownedAfter(ours, change)
+	}
+}
+
+func ownedAfter(ours map[policies.Key]bool, c Change) map[policies.Key]bool {
+	after := make(map[policies.Key]bool, len(ours)+len(c.Set))
+	maps.Copy(after, ours)
+	for k := range c.Set {
+		after[k] = true
+	}
+	for _, k := range slices.Concat(c.Release, c.Remove) {
+		delete(after, k)
+	}
+	return after
+}
+
+// settle works out one sync. Policies see what the others are about to set, so
+// that none acts on a label's being lost while another is putting it back. They do
+// not see removals, which are written last, so that a rename keeps its value.
+func (e *evaluation) settle(o *policies.Object, ours map[policies.Key]bool) (*policies.Intent, []Finding, []policies.Key) {
+	var pending map[policies.Key]policies.Pending
+	for round := 1; ; round++ {
+		intent := e.rules.Intent(e.ctx, o, pending, e.opts.Resolver)
+		findings := e.judge(o, ours, intent)
+		next := map[policies.Key]policies.Pending{}
+		for _, f := range findings {
+			if f.Result == Planned && f.Action == Set {
+				next[f.ID()] = policies.Pending{Value: *f.Want, Policy: f.Policy}
+			}
+		}
+		if maps.Equal(next, pending) {
+			return intent, findings, nil
+		}
+		if round == maxRounds {
+			var unsettled []policies.Key
+			for _, k := range slices.AppendSeq(slices.Collect(maps.Keys(next)), maps.Keys(pending)) {
+				if next[k] != pending[k] {
+					unsettled = append(unsettled, k)
+				}
+			}
+			return intent, nil, unsettled
+		}
+		pending = next
+	}
+}
+
+func (e *evaluation) otherManagers(k policies.Key) []string {
+	if e.others == nil && e.err == nil {
+		e.others, e.err = otherManagers(e.live, e.opts.Manager)
+	}
+	return e.others[k]
+}

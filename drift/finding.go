@@ -1,0 +1,125 @@
+package drift
+
+import (
+	"cmp"
+
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Status says what is wrong with a key.
+type Status string
+
+// The statuses.
+const (
+	Missing   Status = "missing"   // absent
+	Outdated  Status = "outdated"  // different, and only ours
+	Conflict  Status = "conflict"  // different, and someone else's or nobody's
+	Unwanted  Status = "unwanted"  // present, and listed in remove
+	Unadopted Status = "unadopted" // right, not ours, and adopt is on
+	Required  Status = "required"  // absent, and listed in require
+	Ambiguous Status = "ambiguous" // the policies disagree
+	Unknown   Status = "unknown"   // a policy could not be evaluated
+	Orphaned  Status = "orphaned"  // ours, and no policy accounts for it
+)
+
+// Action is what would put a key right.
+type Action string
+
+// The actions.
+const (
+	Set     Action = "set"
+	Remove  Action = "remove"
+	Adopt   Action = "adopt"   // co-own it
+	Release Action = "release" // stop co-owning it
+	None    Action = "none"
+)
+
+// Result is what became of an action.
+type Result string
+
+// The results. All but the first two come with a reason.
+const (
+	Planned  Result = "planned"
+	Done     Result = "done"
+	Blocked  Result = "blocked"
+	Failed   Result = "failed"
+	Skipped  Result = "skipped"
+	Reported Result = "reported"
+)
+
+// Finding is one key of one object that is not right.
+type Finding struct {
+	APIVersion string         `json:"apiVersion"`
+	Kind       string         `json:"kind"`
+	Namespace  string         `json:"namespace"`
+	Name       string         `json:"name"`
+	Field      policies.Field `json:"field"`
+	Key        string         `json:"key"`
+	Status     Status         `json:"status"`
+	Have       *string        `json:"have"` // nil if absent
+	Want       *string        `json:"want"` // nil if absent or not known
+	Managers   []string       `json:"managers"`
+	Policy     string         `json:"policy"`
+	Action     Action         `json:"action"`
+	Result     Result         `json:"result"`
+	Reason     string         `json:"reason"`
+}
+
+// ID returns the key that the finding is about.
+func (f Finding) ID() policies.Key { return policies.Key{Field: f.Field, Name: f.Key} }
+
+// IsDrift reports whether the finding counts as drift. Skipped keys never do, and orphans only when pruned.
+func (f Finding) IsDrift() bool {
+	return f.Result != Skipped && (f.Status != Orphaned || f.Action != None)
+}
+
+// CompareObject orders findings by their objects.
+func (f Finding) CompareObject(g Finding) int {
+	return cmp.Or(cmp.Compare(f.Kind, g.Kind), cmp.Compare(f.APIVersion, g.APIVersion), cmp.Compare(f.Namespace, g.Namespace), cmp.Compare(f.Name, g.Name))
+}
+
+// Compare orders findings by object, then by key.
+func (f Finding) Compare(g Finding) int { return cmp.Or(f.CompareObject(g), f.ID().Compare(g.ID())) }
+
+// Change is everything that is to be written to one object.
+type Change struct {
+	// Object is the state that the decision was made on.
+	Object  *policies.Object
+	Set     map[policies.Key]string // keys to set or adopt
+	Release []policies.Key
+	Remove  []policies.Key
+}
+
+// Empty reports whether there is nothing to write.
+func (c Change) Empty() bool { return len(c.Set)+len(c.Release)+len(c.Remove) == 0 }
+
+// OnlyAdds reports whether the change does nothing but add keys that are missing.
+func (c Change) OnlyAdds() bool {
+	for k := range c.Set {
+		if _, present := c.Object.Value(k); present {
+			return false
+		}
+	}
+	return len(c.Release)+len(c.Remove) == 0
+}
+
+// After returns the object with the labels and annotations that the change would leave.
+func (c Change) After() *policies.Object { return c.Object.With(c.Set, c.Remove) }
+
+func changeOf(o *policies.Object, findings []Finding) Change {
+	c := Change{Object: o}
+	for _, f := range findings {
+		switch {
+		case f.Result != Planned:
+		case f.Action == Remove:
+			c.Remove = append(c.Remove, f.ID())
+		case f.Action == Release:
+			c.Release = append(c.Release, f.ID())
+		case c.Set == nil:
+			c.Set = map[policies.Key]string{f.ID(): *f.Want}
+		default:
+			c.Set[f.ID()] = *f.Want
+		}
+	}
+	return c
+}

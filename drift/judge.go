@@ -1,0 +1,93 @@
+package drift
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Hidden stands in for a value that is never shown.
+const Hidden = "(hidden)"
+
+// judge compares each key with what is wanted of it.
+func (e *evaluation) judge(o *policies.Object, ours map[policies.Key]bool, intent *policies.Intent) []Finding {
+	state := func(id policies.Key) key {
+		value, present := o.Value(id)
+		return key{value, present, ours[id], func() []string { return e.otherManagers(id) }}
+	}
+	var findings []Finding
+	for id, w := range intent.Wants {
+		if status, action := classify(state(id), w); status != "" {
+			findings = append(findings, e.finding(id, state(id), w, status, action))
+		}
+	}
+	for id := range ours {
+		if k := state(id); k.present {
+			if policy, orphaned := intent.Orphaned(id); orphaned {
+				findings = append(findings, e.finding(id, k, policies.Want{Policy: policy}, Orphaned, classifyOrphan(k, e.opts.Prune)))
+			}
+		}
+	}
+	keepInputs(findings, intent)
+	return findings
+}
+
+func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Status, action Action) Finding {
+	o := e.live
+	f := Finding{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Field: id.Field, Key: id.Name,
+		Status: status, Managers: []string{}, Policy: w.Policy, Action: action, Result: Planned}
+	if k.present {
+		f.Have, f.Managers = new(k.value), append(f.Managers, k.others()...)
+		if k.ours {
+			f.Managers = insertSorted(f.Managers, e.opts.Manager)
+		}
+		if id == policies.LastApplied {
+			f.Have = new(Hidden)
+		}
+	}
+	if w.Goal == policies.Present {
+		f.Want = new(w.Value)
+	}
+	if w.Mode == policies.Audit {
+		f.Action = None
+	}
+	ignore, _ := o.Value(policies.Ignore)
+	switch {
+	case w.Suspended:
+		f.Result, f.Reason = Skipped, "the policy is suspended"
+	case ignore == "true" && w.Mode != policies.Enforce:
+		f.Result, f.Reason = Skipped, "the object is ignored: it is annotated "+policies.Ignore.Name
+	case f.Action == None:
+		f.Result, f.Reason = Reported, whyReported(f, w)
+	case slices.Contains(e.frozen, id):
+		f.Status, f.Want, f.Action, f.Result = Ambiguous, nil, None, Reported
+		f.Reason = "it never settles: writing it changes what the policies want of it; check their selectors and expressions for a loop"
+	case e.opts.Hold != nil:
+		if result, reason := e.opts.Hold(f); result != "" {
+			f.Result, f.Reason = result, reason
+		}
+	}
+	return f
+}
+
+// keepInputs holds back the removal of a key that another key is made from, until that one can be written.
+func keepInputs(findings []Finding, intent *policies.Intent) {
+	for i := range findings {
+		removal := &findings[i]
+		if removal.Action != Remove || removal.Result != Planned {
+			continue
+		}
+		var waiting []policies.Key
+		for _, f := range findings {
+			stuck := f.Status == Unknown || f.Status == Ambiguous || f.Action == Set && f.Result != Planned
+			if stuck && intent.Wants[f.ID()].DependsOn(removal.ID()) {
+				waiting = append(waiting, f.ID())
+			}
+		}
+		if len(waiting) > 0 {
+			removal.Result = Blocked
+			removal.Reason = fmt.Sprintf("%s depends on it and cannot be written yet", slices.MinFunc(waiting, policies.Key.Compare))
+		}
+	}
+}

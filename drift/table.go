@@ -1,0 +1,83 @@
+package drift
+
+import (
+	"slices"
+
+	"github.com/metadrift/metadrift/policies"
+)
+
+// key is the live state of one label or annotation.
+type key struct {
+	value   string
+	present bool
+	ours    bool
+	others  func() []string // its other managers; parsed only when it matters
+}
+
+// classify is the table of findings. An empty status means that the key is fine.
+func classify(k key, w policies.Want) (Status, Action) {
+	switch {
+	case w.Goal == policies.Ambiguous:
+		return Ambiguous, None
+	case w.Goal == policies.Unknown:
+		return Unknown, None
+	case w.Goal == policies.Required && !k.present:
+		return Required, None
+	case w.Goal == policies.Absent && k.present:
+		return Unwanted, Remove
+	case w.Goal != policies.Present:
+		return "", None
+
+	case !k.present:
+		return Missing, Set
+	case k.value == w.Value && w.Adopt && !k.ours:
+		return Unadopted, Adopt
+	case k.value == w.Value, w.Mode == policies.Fill:
+		return "", None
+	case onlyOurs(k, w):
+		return Outdated, Set
+	case w.Mode == policies.Enforce:
+		return Conflict, Set
+	}
+	return Conflict, None
+}
+
+func onlyOurs(k key, w policies.Want) bool {
+	others := k.others()
+	if len(others) == 0 {
+		return k.ours
+	}
+	return w.Mode == policies.Restore && !slices.ContainsFunc(others, func(m string) bool { return !w.TakesOverFrom(m) })
+}
+
+// classifyOrphan is the table's last row.
+func classifyOrphan(k key, prune bool) Action {
+	switch {
+	case !prune:
+		return None
+	case len(k.others()) > 0:
+		return Release
+	}
+	return Remove
+}
+
+// whyReported explains a finding whose action is None.
+func whyReported(f Finding, w policies.Want) string {
+	switch {
+	case w.Undecided():
+		return w.Reason
+	case f.Status == Required:
+		return "the policy requires it and gives no value"
+	case f.Status == Orphaned:
+		return "no policy accounts for it any more; --prune removes it"
+	case w.Mode == policies.Audit:
+		return "the policy is in audit mode"
+	case len(f.Managers) == 0:
+		return "nobody owns this value, so it is not ours to replace; use mode: enforce"
+	case slices.Contains(f.Managers, beforeFirstApply):
+		return beforeFirstApply + " is the server's name for whoever wrote the object while it had no managedFields; name it in takeOverFrom, or use mode: enforce"
+	}
+	return "another writer owns this value; name it in takeOverFrom, or use mode: enforce"
+}
+
+const beforeFirstApply = "before-first-apply"

@@ -1,0 +1,153 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/hint"
+)
+
+// Kind is a kind at the version that we read and write it.
+type Kind struct {
+	Resource   schema.GroupVersionResource
+	Name       string
+	Namespaced bool
+}
+
+// ID identifies the kind across versions.
+func (k Kind) ID() schema.GroupKind { return schema.GroupKind{Group: k.Resource.Group, Kind: k.Name} }
+
+// APIVersion returns the kind's group and version, as objects carry them.
+func (k Kind) APIVersion() string { return k.Resource.GroupVersion().String() }
+
+// String returns the kind as a policy can name it.
+func (k Kind) String() string { return k.ID().String() }
+
+// IsSecret reports whether objects of the kind may only ever be read as metadata.
+func (k Kind) IsSecret() bool { return k.Resource.Group == "" && k.Resource.Resource == "secrets" }
+
+// ErrNoSuchKind is wrapped by the error for a kind that the cluster lacks.
+var ErrNoSuchKind = errors.New("the cluster has no kind")
+
+// Catalog is the kinds that a cluster serves. It is immutable and safe for concurrent use.
+type Catalog struct {
+	entries []entry // in each group, the preferred version comes first
+	// down has the groups whose discovery failed.
+	down     map[string]error
+	resolved sync.Map // name -> Resolution
+}
+
+type entry struct {
+	Kind
+	aliases []string // lowercase
+	verbs   []string
+}
+
+// Resolution is what a name means.
+type Resolution struct {
+	Kind
+	Pinned bool // the name gave a version
+	Verbs  []string
+	Err    error
+}
+
+// NewCatalog indexes resource lists. Within a group, the preferred version must come first.
+func NewCatalog(lists []*metav1.APIResourceList, down map[string]error) *Catalog {
+	c := &Catalog{down: down}
+	for _, list := range lists {
+		gv, err := schema.ParseGroupVersion(list.GroupVersion)
+		for _, r := range list.APIResources {
+			if err == nil && !strings.Contains(r.Name, "/") {
+				aliases := append([]string{strings.ToLower(r.Kind), r.Name, r.SingularName}, r.ShortNames...)
+				c.entries = append(c.entries, entry{Kind{gv.WithResource(r.Name), r.Kind, r.Namespaced}, aliases, r.Verbs})
+			}
+		}
+	}
+	return c
+}
+
+// Resolve takes a kind as kubectl does: Node, nodes, deploy, Machine.cluster.x-k8s.io,
+// machines.v1beta1.cluster.x-k8s.io. Without a group the core group wins, and two others are ambiguous.
+func (c *Catalog) Resolve(name string) Resolution {
+	cached, _ := c.resolved.Load(name)
+	r, ok := cached.(Resolution)
+	if !ok {
+		r = c.resolve(name)
+		c.resolved.Store(name, r)
+	}
+	return r
+}
+
+func (c *Catalog) resolve(name string) Resolution {
+	alias, qualifier, qualified := strings.Cut(strings.ToLower(name), ".")
+	version, versionedGroup, _ := strings.Cut(qualifier, ".")
+	var found []Resolution
+	for _, e := range c.entries {
+		group := e.Resource.Group
+		pinned := qualified && e.Resource.Version == version && group == versionedGroup
+		if alias != "" && slices.Contains(e.aliases, alias) && (!qualified || pinned || group == qualifier) &&
+			!slices.ContainsFunc(found, func(r Resolution) bool { return r.ID() == e.ID() }) {
+			found = append(found, Resolution{Kind: e.Kind, Pinned: pinned, Verbs: e.verbs})
+		}
+	}
+	if i := slices.IndexFunc(found, func(r Resolution) bool { return r.Resource.Group == "" }); i >= 0 {
+		return found[i]
+	}
+	switch {
+	case len(found) == 1:
+		return found[0]
+	case len(found) > 1:
+		var options []string
+		for _, r := range found {
+			options = append(options, r.String())
+		}
+		slices.Sort(options)
+		return Resolution{Err: fmt.Errorf("kind %q is in several groups; write %s", name, hint.List(options, "or"))}
+	}
+	for _, group := range []string{qualifier, versionedGroup} {
+		if err := c.down[group]; err != nil && qualified {
+			return Resolution{Err: fmt.Errorf("cannot find kind %q while its API is unavailable: %w; check kubectl get apiservices", name, err)}
+		}
+	}
+	return Resolution{Err: fmt.Errorf("%w %q; %s", ErrNoSuchKind, name, c.suggest(alias, qualified))}
+}
+
+func (c *Catalog) suggest(alias string, qualified bool) string {
+	var names []string
+	for _, e := range c.entries {
+		if qualified && slices.Contains(e.aliases, alias) {
+			return fmt.Sprintf("did you mean %q?", e.String())
+		}
+		names = append(names, e.Name)
+	}
+	if closest := hint.Closest(alias, names); closest != "" && !qualified {
+		return fmt.Sprintf("did you mean %q?", closest)
+	}
+	if len(c.down) > 0 && !qualified {
+		return "it may be in " + hint.List(slices.Sorted(maps.Keys(c.down)), "or") + ", which is unavailable"
+	}
+	return "check kubectl api-resources"
+}
+
+// Serves reports whether the cluster serves a kind at an apiVersion.
+func (c *Catalog) Serves(apiVersion, kind string) bool {
+	return slices.ContainsFunc(c.entries, func(e entry) bool { return e.Name == kind && e.APIVersion() == apiVersion })
+}
+
+// Kinds returns every kind that can be listed, each at its preferred version.
+func (c *Catalog) Kinds() []Kind {
+	var kinds []Kind
+	for _, e := range c.entries {
+		if slices.Contains(e.verbs, "list") && !slices.ContainsFunc(kinds, func(k Kind) bool { return k.ID() == e.ID() }) {
+			kinds = append(kinds, e.Kind)
+		}
+	}
+	return kinds
+}

@@ -1,0 +1,43 @@
+package cluster
+
+import (
+	"strings"
+	"sync"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/metadrift/metadrift/policies"
+)
+
+var mask = sync.OnceValue(func() string { return strings.Repeat("*", apivalidation.TotalAnnotationSizeLimitB) })
+
+// FromMetadata makes an object of the metadata, which it takes over. The last-applied
+// annotation keeps only its length, which counts towards the size limit: its text
+// can hold a Secret's data, and can be most of an object's size.
+func FromMetadata(kind Kind, meta metav1.ObjectMeta) *policies.Object {
+	return newObject(metav1.TypeMeta{APIVersion: kind.APIVersion(), Kind: kind.Name}, meta)
+}
+
+func newObject(t metav1.TypeMeta, meta metav1.ObjectMeta) *policies.Object {
+	if v, ok := meta.Annotations[policies.LastApplied.Name]; ok {
+		meta.Annotations[policies.LastApplied.Name] = mask()[:min(len(v), len(mask()))]
+	}
+	return &policies.Object{TypeMeta: t, ObjectMeta: meta}
+}
+
+// FromUnstructured makes a whole object of u, which it takes over. A Secret keeps only its metadata.
+func FromUnstructured(u *unstructured.Unstructured) (*policies.Object, error) {
+	var partial metav1.PartialObjectMetadata
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &partial); err != nil {
+		return nil, err
+	}
+	o := newObject(partial.TypeMeta, partial.ObjectMeta)
+	if o.Kind != "Secret" || o.APIVersion != "v1" {
+		delete(u.Object, "metadata")
+		o.Body = u.Object
+	}
+	return o, nil
+}

@@ -1,0 +1,80 @@
+package gitrepo
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// appToken is a GitHub App's installation token, kept until it nears its end or the key changes.
+type appToken struct {
+	Token     string    `json:"token"`
+	ExpiresAt time.Time `json:"expires_at"`
+	key       []byte
+}
+
+func (r *Repo) githubAPI() string {
+	switch {
+	case r.opts.GitHubAPIURL != "":
+		return strings.TrimSuffix(r.opts.GitHubAPIURL, "/")
+	case r.host == "github.com" || strings.HasSuffix(r.host, ".ghe.com"):
+		return "https://api." + r.host
+	}
+	return r.scheme + "://" + r.host + "/api/v3"
+}
+
+func (r *Repo) installationToken(ctx context.Context, base http.RoundTripper, secrets *secrets) (string, error) {
+	secrets.add(pastedKey(r.opts.GitHubAppKeyFile))
+	pem, err := os.ReadFile(r.opts.GitHubAppKeyFile)
+	if err != nil {
+		return "", fmt.Errorf("--github-app-key-file: %w", err)
+	}
+	if !bytes.Equal(pem, r.app.key) || time.Until(r.app.ExpiresAt) < 5*time.Minute {
+		if r.app, err = r.requestToken(ctx, base, pem, secrets); err != nil {
+			return "", err
+		}
+	}
+	secrets.add(r.app.Token)
+	return r.app.Token, nil
+}
+
+func (r *Repo) requestToken(ctx context.Context, base http.RoundTripper, pem []byte, secrets *secrets) (appToken, error) {
+	key, err := jwt.ParseRSAPrivateKeyFromPEM(pem)
+	if err != nil {
+		return appToken{}, fmt.Errorf("--github-app-key-file: %s is not an RSA key in PEM; use the file that GitHub generated", r.opts.GitHubAppKeyFile)
+	}
+	// GitHub allows ten minutes, and advises a minute's slack for clock drift.
+	signed, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
+		Issuer: r.opts.GitHubAppID, IssuedAt: jwt.NewNumericDate(time.Now().Add(-time.Minute)), ExpiresAt: jwt.NewNumericDate(time.Now().Add(8 * time.Minute)),
+	}).SignedString(key)
+	if err != nil {
+		return appToken{}, err
+	}
+	secrets.add(signed)
+	endpoint := r.githubAPI() + "/app/installations/" + url.PathEscape(r.opts.GitHubAppInstallationID) + "/access_tokens"
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(`{"permissions":{"contents":"read"}}`))
+	if err != nil {
+		return appToken{}, errors.New("--github-api-url is malformed; write it as https://host/api/v3")
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + signed}, "Accept": {"application/vnd.github+json"}, "Content-Type": {"application/json"}}
+	response, err := base.RoundTrip(request)
+	if err != nil {
+		return appToken{}, fmt.Errorf("asking GitHub for the App's token: %w", explainRemote(err))
+	}
+	defer response.Body.Close()
+	token := appToken{key: pem}
+	if response.StatusCode != http.StatusCreated || json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&token) != nil || token.Token == "" {
+		return appToken{}, fmt.Errorf("GitHub gave the App no token (%s); check its id, installation id and key, and that it may read contents", response.Status)
+	}
+	return token, nil
+}

@@ -1,0 +1,78 @@
+package gitrepo
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+)
+
+// local reads a repository in place. go-git's own file:// transport would run the git program.
+type local struct{ repo *git.Repository }
+
+func openLocal(dir string) (connection, error) {
+	repo, err := git.PlainOpenWithOptions(dir, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
+	if errors.Is(err, git.ErrRepositoryNotExists) {
+		return nil, errors.New("there is no Git repository here; give its top folder, and use --path for a folder inside it")
+	}
+	return local{repo}, err
+}
+
+func (l local) refs() (refs, error) {
+	out := refs{hashes: map[string]plumbing.Hash{}, revision: func(name string) (plumbing.Hash, bool) {
+		// A CI checkout often has the base branch only as origin/NAME.
+		for _, candidate := range []string{name, "origin/" + name} {
+			if hash, err := l.repo.ResolveRevision(plumbing.Revision(candidate)); err == nil {
+				return *hash, true
+			}
+		}
+		return plumbing.ZeroHash, false
+	}}
+	if head, err := l.repo.Head(); err == nil {
+		out.head, out.headName = head.Hash(), head.Name().Short()
+	}
+	all, err := l.repo.References()
+	if err != nil {
+		return out, err
+	}
+	return out, all.ForEach(func(ref *plumbing.Reference) error {
+		if ref.Type() == plumbing.HashReference {
+			out.hashes[ref.Name().String()] = ref.Hash()
+		}
+		return nil
+	})
+}
+
+func (l local) fetch(target) (objects, error) { return l, nil }
+
+func (l local) object(hash plumbing.Hash) (plumbing.EncodedObject, error) {
+	size, err := l.repo.Storer.EncodedObjectSize(hash)
+	if err != nil {
+		return nil, err
+	}
+	if size > maxObjectBytes {
+		return nil, ErrTooLarge
+	}
+	return l.repo.Storer.EncodedObject(plumbing.AnyObject, hash)
+}
+
+func (l local) expand(prefix string) (plumbing.Hash, error) {
+	commits, err := l.repo.Storer.IterEncodedObjects(plumbing.CommitObject)
+	if err != nil {
+		return plumbing.ZeroHash, err
+	}
+	var matches []plumbing.Hash
+	if err := commits.ForEach(func(o plumbing.EncodedObject) error {
+		if strings.HasPrefix(o.Hash().String(), prefix) {
+			matches = append(matches, o.Hash())
+		}
+		return nil
+	}); err != nil {
+		return plumbing.ZeroHash, fmt.Errorf("listing commits: %w", err)
+	}
+	return oneCommit(prefix, matches)
+}
+
+func (local) Close() error { return nil }

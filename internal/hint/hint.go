@@ -1,0 +1,52 @@
+// Package hint words the suggestions that error messages end with.
+package hint
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Closest returns the candidate that word is most likely a misspelling of, or "".
+func Closest(word string, candidates []string) string {
+	if len(word) > 256 {
+		return ""
+	}
+	best, bestDistance := "", min(3, max(2, len(word)/3))+1
+	for _, c := range candidates {
+		d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(c))
+		if d < bestDistance && d < len(word) {
+			best, bestDistance = c, d
+		}
+	}
+	return best
+}
+
+// Choose returns `did you mean "x"?` if a candidate is close, and else lists them all.
+func Choose(word string, candidates []string) string {
+	if c := Closest(word, candidates); c != "" {
+		return fmt.Sprintf("did you mean %q?", c)
+	}
+	return "use " + List(candidates, "or")
+}
+
+// List joins words as a sentence does: "a, b or c".
+func List(words []string, conjunction string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " " + conjunction + " " + words[len(words)-1]
+}
+
+// Count returns "1 object" or "2 objects".
+func Count(n int, noun string) string {
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "cy"):
+		noun = strings.TrimSuffix(noun, "y") + "ies"
+	default:
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

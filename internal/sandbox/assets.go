@@ -1,0 +1,116 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	condaVersion = "1.34.3"
+	// builtVersion must match k8s.io/kubernetes in controlplane/go.mod.
+	builtVersion = "1.37.2"
+)
+
+// Assets returns a folder that holds etcd and kube-apiserver. It takes the
+// first of KUBEBUILDER_ASSETS, the cache, conda-forge and a build from source,
+// and says on log what it is doing when that takes time.
+func Assets(ctx context.Context, log io.Writer) (string, error) {
+	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
+		if !complete(dir) {
+			return "", fmt.Errorf("KUBEBUILDER_ASSETS=%s lacks etcd or kube-apiserver; correct it or unset it", dir)
+		}
+		return filepath.Abs(dir)
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	cache = filepath.Join(cache, "metadrift")
+	fromConda, fromSource := filepath.Join(cache, "kubernetes-"+condaVersion), filepath.Join(cache, "kubernetes-"+builtVersion)
+	for _, dir := range []string{fromConda, fromSource} {
+		if bin := filepath.Join(dir, "bin"); complete(bin) {
+			return bin, nil
+		}
+	}
+	if _, err := exec.LookPath("micromamba"); err == nil {
+		fmt.Fprintf(log, "Installing etcd and kube-apiserver %s from conda-forge into %s (once).\n", condaVersion, cache)
+		bin, err := install(fromConda, func(dir string) error {
+			return run(ctx, log, "", "micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--override-channels",
+				"--channel", "conda-forge", "kubernetes-server="+condaVersion, "kubernetes-client="+condaVersion, "etcd")
+		})
+		if err == nil {
+			return bin, nil
+		}
+		fmt.Fprintf(log, "That failed: %v\n", err)
+	}
+	fmt.Fprintf(log, "Building etcd and kube-apiserver %s from source into %s (once; about 7 minutes on 2 cores).\n", builtVersion, cache)
+	return install(fromSource, func(dir string) error { return build(ctx, log, filepath.Join(dir, "bin")) })
+}
+
+func complete(dir string) bool {
+	for _, name := range []string{"etcd", "kube-apiserver"} {
+		if _, err := exec.LookPath(filepath.Join(dir, name)); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// install fills a scratch folder and renames it to dir, so that an interrupted
+// or concurrent install never leaves half a cache.
+func install(dir string, fill func(dir string) error) (string, error) {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o750); err != nil {
+		return "", err
+	}
+	scratch, err := os.MkdirTemp(filepath.Dir(dir), "partial-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	filled, bin := filepath.Join(scratch, "assets"), filepath.Join(dir, "bin")
+	if err := fill(filled); err != nil {
+		return "", err
+	}
+	if err := os.Rename(filled, dir); err != nil && !complete(bin) {
+		return "", err
+	}
+	return bin, nil
+}
+
+func build(ctx context.Context, log io.Writer, bin string) error {
+	root, err := ProjectRoot(ctx)
+	if err != nil {
+		return err
+	}
+	module := filepath.Join(root, "internal", "sandbox", "controlplane")
+	const pkg = " -X k8s.io/component-base/version."
+	parts := strings.Split(builtVersion, ".")
+	ldflags := "-s -w" + pkg + "gitVersion=v" + builtVersion + pkg + "gitMajor=" + parts[0] + pkg + "gitMinor=" + parts[1]
+	if err := run(ctx, log, module, "go", "build", "-o", filepath.Join(bin, "etcd"), "go.etcd.io/etcd/server/v3"); err != nil {
+		return err
+	}
+	return run(ctx, log, module, "go", "build", "-ldflags", ldflags, "-o", filepath.Join(bin, "kube-apiserver"), "k8s.io/kubernetes/cmd/kube-apiserver")
+}
+
+// ProjectRoot returns the top folder of the checkout that the caller runs in.
+func ProjectRoot(ctx context.Context) (string, error) {
+	out, err := exec.CommandContext(ctx, "go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("go env GOMOD: %w", err)
+	}
+	return filepath.Dir(strings.TrimSpace(string(out))), nil
+}
+
+func run(ctx context.Context, log io.Writer, dir, name string, args ...string) error {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("%s %s: %w", name, args[0], err)
+	}
+	return nil
+}

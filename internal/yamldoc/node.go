@@ -1,0 +1,113 @@
+package yamldoc
+
+import (
+	"bytes"
+	"iter"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Pairs yields a mapping's keys and values, and nothing for any other node.
+func Pairs(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(k, v *yaml.Node) bool) {
+		if n == nil || n.Kind != yaml.MappingNode {
+			return
+		}
+		for i := 0; i+1 < len(n.Content) && yield(n.Content[i], n.Content[i+1]); i += 2 {
+		}
+	}
+}
+
+// Get returns the node at a path of keys, or nil.
+func Get(n *yaml.Node, path ...string) *yaml.Node {
+	if len(path) == 0 {
+		return n
+	}
+	for k, v := range Pairs(n) {
+		if k.Value == path[0] {
+			return Get(v, path[1:]...)
+		}
+	}
+	return nil
+}
+
+// Scalar returns the text at a path of keys, or "".
+func Scalar(n *yaml.Node, path ...string) string {
+	if n = Get(n, path...); n == nil || IsNull(n) {
+		return ""
+	}
+	return n.Value
+}
+
+// IsNull reports whether n is null, ~ or nothing at all.
+func IsNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
+
+// String returns a scalar that every YAML reader takes as exactly s.
+func String(s string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: s}
+}
+
+// Faults lists what a YAML reader would silently lose from a tree: repeated keys and tagged text.
+func Faults(n *yaml.Node) []*Error {
+	return append(Duplicates(n, MaxDepth), tags(n)...)
+}
+
+// Duplicates lists the keys that a mapping repeats, down to depth levels.
+func Duplicates(n *yaml.Node, depth int) []*Error {
+	if depth == 0 || len(n.Content) == 0 {
+		return nil
+	}
+	var faults []*Error
+	first := map[string]int{}
+	for k := range Pairs(n) {
+		line, repeated := first[k.Value]
+		switch {
+		case k.Kind != yaml.ScalarNode:
+			faults = append(faults, errorAt(k.Line, "a key must be plain text; put a value that starts with { or [ in quotes"))
+		case !repeated:
+			first[k.Value] = k.Line
+		case k.Value == "apiVersion":
+			return []*Error{errorAt(k.Line, `"apiVersion" is already given on line %d; did you mean to start a new document with ---?`, line)}
+		default:
+			faults = append(faults, errorAt(k.Line, "%q is already given on line %d; did you mean another key? If not, keep one of the two", k.Value, line))
+		}
+	}
+	for _, child := range n.Content {
+		faults = append(faults, Duplicates(child, depth-1)...)
+	}
+	return faults
+}
+
+var harmlessTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}
+
+func tags(n *yaml.Node) []*Error {
+	var faults []*Error
+	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains(harmlessTags, n.Tag) {
+		faults = append(faults, errorAt(n.Line, "YAML reads %s as a tag and drops it; put the value in quotes: %q", n.Tag, strings.TrimSpace(n.Tag+" "+n.Value)))
+	}
+	for _, child := range n.Content {
+		faults = append(faults, tags(child)...)
+	}
+	return faults
+}
+
+// Encode writes values as a stream of documents, indented as kubectl does.
+func Encode[T any](documents ...T) ([]byte, error) {
+	var out bytes.Buffer
+	for i, d := range documents {
+		if i > 0 {
+			out.WriteString("---\n")
+		}
+		encoder := yaml.NewEncoder(&out)
+		encoder.SetIndent(2)
+		if err := encoder.Encode(d); err != nil {
+			return nil, err
+		}
+		if err := encoder.Close(); err != nil {
+			return nil, err
+		}
+	}
+	return out.Bytes(), nil
+}

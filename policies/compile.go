@@ -1,0 +1,162 @@
+package policies
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
+
+var policyName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,252}$`)
+
+// compile checks one policy. It returns nil if the policy has no usable name.
+func (c *checker) compile(n *yaml.Node) *Policy {
+	c.policy, c.misshapen = yamldoc.Scalar(n, "metadata", "name"), false
+	c.report(yamldoc.Faults(n))
+	d := &document{}
+	c.decode(n, d, "")
+	s := &d.Spec
+	p := &Policy{name: d.Metadata.Name.Value, position: c.position(n.Line), document: d, set: map[Key]setting{}}
+
+	if len(s.Target.Kinds) == 0 && !c.misshapen {
+		c.errorf(lineOf(n, "spec", "target", "kinds"), "spec.target.kinds is missing; name at least one kind, such as [Node]")
+	}
+	p.target, p.selectorPosition = c.target(p, s.Target), c.position(lineOf(n, "spec", "target", "selector"))
+	c.settings(p, Labels, s.Labels)
+	c.settings(p, Annotations, s.Annotations)
+	p.remove = c.keys(s.Remove, "remove", func(k Key, line int) {
+		c.writable(p, k, line)
+		if _, ok := p.set[k]; ok {
+			c.errorf(line, "%s is both set and removed; keep one of the two", k)
+		}
+	})
+	p.require = c.keys(s.Require, "require", func(k Key, line int) {
+		if _, ok := p.remove[k]; ok {
+			c.errorf(line, "%s is both required and removed; keep one of the two", k)
+		}
+	})
+	p.copy = c.copier(p, s.Copy, lineOf(n, "spec", "copy"))
+	p.mode = c.mode(s.Mode)
+	p.takeOverFrom = c.globs(s.TakeOverFrom, "takeOverFrom")
+	p.retains = p.target.without(p)
+
+	if len(s.TakeOverFrom) > 0 && p.mode == Fill {
+		c.warnf(s.TakeOverFrom[0].Line, "takeOverFrom has no effect in fill mode, which accepts any value; use restore")
+	}
+	if len(p.set)+len(p.remove)+len(p.require) == 0 && p.copy == nil {
+		c.warnf(n.Line, "it names no key; add labels, annotations, copy, remove or require under spec")
+	}
+	switch {
+	case policyName.MatchString(p.name):
+		return p
+	case p.name != "":
+		c.errorf(d.Metadata.Name.Line, "the name must start with a letter or digit, and hold up to 253 letters, digits, '-', '_', '.' or ':'")
+	case !c.misshapen:
+		c.errorf(lineOf(n, "metadata", "name"), "metadata.name is missing; give the policy a name that is unique in the source")
+	}
+	return nil
+}
+
+func (c *checker) mode(t text) Mode {
+	if t.Value == "" {
+		return Restore
+	}
+	if !slices.Contains(modes, Mode(t.Value)) {
+		c.errorf(t.Line, "unknown mode %s; %s", quote(t.Value), hint.Choose(t.Value, []string{"audit", "fill", "restore", "enforce"}))
+	}
+	return Mode(t.Value)
+}
+
+func (c *checker) settings(p *Policy, field Field, vs values) {
+	for _, name := range slices.Sorted(maps.Keys(vs)) {
+		k, v := Key{field, name}, vs[name]
+		if err := checkKey(k); err != nil {
+			c.errorf(v.KeyLine, "%s: %v", k, err)
+		}
+		if k == LastApplied {
+			c.errorf(v.KeyLine, "%s belongs to kubectl apply; delete it from the policy", k)
+		}
+		c.writable(p, k, v.KeyLine)
+		s := setting{literal: v.Literal.Value, position: c.position(max(v.Literal.Line, v.Expr.Expr.Line))}
+		if v.Expr.Expr.Line != 0 {
+			s.expr = c.expression(p, v.Expr.Expr, givesString, k.String())
+		} else if err := checkValue(k, s.literal); err != nil {
+			c.errorf(v.Literal.Line, "%s: %v", k, err)
+		}
+		p.set[k] = s
+	}
+}
+
+func (c *checker) writable(p *Policy, k Key, line int) {
+	if k == namespaceName && p.targetsCore("namespace", "namespaces", "ns") {
+		c.errorf(line, "%s is set by the API server on every Namespace and cannot be changed; delete it from the policy", k)
+	}
+}
+
+func (c *checker) keys(s keysSpec, section string, check func(k Key, line int)) map[Key]Position {
+	keys := map[Key]Position{}
+	for field, names := range map[Field]list{Labels: s.Labels, Annotations: s.Annotations} {
+		for _, t := range names {
+			k := Key{field, t.Value}
+			if strings.ContainsAny(t.Value, globCharacters) {
+				c.errorf(t.Line, "%s: %s takes exact keys, not globs; list each key", k, section)
+			} else if err := checkKey(k); err != nil {
+				c.errorf(t.Line, "%s: %s: %v", section, k, err)
+			}
+			check(k, t.Line)
+			keys[k] = c.position(t.Line)
+		}
+	}
+	return keys
+}
+
+func (c *checker) copier(p *Policy, s copySpec, line int) *copier {
+	hasKeys := len(s.Labels)+len(s.Annotations) > 0
+	switch {
+	case s.From.Value == "" && !hasKeys, c.misshapen && (s.From.Value == "" || !hasKeys):
+		return nil
+	case s.From.Value == "":
+		c.errorf(line, "copy.from is missing; say where the keys come from, such as namespaceObject.metadata")
+		return nil
+	case !hasKeys:
+		c.errorf(line, `copy names no keys; add labels or annotations, such as [team, "cost.example.com/*"]`)
+	}
+	out := &copier{from: c.expression(p, s.From, givesMap, "copy.from"), keys: map[Field]globs{}, position: c.position(line)}
+	for field, patterns := range map[Field]list{Labels: s.Labels, Annotations: s.Annotations} {
+		out.keys[field] = c.globs(patterns, "copy."+string(field))
+		for _, t := range patterns {
+			k := Key{field, t.Value}
+			if err := checkKey(k); err != nil && glob(t.Value).literal() {
+				c.errorf(t.Line, "copy: %s: %v", k, err)
+			}
+			if k == LastApplied {
+				c.errorf(t.Line, "copy: %s holds a whole object and is never copied; delete it from the list", k)
+			}
+			c.writable(p, k, t.Line)
+		}
+	}
+	return out
+}
+
+func (c *checker) expression(p *Policy, t text, gives resultType, where string) *expression {
+	key := exprKey{t.Value, gives}
+	e := c.expressions[key]
+	if e == nil {
+		var err error
+		if e, err = compileExpression(t.Value, gives); err != nil {
+			c.errorf(t.Line, "%s: %v", where, err)
+			return nil
+		}
+		c.expressions[key] = e
+	}
+	if e.wholeObject && p.targetsCore("secret", "secrets") {
+		c.errorf(t.Line, "%s: %v", where, errWholeSecret)
+	}
+	p.expressions = append(p.expressions, e)
+	return e
+}

@@ -1,0 +1,185 @@
+package policies
+
+import (
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
+
+// An empty condition would widen a policy to every object, which is rarely what
+// someone who commented out the last entry of a list meant.
+var conditions = []string{"spec.target.names", "spec.target.namespaces", "spec.target.selector", "spec.target.namespaceSelector", "spec.target.when",
+	"spec.target.selector.matchLabels", "spec.target.namespaceSelector.matchLabels"}
+
+// decode fills out, a pointer to one of the types in format.go. The YAML
+// library's own decoder would convert scalars and lose their lines.
+func (c *checker) decode(n *yaml.Node, out any, path string) {
+	if yamldoc.IsNull(n) {
+		if slices.Contains(conditions, path) {
+			c.errorf(n.Line, "%s has no value, which would select every object; give it one, or delete the field", path)
+		}
+		return
+	}
+	switch out := out.(type) {
+	case *ignored:
+	case *text:
+		*out = c.text(n, path)
+	case *bool:
+		*out = c.boolean(n, path)
+	case *int32:
+		*out = c.integer(n, path)
+	case *list:
+		*out = c.list(n, path)
+	case *selectorSpec:
+		if n.Kind == yaml.MappingNode {
+			c.decode(n, &out.Match, path)
+		} else {
+			out.Text = c.text(n, path)
+		}
+	case *literals:
+		*out = literals{}
+		for k, v := range yamldoc.Pairs(c.mapping(n, path)) {
+			(*out)[k.Value] = c.text(v, path+"."+k.Value)
+		}
+	case *values:
+		*out = values{}
+		for k, v := range yamldoc.Pairs(c.mapping(n, path)) {
+			if decoded, ok := c.value(k, v, path); ok {
+				(*out)[k.Value] = decoded
+			}
+		}
+	case *[]requirementSpec:
+		*out = make([]requirementSpec, len(items(n)))
+		for i, item := range items(n) {
+			(*out)[i].Key.Line = item.Line
+			c.decode(item, &(*out)[i], path)
+		}
+	default:
+		c.fields(c.mapping(n, path), reflect.ValueOf(out).Elem(), path)
+	}
+}
+
+func fieldNames(t reflect.Type) []string {
+	var names []string
+	for f := range t.Fields() {
+		name, _, _ := strings.Cut(f.Tag.Get("yaml"), ",")
+		names = append(names, name)
+	}
+	return names
+}
+
+func (c *checker) fields(n *yaml.Node, out reflect.Value, path string) {
+	names := fieldNames(out.Type())
+	for k, v := range yamldoc.Pairs(n) {
+		full := strings.TrimPrefix(path+"."+k.Value, ".")
+		switch i := slices.Index(names, k.Value); {
+		case i >= 0:
+			c.decode(v, out.Field(i).Addr().Interface(), full)
+		case path == "" && strings.HasPrefix(k.Value, "x-"): // A place to define anchors.
+		default:
+			c.errorf(k.Line, "unknown field %s; %s", quote(full), unknownFieldHint(k.Value, names, path))
+			c.misshapen = true
+		}
+	}
+}
+
+func unknownFieldHint(name string, names []string, path string) string {
+	switch {
+	case hint.Closest(name, names) != "":
+	case strings.HasSuffix(path, "elector"):
+		return `put labels under matchLabels, or write the selector as text: "key=value"`
+	case path != "spec.target" && slices.Contains(fieldNames(reflect.TypeFor[targetSpec]()), name):
+		return "did you mean spec.target." + name + "? Check the indentation"
+	case path != "spec" && slices.Contains(fieldNames(reflect.TypeFor[spec]()), name):
+		return "did you mean spec." + name + "? Check the indentation"
+	}
+	return hint.Choose(name, names)
+}
+
+func (c *checker) mapping(n *yaml.Node, path string) *yaml.Node {
+	if n.Kind != yaml.MappingNode {
+		c.errorf(n.Line, "%s must be a map; write \"key: value\" lines under it, with a space after the colon and no dash", path)
+		c.misshapen = true
+	}
+	return n
+}
+
+func (c *checker) text(n *yaml.Node, path string) text {
+	switch {
+	case n.Kind != yaml.ScalarNode:
+		c.errorf(n.Line, "%s must be text; put a value that starts with { or [, or holds ': ', in quotes", path)
+	case yamldoc.IsNull(n):
+		c.errorf(n.Line, `%s has no value; write "" for an empty one, and quote null, ~ or a value that starts with #`, path)
+	default:
+		return text{n.Value, n.Line}
+	}
+	c.misshapen = true
+	return text{}
+}
+
+func (c *checker) boolean(n *yaml.Node, path string) bool {
+	switch strings.ToLower(n.Value) {
+	case "true", "yes", "on":
+		return true
+	case "false", "no", "off":
+	default:
+		c.errorf(n.Line, "%s must be true or false, not %s", path, quote(n.Value))
+	}
+	return false
+}
+
+func (c *checker) integer(n *yaml.Node, path string) int32 {
+	i, err := strconv.ParseInt(n.Value, 10, 32)
+	if err != nil {
+		c.errorf(n.Line, "%s must be a whole number such as 10 or -1, not %s", path, quote(n.Value))
+	}
+	return int32(i)
+}
+
+func items(n *yaml.Node) []*yaml.Node {
+	if n.Kind == yaml.SequenceNode {
+		return n.Content
+	}
+	return []*yaml.Node{n}
+}
+
+func (c *checker) list(n *yaml.Node, path string) list {
+	if n.Kind == yaml.MappingNode {
+		c.errorf(n.Line, "%s must be a list, such as [a, b]", path)
+		c.misshapen = true
+		return nil
+	}
+	if len(items(n)) == 0 && slices.Contains(conditions, path) {
+		c.errorf(n.Line, "%s is empty, which would select every object; add an entry, or delete the field", path)
+	}
+	var l list
+	for _, item := range items(n) {
+		if t := c.text(item, "an entry of "+path); t.Line != 0 {
+			l = append(l, t)
+		}
+	}
+	return l
+}
+
+func (c *checker) value(k, v *yaml.Node, path string) (value, bool) {
+	key := Key{Field(strings.TrimPrefix(path, "spec.")), k.Value}
+	out := value{KeyLine: k.Line}
+	if v.Kind != yaml.MappingNode {
+		out.Literal = c.text(v, key.String())
+		return out, out.Literal.Line != 0
+	}
+	expr := yamldoc.Get(v, "expr")
+	if expr == nil || len(v.Content) != 2 {
+		c.errorf(v.Line, `%s is a map; did you mean {expr: "..."}? Put the expression, or a value that starts with {, in quotes`, key)
+		c.misshapen = true
+		return out, false
+	}
+	out.Expr.Expr = c.text(expr, key.String()+": expr")
+	return out, out.Expr.Expr.Line != 0
+}

@@ -1,0 +1,234 @@
+package policies
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+var errNoOpinion = errors.New("no opinion")
+
+// readError is a related object that could not be read, as opposed to one that does not exist.
+type readError struct{ error }
+
+func (e readError) Unwrap() error { return e.error }
+
+func within(field string, err error) error { return fmt.Errorf("%s: %w", field, err) }
+
+// evaluator runs expressions for one call of Rules.Intent.
+type evaluator struct {
+	ctx      context.Context
+	resolver Resolver
+	vars     map[string]string
+}
+
+func (e *evaluator) get(r Ref) (*Object, error) {
+	if e.resolver == nil {
+		return nil, readError{fmt.Errorf("cannot read %s: there is no resolver", describe(r))}
+	}
+	o, err := e.resolver.Get(e.ctx, r)
+	switch {
+	case err != nil:
+		return nil, readError{err}
+	case o == nil:
+		return nil, fmt.Errorf("%s does not exist", describe(r))
+	}
+	return o, nil
+}
+
+func describe(r Ref) string {
+	return strings.TrimSuffix(r.Kind, ".") + " " + quote(strings.TrimPrefix(r.Namespace+"/"+r.Name, "/"))
+}
+
+func (e *evaluator) namespaceOf(o *Object, whole bool) (*Object, error) {
+	switch {
+	case o.isNamespace() && (!whole || o.Body != nil):
+		return o, nil
+	case o.namespace() == "":
+		return nil, fmt.Errorf("a %s has no namespace", o.Kind)
+	}
+	return e.get(Ref{Kind: namespaceKind, Name: o.namespace(), Whole: whole})
+}
+
+func (e *evaluator) owner(o *Object, hops []string, whole bool) (*Object, error) {
+	for i, kind := range hops {
+		reference, err := ownerReference(o, kind)
+		if err != nil {
+			return nil, err
+		}
+		group := schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).Group
+		r := Ref{Kind: reference.Kind + "." + group, Namespace: o.Namespace, Name: reference.Name, Whole: whole && i == len(hops)-1}
+		if o, err = e.get(r); err != nil {
+			return nil, within("owner", err)
+		}
+		if o.UID != reference.UID {
+			return nil, fmt.Errorf("owner: %s was replaced: its uid is not the one in ownerReferences", describe(r))
+		}
+	}
+	return o, nil
+}
+
+// ownerReference picks the owner of a kind: the only one, or else the controller.
+func ownerReference(o *Object, kind string) (metav1.OwnerReference, error) {
+	name, group, qualified := strings.Cut(kind, ".")
+	var found []metav1.OwnerReference
+	for _, r := range o.OwnerReferences {
+		if r.Kind != name || qualified && schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).Group != group {
+			continue
+		}
+		if r.Controller != nil && *r.Controller {
+			return r, nil
+		}
+		found = append(found, r)
+	}
+	switch len(found) {
+	case 0:
+		return metav1.OwnerReference{}, errNoOpinion
+	case 1:
+		return found[0], nil
+	}
+	return metav1.OwnerReference{}, fmt.Errorf("%s %s has %d owners of kind %s and none is its controller", o.Kind, quote(o.Name), len(found), kind)
+}
+
+// eval returns an expression's value, errNoOpinion, or why the value is unknown.
+func (e *evaluator) eval(x *expression, o *Object) (ref.Val, error) {
+	// || and && swallow errors and keep only the first of two, so failures are noted here as well.
+	var unreadable, missing error
+	value := func(related *Object, err error) ref.Val {
+		switch {
+		case err == nil:
+			return types.DefaultTypeAdapter.NativeToValue(related.celValue())
+		case errors.As(err, &readError{}):
+			unreadable = err
+		case !errors.Is(err, errNoOpinion):
+			missing = err
+		}
+		return types.WrapErr(wrapped{err})
+	}
+	activation, err := cel.FunctionVars(map[string]any{
+		"vars":            e.vars,
+		"object":          func() ref.Val { return value(o, nil) },
+		"namespaceObject": func() ref.Val { return value(e.namespaceOf(o, x.related[namespaceKind])) },
+	}, map[string]cel.LateBoundFunction{
+		"owner": func(_ string, args ...ref.Val) ref.Val {
+			hops := make([]string, len(args))
+			for i, arg := range args {
+				hops[i] = celString(arg)
+			}
+			return value(e.owner(o, hops, x.related[hops[len(hops)-1]]))
+		},
+		"lookup": func(_ string, args ...ref.Val) ref.Val {
+			kind := celString(args[0])
+			return value(e.get(Ref{Kind: kind, Namespace: celString(args[1]), Name: celString(args[2]), Whole: x.related[kind]}))
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	out, _, err := x.program.Eval(activation)
+	var ours wrapped
+	switch {
+	case unreadable != nil:
+		return nil, unreadable
+	case err != nil && missing != nil:
+		return nil, missing
+	case errors.As(err, &ours):
+		return nil, ours.cause
+	case err != nil:
+		return nil, e.explain(x, err)
+	}
+	for optional, ok := out.(*types.Optional); ok; optional, ok = out.(*types.Optional) {
+		if !optional.HasValue() {
+			return nil, errNoOpinion
+		}
+		out = optional.GetValue()
+	}
+	if out == types.NullValue {
+		return nil, errNoOpinion
+	}
+	return out, nil
+}
+
+// wrapped carries an error of ours through CEL, whose own errors.Is compares only text.
+type wrapped struct{ cause error }
+
+func (w wrapped) Error() string { return w.cause.Error() }
+
+func (e *evaluator) explain(x *expression, err error) error {
+	key, isKey := strings.CutPrefix(err.Error(), "no such key: ")
+	switch {
+	case isKey && x.variables[key]:
+		return fmt.Errorf("vars has no %s; pass --var %s=VALUE", quote(key), key)
+	case isKey:
+		return fmt.Errorf("no such key: %s; if it may be absent, select it with .?name or [?'name']", quote(key))
+	case strings.Contains(err.Error(), "limit exceeded"):
+		return errors.New("the expression exceeds its cost limit; loop over less")
+	}
+	return errors.New(strings.Trim(quote(err.Error()), `"`))
+}
+
+func wrongType(v ref.Val, want resultType) error {
+	return fmt.Errorf("the expression gave %s and must give %s", v.Type().TypeName(), want.fix)
+}
+
+func (e *evaluator) boolean(x *expression, o *Object) (bool, error) {
+	v, err := e.eval(x, o)
+	if err != nil {
+		return false, err
+	}
+	b, ok := v.(types.Bool)
+	if !ok {
+		return false, wrongType(v, givesBool)
+	}
+	return bool(b), nil
+}
+
+func checkedString(k Key, v ref.Val) (string, error) {
+	s, ok := v.(types.String)
+	if !ok {
+		return "", wrongType(v, givesString)
+	}
+	return string(s), checkValue(k, string(s))
+}
+
+// copySource returns the keys of what copy.from gives.
+func (e *evaluator) copySource(x *expression, o *Object) (map[Key]ref.Val, error) {
+	v, err := e.eval(x, o)
+	if err != nil {
+		return nil, err
+	}
+	source, ok := v.(traits.Mapper)
+	if !ok {
+		return nil, wrongType(v, givesMap)
+	}
+	has := func(name string) bool { return source.Contains(types.String(name)) == types.True }
+	// An empty template's metadata has neither map. Anything else without them is
+	// a mistake, and with copy.prune it would orphan every copied key.
+	if empty := source.Size() == types.IntZero || source.Size() == types.IntOne && has("creationTimestamp"); !empty && !has("labels") && !has("annotations") {
+		return nil, errors.New("it has neither labels nor annotations; did you mean to end it with .metadata?")
+	}
+	keys := map[Key]ref.Val{}
+	for _, field := range []Field{Labels, Annotations} {
+		found, ok := source.Find(types.String(field))
+		if !ok || found == types.NullValue {
+			continue
+		}
+		m, ok := found.(traits.Mapper)
+		if !ok {
+			return nil, fmt.Errorf("its %s are not a map", field)
+		}
+		for it := m.Iterator(); it.HasNext() == types.True; {
+			name := it.Next()
+			keys[Key{field, celString(name)}] = m.Get(name)
+		}
+	}
+	return keys, nil
+}

@@ -1,0 +1,200 @@
+package policies
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+
+	"github.com/metadrift/metadrift/internal/hint"
+)
+
+const namespaceKind = "Namespace"
+
+var errWholeSecret = errors.New("this would read a Secret's data; select only metadata, kind or apiVersion of a Secret")
+
+// resultType is what a place in a policy needs from its expression.
+type resultType struct {
+	kind types.Kind
+	fix  string
+}
+
+var (
+	givesString = resultType{types.StringKind, "a string; convert it with string(...)"}
+	givesBool   = resultType{types.BoolKind, "true or false; compare it with something"}
+	givesMap    = resultType{types.MapKind, "something with labels and annotations, such as namespaceObject.metadata"}
+)
+
+type exprKey struct {
+	source string
+	gives  resultType
+}
+
+// expression is compiled CEL, with what it reads.
+type expression struct {
+	program     cel.Program
+	wholeObject bool
+	related     map[string]bool // kind -> read whole
+	words       map[string]bool // its string literals and selected fields
+	variables   map[string]bool // the names it takes from vars
+}
+
+// mentions errs towards yes: it is used only to hold a removal back.
+func (e *expression) mentions(k Key) bool {
+	return e != nil && e.words[k.Name] && e.words[string(k.Field)]
+}
+
+func compileExpression(source string, gives resultType) (*expression, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(source) == "" {
+		return nil, errors.New("the expression is empty; write one, such as object.metadata.name")
+	}
+	parsed, issues := env.Parse(source)
+	if issues.Err() != nil {
+		return nil, compileError(source, issues)
+	}
+	rewrite(parsed.NativeRep())
+	checked, issues := env.Check(parsed)
+	if issues.Err() != nil {
+		return nil, compileError(source, issues)
+	}
+	t := checked.OutputType()
+	if t.TypeName() == types.OptionalType.TypeName() {
+		t = t.Parameters()[0]
+	}
+	if t.Kind() != gives.kind && t.Kind() != types.DynKind {
+		return nil, fmt.Errorf("the expression gives %s and must give %s", t, gives.fix)
+	}
+	e := &expression{related: map[string]bool{}, words: map[string]bool{}, variables: map[string]bool{}}
+	nodes := ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.AllMatcher())
+	for _, node := range nodes {
+		if err := e.note(node); err != nil {
+			return nil, err
+		}
+	}
+	limits := []cel.ProgramOption{cel.CostLimit(maxExpressionCost)}
+	if slices.ContainsFunc(nodes, multiplies) {
+		// Sizing every value is slow, so only the expressions that need it pay for it.
+		limits = append(limits, cel.MemoryLimit(maxExpressionMemory), cel.MemoryTracking(types.MemoryTrackerSizeCalculator(
+			types.NewSizeCalculator(types.SizeCalculatorMaxDepth(100), types.SizeCalculatorMaxTraversal(maxExpressionMemory)))))
+	}
+	e.program, err = env.Program(checked, limits...)
+	return e, err
+}
+
+// multiplies reports whether a node can turn many cheap references to one value into as many copies.
+func multiplies(node ast.NavigableExpr) bool {
+	return node.Kind() == ast.ComprehensionKind ||
+		node.Kind() == ast.CallKind && slices.Contains([]string{"format", "join", "flatten"}, node.AsCall().FunctionName())
+}
+
+var (
+	undeclared = regexp.MustCompile(`^undeclared reference to '([^']*)'`)
+	ourNames   = []string{"object", "namespaceObject", "vars", "owner", "lookup", "capiLabelValue"}
+)
+
+func compileError(source string, issues *cel.Issues) error {
+	first := issues.Errors()[0]
+	message, fix := first.Message, "check the CEL there"
+	if m := undeclared.FindStringSubmatch(message); m != nil {
+		message, fix = "unknown name "+quote(m[1]), hint.Choose(m[1], ourNames)
+		if hint.Closest(m[1], ourNames) == "" {
+			fix += ", put text in single quotes, and write labels['a-b'] for a key with punctuation"
+		}
+	}
+	if len(source) > maxExpressionLength {
+		return fmt.Errorf("the expression has more than %d characters; shorten it", maxExpressionLength)
+	}
+	return fmt.Errorf("%s at column %d of %s; %s", strings.ReplaceAll(message, "\n", `\n`), max(first.Location.Column(), 0)+1, quote(source), fix)
+}
+
+// rewrite makes loops over maps run in key order, and lets null stand beside a string, as in c ? 'a' : null.
+func rewrite(tree *ast.AST) {
+	factory, id := ast.NewExprFactory(), ast.MaxID(tree)
+	nextID := func() int64 { id++; return id }
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() == ast.LiteralKind && e.AsLiteral() == types.NullValue {
+			e.SetKindCase(factory.NewCall(e.ID(), "dyn", factory.NewLiteral(nextID(), types.NullValue)))
+		} else if e.Kind() == ast.ComprehensionKind {
+			loop := e.AsComprehension()
+			e.SetKindCase(factory.NewComprehension(e.ID(), factory.NewCall(nextID(), orderedFunction, loop.IterRange()),
+				loop.IterVar(), loop.AccuVar(), loop.AccuInit(), loop.LoopCondition(), loop.LoopStep(), loop.Result()))
+		}
+	}))
+}
+
+var literalKind = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*(\.[a-z0-9.-]*)?$`)
+
+// note records what one node of the expression reads.
+func (e *expression) note(node ast.NavigableExpr) error {
+	if word, ok := stringLiteral(node); ok {
+		e.words[word] = true
+	}
+	switch kind := node.Kind(); {
+	case kind == ast.SelectKind:
+		e.words[node.AsSelect().FieldName()] = true
+	case kind == ast.IdentKind && strings.TrimPrefix(node.AsIdent(), ".") == "object":
+		e.wholeObject = e.wholeObject || usedWhole(node)
+	case kind == ast.IdentKind && strings.TrimPrefix(node.AsIdent(), ".") == "namespaceObject":
+		e.related[namespaceKind] = e.related[namespaceKind] || usedWhole(node)
+	case kind == ast.IdentKind && node.AsIdent() == "vars":
+		e.variables[selectedField(node)] = true
+	case kind == ast.CallKind && node.AsCall().FunctionName() == "owner":
+		return e.noteKinds(node, node.AsCall().Args())
+	case kind == ast.CallKind && node.AsCall().FunctionName() == "lookup":
+		return e.noteKinds(node, node.AsCall().Args()[:1])
+	}
+	return nil
+}
+
+func (e *expression) noteKinds(call ast.NavigableExpr, args []ast.Expr) error {
+	for i, arg := range args {
+		kind, ok := stringLiteral(arg)
+		if !ok || !literalKind.MatchString(kind) {
+			return fmt.Errorf("%s takes kinds as string literals; write 'Kind' or 'Kind.group', such as 'MachineSet.cluster.x-k8s.io'", call.AsCall().FunctionName())
+		}
+		whole := i == len(args)-1 && usedWhole(call)
+		if whole && isCoreKind(kind, "secret", "secrets") {
+			return errWholeSecret
+		}
+		e.related[kind] = e.related[kind] || whole
+	}
+	return nil
+}
+
+func stringLiteral(e ast.Expr) (string, bool) {
+	if e.Kind() != ast.LiteralKind {
+		return "", false
+	}
+	s, ok := e.AsLiteral().(types.String)
+	return string(s), ok
+}
+
+// usedWhole reports whether an object is used for anything but selecting its metadata, kind or apiVersion.
+func usedWhole(object ast.NavigableExpr) bool {
+	field := selectedField(object)
+	return field != "metadata" && field != "kind" && field != "apiVersion"
+}
+
+// selectedField returns the field that is taken from a value by name, or "".
+func selectedField(value ast.NavigableExpr) string {
+	parent, ok := value.Parent()
+	switch {
+	case !ok:
+	case parent.Kind() == ast.SelectKind:
+		return parent.AsSelect().FieldName()
+	case parent.Kind() == ast.CallKind && slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect}, parent.AsCall().FunctionName()):
+		field, _ := stringLiteral(parent.AsCall().Args()[1])
+		return field
+	}
+	return ""
+}

@@ -1,0 +1,151 @@
+package policies
+
+import (
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
+
+// The apiVersion and kind of a policy document.
+const (
+	APIVersion = "metadrift.dev/v1"
+	Kind       = "MetadataPolicy"
+)
+
+// These types are the file format. The decoder, Set.YAML and the JSON Schema all follow from them.
+
+type document struct {
+	APIVersion text     `yaml:"apiVersion"`
+	Kind       text     `yaml:"kind"`
+	Metadata   metadata `yaml:"metadata"`
+	Spec       spec     `yaml:"spec"`
+}
+
+type metadata struct {
+	Name        text    `yaml:"name" doc:"Unique in the source."`
+	Namespace   ignored `yaml:"namespace,omitempty" doc:"Has no effect; see spec.target.namespaces."`
+	Labels      ignored `yaml:"labels,omitempty" doc:"The policy's own labels, for kustomize to select on; see spec.labels."`
+	Annotations ignored `yaml:"annotations,omitempty" doc:"The policy's own annotations; see spec.annotations."`
+}
+
+type spec struct {
+	Target       targetSpec `yaml:"target" doc:"The objects that the policy applies to. All given conditions must hold."`
+	Labels       values     `yaml:"labels,omitempty" doc:"Labels to set: text, or {expr: CEL}."`
+	Annotations  values     `yaml:"annotations,omitempty" doc:"Annotations to set: text, or {expr: CEL}."`
+	Copy         copySpec   `yaml:"copy,omitempty" doc:"Keys to take from another object."`
+	Remove       keysSpec   `yaml:"remove,omitempty" doc:"Exact keys that must be absent, whoever set them."`
+	Require      keysSpec   `yaml:"require,omitempty" doc:"Keys that must exist with any value. Only reported."`
+	Mode         text       `yaml:"mode,omitempty" doc:"audit reports, fill sets missing keys, restore (the default) also updates our own, enforce also overwrites others'."`
+	TakeOverFrom list       `yaml:"takeOverFrom,omitempty" doc:"Globs. In restore mode, values owned only by these managers count as ours."`
+	Adopt        bool       `yaml:"adopt,omitempty" doc:"Also co-own keys that are already right."`
+	Priority     int32      `yaml:"priority,omitempty" doc:"The highest wins a key that several policies name."`
+	Suspend      bool       `yaml:"suspend,omitempty" doc:"Neither write nor prune this policy's keys."`
+}
+
+type targetSpec struct {
+	Kinds             list         `yaml:"kinds" doc:"As kubectl takes them: Node, deploy, Machine.cluster.x-k8s.io."`
+	Names             list         `yaml:"names,omitempty" doc:"Globs."`
+	Namespaces        list         `yaml:"namespaces,omitempty" doc:"Globs. On a Namespace they test its own name."`
+	Selector          selectorSpec `yaml:"selector,omitempty" doc:"On the object's labels."`
+	NamespaceSelector selectorSpec `yaml:"namespaceSelector,omitempty" doc:"On the labels of the object's Namespace."`
+	Exclude           excludeSpec  `yaml:"exclude,omitempty" doc:"Any one of these excludes an object."`
+	When              text         `yaml:"when,omitempty" doc:"A CEL condition."`
+	Optional          bool         `yaml:"optional,omitempty" doc:"A kind that the cluster lacks is not an error."`
+}
+
+type excludeSpec struct {
+	Names      list         `yaml:"names,omitempty" doc:"Globs."`
+	Namespaces list         `yaml:"namespaces,omitempty" doc:"Globs."`
+	Selector   selectorSpec `yaml:"selector,omitempty" doc:"On the object's labels."`
+}
+
+type copySpec struct {
+	From        text `yaml:"from" doc:"CEL that gives something with labels and annotations, such as namespaceObject.metadata."`
+	Labels      list `yaml:"labels,omitempty" doc:"Globs."`
+	Annotations list `yaml:"annotations,omitempty" doc:"Globs."`
+	Prune       bool `yaml:"prune,omitempty" doc:"A key that leaves the other object is orphaned here."`
+}
+
+type keysSpec struct {
+	Labels      list `yaml:"labels,omitempty" doc:"Exact keys."`
+	Annotations list `yaml:"annotations,omitempty" doc:"Exact keys."`
+}
+
+type matchSpec struct {
+	MatchLabels      literals          `yaml:"matchLabels,omitempty" doc:"Labels that must have these values."`
+	MatchExpressions []requirementSpec `yaml:"matchExpressions,omitempty" doc:"Requirements that must all hold."`
+}
+
+type requirementSpec struct {
+	Key      text `yaml:"key" doc:"A label."`
+	Operator text `yaml:"operator" doc:"In and NotIn take values; Exists and DoesNotExist take none."`
+	Values   list `yaml:"values,omitempty" doc:"For In and NotIn."`
+}
+
+type exprSpec struct {
+	Expr text `yaml:"expr" doc:"CEL that gives a string, or null or an empty optional for no opinion."`
+}
+
+// text is a scalar as it was typed. Line is 0 if the field was not given.
+type text struct {
+	Value string
+	Line  int
+}
+
+// list also accepts one scalar.
+type list []text
+
+// ignored accepts anything.
+type ignored struct{}
+
+// selectorSpec is kubectl's string or the map form.
+type selectorSpec struct {
+	Text  text
+	Match matchSpec
+}
+
+// value is a literal or an expression.
+type value struct {
+	Literal text
+	Expr    exprSpec
+	KeyLine int
+}
+
+type (
+	values   map[string]value
+	literals map[string]text
+)
+
+var plainWord = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9./_-]*$`)
+
+func (t text) IsZero() bool { return t.Value == "" }
+
+func (t text) MarshalYAML() (any, error) {
+	if plainWord.MatchString(t.Value) {
+		return t.Value, nil // The encoder quotes those that look like booleans or null.
+	}
+	return yamldoc.String(t.Value), nil
+}
+
+func (l list) MarshalYAML() (any, error) {
+	n := &yaml.Node{}
+	err := n.Encode([]text(l))
+	n.Style = yaml.FlowStyle
+	return n, err
+}
+
+func (s selectorSpec) MarshalYAML() (any, error) {
+	if s.Text.Value != "" {
+		return s.Text, nil
+	}
+	return s.Match, nil
+}
+
+func (v value) MarshalYAML() (any, error) {
+	if v.Expr.Expr.Line != 0 {
+		return v.Expr, nil
+	}
+	return v.Literal, nil
+}

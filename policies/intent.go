@@ -1,0 +1,219 @@
+package policies
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+)
+
+// Pending is a value that is about to be set on the object.
+type Pending struct{ Value, Policy string }
+
+// Failure is a read that a policy needed and that failed.
+type Failure struct {
+	Policy string
+	Err    error
+}
+
+// Intent is what the policies for a kind want of one object.
+type Intent struct {
+	// Wants has an entry for each key that some policy has an opinion on.
+	Wants map[Key]Want
+	// Matched names the policies that match the object.
+	Matched []string
+	// Failures lists reads that failed. The keys that needed them are Unknown.
+	Failures []Failure
+
+	rules     *Rules
+	evaluator evaluator
+	live      *Object
+	next      *Object // live with the pending values
+	pending   map[Key]Pending
+
+	claims map[Key][]claim
+	// blind are policies whose copy could not be evaluated, so that any key they match is in doubt.
+	blind []claim
+	// sources holds the keys that each copy found.
+	sources map[*Policy]map[Key]bool
+}
+
+// Intent evaluates the rules on an object. Conditions and expressions see the
+// pending values as if they were set, except that a policy's conditions do not see
+// its own: "set team where there is none" must not talk itself out of it.
+func (r *Rules) Intent(ctx context.Context, o *Object, pending map[Key]Pending, resolver Resolver) *Intent {
+	in := &Intent{rules: r, evaluator: evaluator{ctx, resolver, r.vars}, live: o, pending: pending, claims: map[Key][]claim{}}
+	in.next = in.without("")
+	for _, i := range r.candidates(o, in.next) {
+		p := r.policies[i]
+		m := p.target.match(&in.evaluator, in.without(p.name))
+		if m.failed != "" || errors.Is(m.err, errNoOpinion) {
+			continue
+		}
+		if m.err == nil {
+			in.Matched = append(in.Matched, p.name)
+		}
+		in.collect(p, m.err)
+	}
+	in.Wants = make(map[Key]Want, len(in.claims))
+	for k, claims := range in.claims {
+		for _, c := range in.blind {
+			if c.policy.copies(k) && !c.policy.decides(k) && !slices.ContainsFunc(claims, func(d claim) bool { return d.policy == c.policy }) {
+				claims = append(claims, c)
+			}
+		}
+		_, present := o.Value(k)
+		if w, ok := resolve(claims, present); ok {
+			w.object = o
+			in.Wants[k] = w
+		}
+	}
+	return in
+}
+
+// without returns the object with the pending values of all policies but one.
+func (in *Intent) without(policy string) *Object {
+	if len(in.pending) == 0 {
+		return in.live
+	}
+	set := make(map[Key]string, len(in.pending))
+	for k, p := range in.pending {
+		if p.Policy != policy {
+			set[k] = p.Value
+		}
+	}
+	if in.next != nil && len(set) == len(in.pending) {
+		return in.next
+	}
+	return in.live.With(set, nil)
+}
+
+// decides reports whether the policy sets or removes the key by name, which wins over its copy.
+func (p *Policy) decides(k Key) bool {
+	_, set := p.set[k]
+	_, removed := p.remove[k]
+	return set || removed
+}
+
+// collect adds the claims of a policy that matches, or that may match if doubt is not nil.
+func (in *Intent) collect(p *Policy, doubt error) {
+	add := func(k Key, c claim) {
+		if in.noteFailure(p, c.err); !errors.Is(c.err, errNoOpinion) {
+			c.policy = p
+			in.claims[k] = append(in.claims[k], c)
+		}
+	}
+	for k, s := range p.set {
+		c := claim{goal: Present, value: s.literal, position: s.position, err: doubt}
+		if s.expr != nil && doubt == nil {
+			v, err := in.evaluator.eval(s.expr, in.next)
+			if c.err = err; err == nil {
+				c.value, c.err = checkedString(k, v)
+			}
+		}
+		add(k, c)
+	}
+	for k, position := range p.remove {
+		add(k, claim{goal: Absent, position: position, err: doubt})
+	}
+	for k, position := range p.require {
+		add(k, claim{goal: Required, position: position, err: doubt})
+	}
+	if p.copy != nil {
+		in.collectCopy(p, doubt, add)
+	}
+}
+
+func (in *Intent) collectCopy(p *Policy, doubt error, add func(Key, claim)) {
+	c := claim{policy: p, goal: Present, position: p.copy.position, err: doubt}
+	if doubt == nil {
+		source, err := in.evaluator.copySource(p.copy.from, in.next)
+		if errors.Is(err, errNoOpinion) {
+			return
+		}
+		if err == nil {
+			found := map[Key]bool{}
+			for k, v := range source {
+				if found[k] = true; p.copies(k) && !p.decides(k) {
+					if c.value, c.err = checkedString(k, v); c.err == nil {
+						c.err = checkKey(k)
+					}
+					add(k, c)
+				}
+			}
+			if in.sources == nil {
+				in.sources = map[*Policy]map[Key]bool{}
+			}
+			in.sources[p] = found
+			return
+		}
+		c.err = within("copy.from", err)
+	}
+	// Which keys a glob would have matched cannot be known, so the glob itself is reported.
+	in.blind = append(in.blind, c)
+	for field, patterns := range p.copy.keys {
+		for _, g := range patterns {
+			if k := (Key{field, string(g)}); !p.decides(k) {
+				add(k, c)
+			}
+		}
+	}
+}
+
+func (in *Intent) noteFailure(p *Policy, err error) {
+	var failed readError
+	if errors.As(err, &failed) && !slices.ContainsFunc(in.Failures, func(f Failure) bool { return f.Policy == p.name && f.Err.Error() == failed.Error() }) {
+		in.Failures = append(in.Failures, Failure{p.name, failed.error})
+	}
+}
+
+// Orphaned reports whether Git has let go of a key, and names a policy that used
+// to account for it if there still is one. Missing cluster data never orphans a key.
+func (in *Intent) Orphaned(k Key) (policy string, orphaned bool) {
+	if _, wanted := in.claims[k]; wanted {
+		return "", false
+	}
+	for _, p := range in.rules.unplaced {
+		if _, required := p.require[k]; required || p.decides(k) || p.copies(k) {
+			return "", false
+		}
+	}
+	for _, p := range in.rules.copying {
+		if !p.copies(k) || p.decides(k) {
+			continue
+		}
+		source, read := in.sources[p]
+		if !read || source[k] || !p.document.Spec.Copy.Prune || !p.Writes() || p.selectsOn(k, in.live) {
+			return "", false
+		}
+		policy = p.name
+	}
+	for _, p := range in.rules.naming[k] {
+		if p.set[k].expr != nil || p.document.Spec.Suspend || p.selectsOn(k, in.live) || in.mayStillMatch(p) {
+			return "", false
+		}
+		policy = p.name
+	}
+	return policy, true
+}
+
+func (in *Intent) mayStillMatch(p *Policy) bool {
+	m := p.retains.match(&in.evaluator, in.next)
+	in.noteFailure(p, m.err)
+	return m.failed == "" || slices.ContainsFunc(slices.Collect(maps.Keys(in.Wants)), func(k Key) bool {
+		return in.Wants[k].Undecided() && p.selectsOn(k, in.live)
+	})
+}
+
+// Mismatches returns, for each policy that does not match the object, the condition that failed.
+func (in *Intent) Mismatches() map[string]string {
+	out := map[string]string{}
+	for _, p := range in.rules.policies {
+		if m := p.target.match(&in.evaluator, in.without(p.name)); m.err != nil {
+			out[p.name] = m.err.Error()
+		} else if m.failed != "" {
+			out[p.name] = m.failed
+		}
+	}
+	return out
+}

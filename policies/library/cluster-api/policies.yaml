@@ -1,0 +1,58 @@
+# The labels by which Cluster API finds its own objects, computed as it computes
+# them. An object whose ownerReferences are missing, as after a restore from
+# backup, keeps the labels that it has.
+apiVersion: metadrift.dev/v1
+kind: MetadataPolicy
+metadata:
+  name: capi-cluster-name
+spec:
+  target:
+    kinds: [Machine.cluster.x-k8s.io, MachineSet.cluster.x-k8s.io, MachineDeployment.cluster.x-k8s.io]
+    optional: true
+  labels:
+    cluster.x-k8s.io/cluster-name: {expr: "object.spec.clusterName"}
+  mode: enforce
+---
+apiVersion: metadrift.dev/v1
+kind: MetadataPolicy
+metadata:
+  name: capi-control-plane
+spec:
+  target:
+    kinds: [Machine.cluster.x-k8s.io]
+    when: "owner('KubeadmControlPlane.controlplane.cluster.x-k8s.io').metadata.name != ''"
+    optional: true
+  labels:
+    cluster.x-k8s.io/control-plane: ""
+    cluster.x-k8s.io/control-plane-name:
+      expr: "capiLabelValue(owner('KubeadmControlPlane.controlplane.cluster.x-k8s.io').metadata.name)"
+  mode: enforce
+---
+apiVersion: metadrift.dev/v1
+kind: MetadataPolicy
+metadata:
+  name: capi-workers
+spec:
+  target:
+    kinds: [Machine.cluster.x-k8s.io]
+    optional: true
+  labels:
+    cluster.x-k8s.io/set-name:
+      expr: "capiLabelValue(owner('MachineSet.cluster.x-k8s.io').metadata.name)"
+    # Cluster API never hashes this one.
+    cluster.x-k8s.io/deployment-name:
+      expr: "owner('MachineSet.cluster.x-k8s.io', 'MachineDeployment.cluster.x-k8s.io').metadata.name"
+  mode: enforce
+---
+apiVersion: metadrift.dev/v1
+kind: MetadataPolicy
+metadata:
+  name: capi-machine-sets
+spec:
+  target:
+    kinds: [MachineSet.cluster.x-k8s.io]
+    optional: true
+  labels:
+    cluster.x-k8s.io/deployment-name:
+      expr: "owner('MachineDeployment.cluster.x-k8s.io').metadata.name"
+  mode: enforce

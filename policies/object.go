@@ -1,0 +1,142 @@
+package policies
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Field is one of an object's two metadata maps.
+type Field string
+
+// The two fields.
+const (
+	Labels      Field = "labels"
+	Annotations Field = "annotations"
+)
+
+// Key names one label or annotation.
+type Key struct {
+	Field Field
+	Name  string
+}
+
+// LastApplied is kubectl's copy of a whole object, a Secret's data included.
+// Its value is never shown, copied or handed to an expression.
+var LastApplied = Key{Annotations, "kubectl.kubernetes.io/last-applied-configuration"}
+
+// Ignore, set to "true", exempts an object from all but enforce policies.
+var Ignore = Key{Annotations, "metadrift.dev/ignore"}
+
+// String returns the key as messages name it: label "team".
+func (k Key) String() string {
+	return strings.TrimSuffix(string(k.Field), "s") + " " + quote(k.Name)
+}
+
+// Compare orders labels before annotations, then by name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(other.Field, k.Field), cmp.Compare(k.Name, other.Name))
+}
+
+// Object is a Kubernetes object as policies see it. Nothing in this module changes one in place.
+type Object struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta
+	// Body holds the other top-level fields, such as spec. It is nil if only metadata was read.
+	Body map[string]any
+}
+
+// Map returns the labels or the annotations.
+func (o *Object) Map(f Field) map[string]string {
+	if f == Labels {
+		return o.Labels
+	}
+	return o.Annotations
+}
+
+// Value returns a key's value, and whether the key is present.
+func (o *Object) Value(k Key) (string, bool) {
+	v, ok := o.Map(k.Field)[k.Name]
+	return v, ok
+}
+
+// With returns a copy of the object with some keys set and others removed.
+func (o *Object) With(set map[Key]string, remove []Key) *Object {
+	if len(set)+len(remove) == 0 {
+		return o
+	}
+	c := *o
+	c.Labels, c.Annotations = map[string]string{}, map[string]string{}
+	maps.Copy(c.Labels, o.Labels)
+	maps.Copy(c.Annotations, o.Annotations)
+	for k, v := range set {
+		c.Map(k.Field)[k.Name] = v
+	}
+	for _, k := range remove {
+		delete(c.Map(k.Field), k.Name)
+	}
+	return &c
+}
+
+func (o *Object) isNamespace() bool { return o.Kind == "Namespace" && o.APIVersion == "v1" }
+
+// namespace is what namespace conditions test: on a Namespace, its own name.
+func (o *Object) namespace() string {
+	if o.isNamespace() {
+		return o.Name
+	}
+	return o.Namespace
+}
+
+// celValue is the object as an expression sees it. It lacks resourceVersion and
+// managedFields, which our own writes change.
+func (o *Object) celValue() map[string]any {
+	annotations := o.Annotations
+	if _, ok := annotations[LastApplied.Name]; ok {
+		annotations = maps.Clone(annotations)
+		annotations[LastApplied.Name] = ""
+	}
+	metadata := map[string]any{"name": o.Name, "uid": string(o.UID), "labels": o.Labels, "annotations": annotations}
+	put := func(name string, present bool, value any) {
+		if present {
+			metadata[name] = value
+		}
+	}
+	put("namespace", o.Namespace != "", o.Namespace)
+	put("generateName", o.GenerateName != "", o.GenerateName)
+	put("generation", o.Generation != 0, o.Generation)
+	put("finalizers", len(o.Finalizers) > 0, o.Finalizers)
+	put("creationTimestamp", !o.CreationTimestamp.IsZero(), o.CreationTimestamp.UTC().Format(time.RFC3339))
+	if o.DeletionTimestamp != nil {
+		metadata["deletionTimestamp"] = o.DeletionTimestamp.UTC().Format(time.RFC3339)
+	}
+	var owners []map[string]any
+	for _, r := range o.OwnerReferences {
+		owners = append(owners, map[string]any{"apiVersion": r.APIVersion, "kind": r.Kind, "name": r.Name, "uid": string(r.UID),
+			"controller": r.Controller != nil && *r.Controller})
+	}
+	put("ownerReferences", len(owners) > 0, owners)
+
+	value := make(map[string]any, len(o.Body)+3)
+	maps.Copy(value, o.Body)
+	value["apiVersion"], value["kind"], value["metadata"] = o.APIVersion, o.Kind, metadata
+	return value
+}
+
+// Ref names an object that an expression reads.
+type Ref struct {
+	Kind      string // Kind, or Kind.group; "Kind." is in the core group
+	Namespace string // to be ignored if the kind is cluster-scoped
+	Name      string
+	Whole     bool // the expression reads more than metadata
+}
+
+// Resolver finds related objects.
+type Resolver interface {
+	// Get returns nil and no error if the object does not exist. An error means that it could not be read.
+	Get(ctx context.Context, ref Ref) (*Object, error)
+}

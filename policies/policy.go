@@ -1,0 +1,131 @@
+package policies
+
+import (
+	"slices"
+	"strings"
+)
+
+// Mode says how far a policy may go.
+type Mode string
+
+// The modes, from the weakest to the strongest.
+const (
+	Audit   Mode = "audit"   // only report
+	Fill    Mode = "fill"    // set a missing key, and accept any value
+	Restore Mode = "restore" // also update a key that only we own
+	Enforce Mode = "enforce" // also overwrite other writers' values
+)
+
+var modes = []Mode{Audit, Fill, Restore, Enforce}
+
+// Policy is one compiled MetadataPolicy.
+type Policy struct {
+	name     string
+	position Position
+	document *document
+
+	target           target
+	selectorPosition Position
+	// retains is the target without the conditions that the policy's own writes
+	// make false. While it matches, the policy's keys are not orphans.
+	retains target
+
+	set          map[Key]setting
+	remove       map[Key]Position
+	require      map[Key]Position
+	copy         *copier
+	mode         Mode
+	takeOverFrom globs
+	expressions  []*expression
+}
+
+// setting is a literal value, or an expression if expr is not nil.
+type setting struct {
+	literal  string
+	expr     *expression
+	position Position
+}
+
+type copier struct {
+	from     *expression
+	keys     map[Field]globs
+	position Position
+}
+
+// Name returns the policy's name, which is unique in its set.
+func (p *Policy) Name() string { return p.name }
+
+// Position returns where the policy is defined.
+func (p *Policy) Position() Position { return p.position }
+
+// Kinds returns the targeted kinds as they were written.
+func (p *Policy) Kinds() []string { return p.document.Spec.Target.Kinds.strings() }
+
+// Optional reports whether a cluster may lack the policy's kinds.
+func (p *Policy) Optional() bool { return p.document.Spec.Target.Optional }
+
+// Writes reports whether the policy may change objects: it is not audit-only or suspended.
+func (p *Policy) Writes() bool { return p.mode != Audit && !p.document.Spec.Suspend }
+
+// ReadsWhole reports whether an expression reads more of a target than its metadata.
+func (p *Policy) ReadsWhole() bool {
+	return slices.ContainsFunc(p.expressions, func(e *expression) bool { return e.wholeObject })
+}
+
+// Related returns the other kinds that the policy reads, each with whether it is read whole.
+func (p *Policy) Related() map[string]bool {
+	related := map[string]bool{}
+	if p.target.namespaceSelector != nil {
+		related[namespaceKind] = false
+	}
+	for _, e := range p.expressions {
+		for kind, whole := range e.related {
+			related[kind] = related[kind] || whole
+		}
+	}
+	return related
+}
+
+// selectsOn reports whether the key helps decide which objects the policy matches.
+func (p *Policy) selectsOn(k Key, o *Object) bool {
+	t := &p.target
+	return t.when.mentions(k) || k.Field == Labels &&
+		(t.selector.has(k.Name) || t.excludeSelector.has(k.Name) || o.isNamespace() && t.namespaceSelector.has(k.Name))
+}
+
+// reads reports whether the policy's outcome on an object can depend on the key.
+func (p *Policy) reads(k Key, o *Object) bool {
+	return p.selectsOn(k, o) || slices.ContainsFunc(p.expressions, func(e *expression) bool { return e.mentions(k) })
+}
+
+func (p *Policy) copies(k Key) bool {
+	if p.copy == nil || k == LastApplied {
+		return false
+	}
+	patterns := p.copy.keys[k.Field]
+	if k == Ignore || k == namespaceName {
+		// These speak of the object that carries them, so a wildcard does not take them.
+		return slices.Contains(patterns, glob(k.Name))
+	}
+	return patterns.match(k.Name)
+}
+
+var namespaceName = Key{Labels, "kubernetes.io/metadata.name"}
+
+func (l list) strings() []string {
+	out := make([]string, len(l))
+	for i, t := range l {
+		out[i] = t.Value
+	}
+	return out
+}
+
+// isCoreKind reports whether a kind, as kubectl takes it, is one of these lowercase names in the core group.
+func isCoreKind(kind string, names ...string) bool {
+	name, qualifier, _ := strings.Cut(strings.ToLower(kind), ".")
+	return slices.Contains(names, name) && (qualifier == "" || qualifier == "v1" || qualifier == "v1.")
+}
+
+func (p *Policy) targetsCore(names ...string) bool {
+	return slices.ContainsFunc(p.Kinds(), func(kind string) bool { return isCoreKind(kind, names...) })
+}

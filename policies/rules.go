@@ -1,0 +1,116 @@
+package policies
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+)
+
+// Rules are the policies for one kind. They are immutable and safe for concurrent use.
+type Rules struct {
+	policies []*Policy
+	unplaced []*Policy
+	vars     map[string]string
+	whole    bool
+
+	naming  map[Key][]*Policy // by each exact key that they set or require
+	copying []*Policy
+
+	// The policies, by one condition each that an object must meet, so that a
+	// thousand of them cost an object little more than one.
+	byName, byNamespace prefixIndex
+	byLabel             map[[2]string][]int
+	unindexed           []int
+}
+
+// NewRules combines the policies that target one kind. unplaced are those with a
+// kind that could not be resolved: it might be this one, so their keys are never orphaned.
+func NewRules(targeting, unplaced []*Policy, vars map[string]string) *Rules {
+	r := &Rules{policies: slices.Clone(targeting), unplaced: slices.Clone(unplaced), vars: maps.Clone(vars),
+		naming: map[Key][]*Policy{}, byLabel: map[[2]string][]int{}}
+	for i, p := range r.policies {
+		r.whole = r.whole || p.ReadsWhole()
+		for _, k := range slices.AppendSeq(slices.Collect(maps.Keys(p.set)), maps.Keys(p.require)) {
+			r.naming[k] = append(r.naming[k], p)
+		}
+		if p.copy != nil {
+			r.copying = append(r.copying, p)
+		}
+		r.index(i, &p.target)
+	}
+	return r
+}
+
+// Policies returns the policies that target the kind.
+func (r *Rules) Policies() []*Policy { return slices.Clone(r.policies) }
+
+// ReadsWhole reports whether objects need their Body.
+func (r *Rules) ReadsWhole() bool { return r.whole }
+
+func (r *Rules) index(i int, t *target) {
+	if r.byName.add(i, t.names) {
+		return
+	}
+	if at := slices.IndexFunc(t.selector, needsValue); at >= 0 {
+		for _, v := range t.selector[at].ValuesUnsorted() {
+			pair := [2]string{t.selector[at].Key(), v}
+			r.byLabel[pair] = append(r.byLabel[pair], i)
+		}
+		return
+	}
+	if !r.byNamespace.add(i, t.namespaces) {
+		r.unindexed = append(r.unindexed, i)
+	}
+}
+
+func needsValue(r labels.Requirement) bool {
+	return r.Operator() == selection.Equals || r.Operator() == selection.DoubleEquals || r.Operator() == selection.In
+}
+
+// candidates returns, in order, the policies that may match the object as it is or as it is about to be.
+func (r *Rules) candidates(live, pending *Object) []int {
+	found := slices.Concat(r.unindexed, r.byName.find(live.Name), r.byNamespace.find(live.namespace()))
+	if len(r.byLabel) > 0 {
+		for _, o := range slices.Compact([]*Object{live, pending}) {
+			for k, v := range o.Labels {
+				found = append(found, r.byLabel[[2]string{k, v}]...)
+			}
+		}
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+type prefixIndex struct {
+	entries map[string][]int
+	lengths []int
+}
+
+func (x *prefixIndex) add(i int, patterns globs) bool {
+	if len(patterns) == 0 || slices.ContainsFunc(patterns, func(g glob) bool { return g.prefix() == "" }) {
+		return false
+	}
+	if x.entries == nil {
+		x.entries = map[string][]int{}
+	}
+	for _, g := range patterns {
+		prefix := g.prefix()
+		x.entries[prefix] = append(x.entries[prefix], i)
+		if !slices.Contains(x.lengths, len(prefix)) {
+			x.lengths = append(x.lengths, len(prefix))
+		}
+	}
+	return true
+}
+
+func (x *prefixIndex) find(name string) []int {
+	var found []int
+	for _, n := range x.lengths {
+		if n <= len(name) {
+			found = append(found, x.entries[name[:n]]...)
+		}
+	}
+	return found
+}

@@ -1,0 +1,122 @@
+package policies
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Goal is what the policies want of a key.
+type Goal string
+
+// The goals.
+const (
+	Present   Goal = "present"   // with Want.Value
+	Absent    Goal = "absent"    // listed in remove
+	Required  Goal = "required"  // with any value
+	Ambiguous Goal = "ambiguous" // policies of equal priority disagree
+	Unknown   Goal = "unknown"   // the winning policy could not be evaluated
+)
+
+// Want is the outcome for one key, once the policies have competed for it.
+type Want struct {
+	Goal      Goal
+	Value     string
+	Policy    string
+	Position  Position // where the policy names the key
+	Mode      Mode
+	Adopt     bool
+	Suspended bool
+	Reason    string   // for Ambiguous and Unknown
+	Overruled []string // the policies that name the key and lost it
+
+	winners []claim
+	object  *Object
+}
+
+// Undecided reports whether the key is Ambiguous or Unknown.
+func (w Want) Undecided() bool { return w.Goal == Ambiguous || w.Goal == Unknown }
+
+// TakesOverFrom reports whether values owned by this manager count as ours.
+func (w Want) TakesOverFrom(manager string) bool {
+	return slices.ContainsFunc(w.winners, func(c claim) bool { return c.policy.mode == w.Mode && c.policy.takeOverFrom.match(manager) })
+}
+
+// DependsOn reports whether a winning policy selects on, or computes from, another key of the object.
+func (w Want) DependsOn(k Key) bool {
+	return slices.ContainsFunc(w.winners, func(c claim) bool { return c.policy.reads(k, w.object) })
+}
+
+// claim is one policy's opinion on one key. If err is set, the opinion could not be worked out.
+type claim struct {
+	policy   *Policy
+	goal     Goal
+	value    string
+	position Position
+	err      error
+}
+
+// rank orders claims: setting and removing come before requiring, a policy that
+// writes comes before an audit, and only then does priority count.
+func (c claim) rank(other claim) int {
+	class := func(c claim) int {
+		switch {
+		case c.goal == Required:
+			return 0
+		case c.policy.mode == Audit:
+			return 1
+		}
+		return 2
+	}
+	return cmp.Or(cmp.Compare(class(c), class(other)), cmp.Compare(c.policy.document.Spec.Priority, other.policy.document.Spec.Priority))
+}
+
+func (c claim) suspended() bool { return c.policy.document.Spec.Suspend }
+
+// resolve settles the competition for one key. It returns false if there is nothing to say.
+func resolve(claims []claim, present bool) (Want, bool) {
+	// A doubt does not matter if the key is fine either way.
+	matters := func(c claim) bool { return c.err == nil || c.goal == Present || (c.goal == Absent) == present }
+	if !slices.ContainsFunc(claims, matters) {
+		return Want{}, false
+	}
+	var w Want
+	best := slices.MaxFunc(claims, claim.rank)
+	for _, c := range claims {
+		if c.rank(best) == 0 {
+			w.winners = append(w.winners, c)
+		} else if c.goal != Required {
+			w.Overruled = append(w.Overruled, c.policy.name)
+		}
+	}
+	tied := w.winners
+	if w.Suspended = !slices.ContainsFunc(tied, func(c claim) bool { return !c.suspended() }); !w.Suspended && len(tied) > 1 {
+		w.winners = slices.DeleteFunc(slices.Clone(tied), claim.suspended)
+	}
+	winner := slices.MaxFunc(w.winners, func(a, b claim) int {
+		return cmp.Compare(slices.Index(modes, a.policy.mode), slices.Index(modes, b.policy.mode))
+	})
+	w.Goal, w.Value = winner.goal, winner.value
+	w.Adopt = slices.ContainsFunc(w.winners, func(c claim) bool { return c.policy.document.Spec.Adopt })
+
+	if i := slices.IndexFunc(tied, func(c claim) bool { return c.err != nil }); i >= 0 {
+		winner, w.Goal, w.Value, w.Reason = tied[i], Unknown, "", tied[i].err.Error()
+	} else if slices.ContainsFunc(tied, func(c claim) bool { return c.goal != winner.goal || c.value != winner.value }) {
+		w.Goal, w.Value, w.Reason = Ambiguous, "", disagreement(tied)
+	}
+	w.Policy, w.Position, w.Mode = winner.policy.name, winner.position, winner.policy.mode
+	return w, true
+}
+
+func disagreement(tied []claim) string {
+	var opinions []string
+	for _, c := range tied[:min(len(tied), 5)] {
+		opinion := "wants " + quote(c.value)
+		if c.goal == Absent {
+			opinion = "removes it"
+		}
+		opinions = append(opinions, fmt.Sprintf("policy %s %s", quote(c.policy.name), opinion))
+	}
+	return strings.Join(opinions, ", ") + "; give one a higher priority"
+}

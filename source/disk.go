@@ -1,0 +1,135 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+
+	"github.com/metadrift/metadrift/internal/gitrepo"
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
+
+// disk is the files below a root: the enclosing Git work tree, so that a
+// checkout loads as its commit would, or else the whole file system.
+type disk struct{ root string }
+
+func (d disk) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+
+func (d disk) Type(name string) (fs.FileMode, error) {
+	info, err := os.Lstat(d.path(name))
+	if err != nil {
+		return 0, err
+	}
+	return info.Mode().Type(), nil
+}
+
+var submodulePath = regexp.MustCompile(`(?m)^\s*path\s*=\s*(.*?)\s*$`)
+
+func (d disk) List(name string) ([]string, error) {
+	entries, err := os.ReadDir(d.path(name))
+	if err == nil && len(entries) == 0 {
+		modules, _ := os.ReadFile(d.path(".gitmodules")) // Most repositories have none.
+		for _, m := range submodulePath.FindAllSubmatch(modules, -1) {
+			if string(m[1]) == name {
+				return nil, gitrepo.ErrSubmodule
+			}
+		}
+	}
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = e.Name()
+	}
+	return names, err
+}
+
+func (d disk) Open(name string) (io.ReadCloser, error) { return os.Open(d.path(name)) }
+
+func (d disk) ReadLink(name string) (string, error) {
+	target, err := os.Readlink(d.path(name))
+	if err == nil && filepath.IsAbs(target) {
+		target, err = filepath.Rel(filepath.Dir(d.path(name)), target)
+	}
+	return filepath.ToSlash(target), err
+}
+
+// locate splits a path into the root that it lies in, and the rest.
+func locate(location string) (root, rest string, inRepo bool, err error) {
+	absolute, err := filepath.Abs(location)
+	if err != nil {
+		return "", "", false, err
+	}
+	if resolved, err := filepath.EvalSymlinks(absolute); err == nil {
+		absolute = resolved
+	}
+	for root = absolute; ; root = filepath.Dir(root) {
+		if _, err := os.Lstat(filepath.Join(root, ".git")); err == nil || root == filepath.Dir(root) {
+			inRepo = err == nil
+			rest, err = filepath.Rel(root, absolute)
+			return root, filepath.ToSlash(rest), inRepo, err
+		}
+	}
+}
+
+func (s *Source) useEnclosingRepo() error {
+	root, rest, inRepo, err := locate(s.location)
+	if _, bare := os.Stat(filepath.Join(s.location, "HEAD")); bare == nil {
+		root, rest, inRepo = s.location, ".", true
+	}
+	if err != nil {
+		return err
+	}
+	if !inRepo {
+		return fmt.Errorf("%s is not in a Git repository, so it has no %q; give a Git URL, or run this in a checkout", s, s.opts.Ref)
+	}
+	s.repo, s.inRepo = gitrepo.Local(root, gitrepo.Options(s.opts.Git)), path.Join(rest, s.opts.Path)
+	return nil
+}
+
+func (s *Source) loadDisk() (*Revision, error) {
+	info, err := os.Stat(filepath.Join(s.location, s.opts.Path))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s: %w; give a folder, a file or a Git URL", filepath.Join(s.String(), s.opts.Path), ErrPathNotFound)
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", filepath.Join(s.String(), s.opts.Path), errors.Unwrap(err))
+	case info.Mode()&fs.ModeNamedPipe != 0:
+		return s.loadPipe()
+	}
+	root, rest, _, err := locate(s.location)
+	if err != nil {
+		return nil, err
+	}
+	f := &files{tree: disk{root}, display: func(name string) string {
+		relative, err := filepath.Rel(filepath.FromSlash(rest), filepath.FromSlash(name))
+		if err != nil {
+			return name
+		}
+		return filepath.Join(s.location, relative)
+	}}
+	return f.load(path.Join(rest, s.opts.Path), "")
+}
+
+// loadPipe serves /dev/stdin and <(command), which can be read only once.
+func (s *Source) loadPipe() (*Revision, error) {
+	if s.revision != nil {
+		return s.revision, nil
+	}
+	pipe, err := os.Open(s.location)
+	if err != nil {
+		return nil, err
+	}
+	defer pipe.Close()
+	data, err := io.ReadAll(io.LimitReader(pipe, yamldoc.MaxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	f := &files{}
+	f.noteRead(s.location, data)
+	s.revision = &Revision{ID: f.digest(), Documents: []Document{{File: s.location, Data: data}}, SingleFile: true}
+	return s.revision, nil
+}

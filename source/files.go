@@ -1,0 +1,179 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/metadrift/metadrift/internal/gitrepo"
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
+
+const (
+	maxEntries  = 100_000
+	maxSymlinks = 40
+	maxProblems = 200
+)
+
+// tree is a work tree or a commit. Paths are clean, slash-separated and relative, with no symlinks on the way.
+type tree interface {
+	Type(name string) (fs.FileMode, error)
+	List(name string) ([]string, error)
+	Open(name string) (io.ReadCloser, error)
+	ReadLink(name string) (string, error)
+}
+
+// files reads one revision from a tree, within the limits.
+type files struct {
+	tree    tree
+	display func(name string) string
+
+	entries, bytes     int
+	sums               []byte
+	problems, warnings []Problem
+}
+
+func (f *files) problem(name string, line int, format string, args ...any) {
+	if len(f.problems) < maxProblems {
+		f.problems = append(f.problems, Problem{f.display(name), line, fmt.Sprintf(format, args...)})
+	}
+}
+
+func (f *files) warn(name string, line int, format string, args ...any) {
+	if len(f.warnings) < maxProblems {
+		f.warnings = append(f.warnings, Problem{f.display(name), line, fmt.Sprintf(format, args...)})
+	}
+}
+
+func (f *files) exhausted() bool { return f.entries > maxEntries || f.bytes > yamldoc.MaxTotalBytes }
+
+// load reads the folder or file at name. Without an id, the revision is named after its content.
+func (f *files) load(name, id string) (*Revision, error) {
+	revision := &Revision{}
+	real, mode, err := f.resolve(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, ErrPathNotFound
+	case err != nil:
+		f.problem(name, 0, "%s", describe(err))
+	case !mode.IsDir() && isKustomization(path.Base(real)):
+		revision.Documents = f.kustomize(path.Dir(real))
+	case !mode.IsDir():
+		revision.SingleFile = true
+		if data, ok := f.read(real); ok {
+			revision.Documents = []Document{{File: f.display(real), Data: data}}
+		}
+	case len(f.kustomizations(real)) > 0:
+		revision.Documents = f.kustomize(real)
+	default:
+		w := walker{files: f, seen: map[string]bool{}}
+		w.walk(real, real, 0)
+		revision.Documents = w.documents
+	}
+	revision.ID, revision.Warnings = cmp.Or(id, f.digest()), f.warnings
+	if len(f.problems) > 0 {
+		return nil, &InvalidError{revision.ID, slices.Compact(f.problems)}
+	}
+	return revision, nil
+}
+
+var (
+	errOutside = errors.New("it leads outside the repository; move the files inside, or point --path at a folder without it")
+	errLoop    = errors.New("its symlinks form a loop; remove one")
+)
+
+func escapes(name string) bool { return name == ".." || strings.HasPrefix(name, "../") }
+
+// resolve follows symlinks, and refuses to leave the tree.
+func (f *files) resolve(name string) (real string, mode fs.FileMode, err error) {
+	real, mode = ".", fs.ModeDir
+	for rest, links := strings.Split(name, "/"), 0; len(rest) > 0; {
+		next := path.Join(real, rest[0])
+		if rest = rest[1:]; escapes(next) {
+			return "", 0, errOutside
+		}
+		if mode, err = f.tree.Type(next); err != nil {
+			return "", 0, err
+		}
+		if mode != fs.ModeSymlink {
+			real = next
+			continue
+		}
+		target, err := f.tree.ReadLink(next)
+		switch links++; {
+		case err != nil:
+			return "", 0, err
+		case links > maxSymlinks:
+			return "", 0, errLoop
+		case path.IsAbs(target):
+			return "", 0, errOutside
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return real, mode, nil
+}
+
+func describe(err error) string {
+	var pathError *fs.PathError
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "it does not exist; check the path, and any symlink on it"
+	case errors.Is(err, gitrepo.ErrSubmodule):
+		return err.Error() + "; copy them into this repository, or point --path at a folder without it"
+	case errors.Is(err, gitrepo.ErrTooLarge):
+		return fmt.Sprintf("the file is larger than %d MiB; split it, or move it out of the policy folder", yamldoc.MaxFileBytes>>20)
+	case errors.As(err, &pathError):
+		return pathError.Err.Error()
+	}
+	return err.Error()
+}
+
+// read returns a file's content, or notes why it cannot.
+func (f *files) read(name string) ([]byte, bool) {
+	if f.exhausted() {
+		return nil, false
+	}
+	data, err := f.content(name)
+	if err != nil {
+		f.problem(name, 0, "%s", describe(err))
+		return nil, false
+	}
+	if f.noteRead(f.display(name), data); f.exhausted() {
+		f.problem(name, 0, "with this file the source is larger than %d MiB; point --path at the policy folder alone", yamldoc.MaxTotalBytes>>20)
+		return nil, false
+	}
+	return data, true
+}
+
+func (f *files) content(name string) ([]byte, error) {
+	if mode, err := f.tree.Type(name); err != nil || !mode.IsRegular() {
+		return nil, cmp.Or(err, errors.New("it is not a regular file; give a YAML or JSON file"))
+	}
+	r, err := f.tree.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	data, err := io.ReadAll(io.LimitReader(r, yamldoc.MaxFileBytes+1))
+	switch {
+	case len(data) > yamldoc.MaxFileBytes:
+		return nil, gitrepo.ErrTooLarge
+	case bytes.HasPrefix(data, []byte("version https://git-lfs.")):
+		return nil, errors.New("it is a Git LFS pointer; commit the file itself")
+	}
+	return data, err
+}
+
+func (f *files) noteRead(name string, data []byte) {
+	f.bytes += len(data)
+	f.sums = fmt.Appendf(f.sums, "%q %x\n", path.Base(name), sha256.Sum256(data))
+}
+
+func (f *files) digest() string { return fmt.Sprintf("sha256:%x", sha256.Sum256(f.sums)) }

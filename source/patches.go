@@ -1,0 +1,115 @@
+package source
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
+
+// patch is one strategic merge document, or one list of JSON patch operations.
+type patch struct {
+	origin
+	entry   Problem // where the kustomization names it
+	deletes bool    // it deletes a whole document, and its marker with it
+}
+
+//nolint:staticcheck // People still write the deprecated fields.
+func (b *build) stagePatches(f *folder, k *types.Kustomization) {
+	for i, entry := range k.PatchesStrategicMerge {
+		p := types.Patch{Path: string(entry)}
+		if strings.ContainsAny(p.Path, "\n{") {
+			p = types.Patch{Patch: p.Path}
+		}
+		b.stagePatch(f, &p)
+		k.PatchesStrategicMerge[i] = types.PatchStrategicMerge(p.Path)
+	}
+	for _, list := range [][]types.Patch{k.Patches, k.PatchesJson6902} {
+		for i := range list {
+			b.stagePatch(f, &list[i])
+		}
+	}
+}
+
+var plainName = regexp.MustCompile(`^[\w.-]+$`)
+
+func (b *build) stagePatch(f *folder, p *types.Patch) {
+	file, data, offset, entry := f.file, []byte(p.Patch), 0, f.find(p.Patch+p.Path)
+	switch {
+	case (p.Path == "") == (p.Patch == ""):
+		b.problem(f.file, entry.Line, "a patch needs either path or patch; give exactly one")
+		return
+	case p.Path != "":
+		file, data, _ = b.readReference(f, p.Path)
+	case entry.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
+		offset = entry.Line
+	default:
+		offset = entry.Line - 1
+	}
+	documents := b.parse(file, offset, data)
+	for i, d := range documents {
+		b.warnOfBareKeys(file, offset, d)
+		d = pinned(d, "", nil)
+		d.Line += offset
+		visit(d, nil, func(_ []string, key, value *yaml.Node) {
+			if value.Line += offset; key != nil {
+				key.Line += offset
+			}
+		})
+		marker := patchField + strconv.Itoa(len(b.patches))
+		staged := &patch{origin: origin{file: file, node: d}, entry: Problem{File: f.file, Line: entry.Line}, deletes: yamldoc.Scalar(d, "$patch") == "delete"}
+		if d.Kind == yaml.SequenceNode {
+			b.markOperations(staged, marker)
+		} else {
+			addField(d, marker, "applied")
+		}
+		b.patches, documents[i] = append(b.patches, staged), d
+	}
+	data = b.encode(file, documents...)
+	if p.Target != nil && !plainName.MatchString(p.Target.Name) {
+		f.bytes += len(data) * f.documents // It may be copied into each of them.
+	}
+	p.Path, p.Patch = b.stage(f, file, "", data), ""
+}
+
+func (b *build) warnOfBareKeys(file string, offset int, d *yaml.Node) {
+	visit(d, nil, func(at []string, key, value *yaml.Node) {
+		if len(at) == 3 && at[0] == "spec" && key != nil && yamldoc.IsNull(value) && value.Value == "" {
+			b.warn(file, key.Line+offset, `%q has no value, so the patch deletes it; write null if you mean that, or "" for an empty value`, key.Value)
+		}
+	})
+}
+
+func (b *build) markOperations(p *patch, marker string) {
+	for _, operation := range p.node.Content {
+		if value := yamldoc.Get(operation, "value"); value != nil {
+			protectNulls(value, pointer(operation))
+		}
+		if yamldoc.Scalar(operation, "op") == "copy" {
+			b.problem(p.file, operation.Line, "op: copy is not supported, because a few of them can double a document without end; use op: add with the value")
+		}
+	}
+	mark := &yaml.Node{Kind: yaml.MappingNode}
+	addField(mark, "op", "add")
+	addField(mark, "path", "/"+marker)
+	addField(mark, "value", "applied")
+	p.node.Content = append(p.node.Content, mark)
+}
+
+var listIndex = regexp.MustCompile(`^(\d+|-)$`)
+
+// pointer returns the keys in a JSON patch operation's path, without the list indexes.
+func pointer(operation *yaml.Node) []string {
+	var keys []string
+	for i, part := range strings.Split(strings.TrimPrefix(yamldoc.Scalar(operation, "path"), "/"), "/") {
+		if i < 3 || !listIndex.MatchString(part) {
+			keys = append(keys, strings.NewReplacer("~1", "/", "~0", "~").Replace(part))
+		}
+	}
+	return slices.Clip(keys)
+}

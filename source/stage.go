@@ -1,0 +1,286 @@
+package source
+
+import (
+	"encoding/json"
+	"errors"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/api/types"
+
+	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
+
+const (
+	maxKustomizeDocuments = 5000
+	maxKustomizeDepth     = 32
+	schemaSuffix          = "schema"
+)
+
+// folder is a staged kustomization.
+type folder struct {
+	dir, file string // real paths
+	staged    string
+	root      *yaml.Node
+	scalars   map[string]*yaml.Node // root's, by their text
+	complete  bool
+	// What building it amounts to, with a base counted each time that it is used.
+	documents, bytes int
+}
+
+// These run programs or fetch from the network, or, for crds, can recurse until the process dies.
+var refusedFields = []string{"transformers", "generators", "validators", "helmCharts", "helmGlobals", "helmChartInflationGenerator", "crds"}
+
+// notAString picks the fields of a kustomization that must not be pinned.
+func notAString(key string) bool {
+	return slices.Contains([]string{"count", "index", "create", "includeSelectors", "includeTemplates",
+		"allowNameChange", "allowKindChange", "disableNameSuffixHash", "immutable"}, key)
+}
+
+func (b *build) stageFolder(dir string, depth int) *folder {
+	if f := b.folders[dir]; f != nil {
+		if !f.complete {
+			b.problem(f.file, 1, "this kustomization includes itself; break the loop in resources or components")
+		}
+		return f
+	}
+	found := b.kustomizations(dir)
+	f := &folder{dir: dir, file: found[0], staged: "/" + b.madeUpName(dir), documents: 1}
+	b.folders[dir] = f
+	defer func() { f.complete = true }()
+	switch {
+	case len(found) > 1:
+		b.problem(found[1], 0, "the folder also has %s; keep one of the two", path.Base(f.file))
+	case depth > maxKustomizeDepth:
+		b.problem(f.file, 0, "bases are nested more than %d deep; flatten them", maxKustomizeDepth)
+	default:
+		if k := b.readKustomization(f); k != nil {
+			b.stageReferences(f, k, depth)
+			b.stageKustomization(f, k)
+		}
+	}
+	return f
+}
+
+func (b *build) stageKustomization(f *folder, k *types.Kustomization) {
+	if len(k.Resources) == 0 && yamldoc.Get(f.root, "resources") != nil {
+		k.MetaData = &types.ObjectMeta{Name: "empty"} // "resources: []" would be written as nothing, which kustomize refuses.
+	}
+	data, err := json.Marshal(k)
+	if err != nil {
+		b.problem(f.file, 1, "%v", err)
+	}
+	b.staged[f.staged+"/kustomization.yaml"] = data
+}
+
+// parse returns the documents of data, which starts after line offset of file.
+func (b *build) parse(file string, offset int, data []byte) []*yaml.Node {
+	documents, err := b.parser.Parse(data)
+	var faults []*yamldoc.Error
+	if fault := (*yamldoc.Error)(nil); errors.As(err, &fault) {
+		faults = append(faults, fault)
+	}
+	for _, d := range documents {
+		faults = append(faults, yamldoc.Faults(d)...)
+	}
+	for _, fault := range faults {
+		b.problem(file, fault.Line+offset, "%s", fault.Message)
+	}
+	if len(faults) > 0 {
+		return nil
+	}
+	return documents
+}
+
+func (b *build) readKustomization(f *folder) *types.Kustomization {
+	before := len(b.problems)
+	real, _, err := b.resolve(f.file)
+	if err != nil {
+		b.problem(f.file, 0, "%s", describe(err))
+		return nil
+	}
+	data, _ := b.read(real)
+	documents := b.parse(f.file, 0, data)
+	if len(b.problems) > before || b.exhausted() {
+		return nil
+	}
+	if len(documents) != 1 || documents[0].Kind != yaml.MappingNode {
+		b.problem(f.file, 1, "a kustomization is one YAML map; start it with resources: and list the policy files")
+		return nil
+	}
+	f.root = documents[0]
+	known := []string{"apiVersion", "kind"}
+	for field := range reflect.TypeFor[types.Kustomization]().Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			known = append(known, name)
+		}
+	}
+	for key, value := range yamldoc.Pairs(f.root) {
+		switch {
+		case !slices.Contains(known, key.Value):
+			b.problem(f.file, key.Line, "unknown field %q; %s", key.Value, hint.Choose(key.Value, known))
+		case slices.Contains(refusedFields, key.Value) && (len(value.Content) > 0 || !yamldoc.IsNull(value) && value.Value != ""):
+			b.problem(f.file, key.Line, "%s is not supported: plugins, charts and CRD schemas are never loaded; use resources and patches, or commit the rendered output", key.Value)
+		}
+	}
+	k := &types.Kustomization{}
+	text, err := yamldoc.Encode(pinned(f.root, "", notAString))
+	if len(b.problems) > before {
+		return nil
+	}
+	if err == nil {
+		err = k.Unmarshal(text)
+	}
+	if err != nil {
+		b.problem(f.file, 1, "%v; check that lists are written as lists", err)
+		return nil
+	}
+	return k
+}
+
+func (b *build) stageReferences(f *folder, k *types.Kustomization, depth int) {
+	for _, list := range [][]string{k.Resources, k.Bases, k.Components} { //nolint:staticcheck // People still write the deprecated fields.
+		for i := range list {
+			list[i] = b.stageResource(f, list[i], depth)
+		}
+	}
+	b.stagePatches(f, k)
+	b.stageReplacements(f, k)
+	for i := range k.Configurations {
+		k.Configurations[i] = b.stageYAML(f, k.Configurations[i])
+	}
+	if schema, ok := k.OpenAPI["path"]; ok {
+		k.OpenAPI["path"] = b.stageRaw(f, schema, schemaSuffix)
+	} else {
+		k.OpenAPI = nil // A version alone would only change the global state.
+	}
+	for i := range k.ConfigMapGenerator {
+		b.stageGenerator(f, &k.ConfigMapGenerator[i].KvPairSources)
+	}
+	for i := range k.SecretGenerator {
+		b.stageGenerator(f, &k.SecretGenerator[i].KvPairSources)
+	}
+	if len(b.problems) == 0 && (f.documents > maxKustomizeDocuments+len(b.folders) || f.bytes > yamldoc.MaxTotalBytes) {
+		b.problem(f.file, 1, "with its bases and patches it comes to more than %d documents or %d MiB; include less, or use a plain folder",
+			maxKustomizeDocuments, yamldoc.MaxTotalBytes>>20)
+	}
+}
+
+func (b *build) stageGenerator(f *folder, sources *types.KvPairSources) {
+	f.documents++
+	for i, source := range sources.FileSources {
+		key, reference, named := strings.Cut(source, "=")
+		if !named {
+			key, reference = path.Base(source), source
+		}
+		sources.FileSources[i] = key + "=" + b.stageRaw(f, reference, "")
+	}
+	for i := range sources.EnvSources {
+		sources.EnvSources[i] = b.stageRaw(f, sources.EnvSources[i], "")
+	}
+	if sources.EnvSource != "" {
+		sources.EnvSource = b.stageRaw(f, sources.EnvSource, "")
+	}
+}
+
+var remoteReference = regexp.MustCompile(`(?i)://|^git::|^[\w.-]+@[\w.-]+[:/]|^(github\.com|gitlab\.com|bitbucket\.org)[:/]|\?(ref|version)=`)
+
+// follow resolves a path that a kustomization names.
+func (b *build) follow(f *folder, reference string) (real string, isDir, ok bool) {
+	line := f.find(reference).Line
+	switch {
+	case remoteReference.MatchString(reference):
+		// It is not quoted, because a URL can hold a token.
+		b.problem(f.file, line, "remote references are not fetched, since a reviewed commit must say all that it does; copy the files into this repository")
+		return "", false, false
+	case path.IsAbs(reference) || reference == "":
+		b.problem(f.file, line, "%q must be a path relative to this folder", reference)
+		return "", false, false
+	}
+	real, mode, err := b.resolve(f.dir + "/" + strings.ReplaceAll(reference, `\`, "/"))
+	if err != nil {
+		b.problem(f.file, line, "%q: %s", reference, describe(err))
+	}
+	return real, mode.IsDir(), err == nil
+}
+
+func (b *build) readReference(f *folder, reference string) (real string, data []byte, ok bool) {
+	if real, _, ok = b.follow(f, reference); ok {
+		data, ok = b.read(real)
+	}
+	return real, data, ok
+}
+
+func (b *build) stage(f *folder, real, suffix string, data []byte) string {
+	name := b.madeUpName(real) + suffix
+	b.staged[f.staged+"/"+name] = data
+	f.bytes += len(data)
+	return name
+}
+
+func (b *build) stageRaw(f *folder, reference, suffix string) string {
+	real, data, _ := b.readReference(f, reference)
+	if text, err := yamldoc.Text(data); err == nil {
+		data = text
+	}
+	if suffix == schemaSuffix {
+		b.parse(real, 0, data) // for its limits
+	}
+	return b.stage(f, real, suffix, data)
+}
+
+func (b *build) stageYAML(f *folder, reference string) string {
+	real, data, _ := b.readReference(f, reference)
+	return b.stage(f, real, "", b.encode(real, b.parse(real, 0, data)...))
+}
+
+func (b *build) encode(real string, documents ...*yaml.Node) []byte {
+	data, err := yamldoc.Encode(documents...)
+	if err != nil {
+		b.problem(real, 1, "%v", err)
+	}
+	return data
+}
+
+func (b *build) stageResource(f *folder, reference string, depth int) string {
+	real, isDir, ok := b.follow(f, reference)
+	switch {
+	case !ok:
+		return ""
+	case !isDir:
+		return b.stageDocuments(f, real)
+	case len(b.kustomizations(real)) == 0:
+		if _, err := b.tree.List(real); err != nil {
+			b.problem(f.file, f.find(reference).Line, "%q: %s", reference, describe(err))
+		} else {
+			b.problem(f.file, f.find(reference).Line, "the folder %q has no kustomization.yaml; add one, or list its files", reference)
+		}
+		return ""
+	}
+	base := b.stageFolder(real, depth+1)
+	f.documents, f.bytes = f.documents+base.documents, f.bytes+base.bytes
+	return ".." + base.staged
+}
+
+// find returns the scalar of the kustomization that is this text, or key=text, or else its root.
+func (f *folder) find(text string) *yaml.Node {
+	if f.scalars == nil {
+		f.scalars = map[string]*yaml.Node{}
+		visit(f.root, nil, func(_ []string, _, n *yaml.Node) {
+			for _, form := range []string{n.Value, n.Value[strings.Index(n.Value, "=")+1:]} {
+				if f.scalars[form] == nil && n.Kind == yaml.ScalarNode {
+					f.scalars[form] = n
+				}
+			}
+		})
+	}
+	if n := f.scalars[text]; n != nil {
+		return n
+	}
+	return f.root
+}

@@ -1,0 +1,171 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
+
+// origin is a resource or a patch as it was written.
+type origin struct {
+	file  string
+	node  *yaml.Node
+	lines map[string]int // by fingerprint; made when first needed
+}
+
+// fingerprints name a value by its path and text, and by its path alone.
+func fingerprints(at []string, value *yaml.Node) [2]string {
+	path := strings.Join(at, "\x00")
+	return [2]string{path + "\x01" + value.Value, path}
+}
+
+func (o *origin) line(fingerprint string) int {
+	if o.lines == nil {
+		o.lines = map[string]int{}
+		note := func(at []string, key, value *yaml.Node) {
+			for _, f := range fingerprints(at, value) {
+				o.lines[f] = cmp.Or(o.lines[f], cmp.Or(key, value).Line)
+			}
+		}
+		if o.node.Kind == yaml.MappingNode {
+			visit(o.node, nil, note)
+		}
+		for _, operation := range o.node.Content {
+			if value := yamldoc.Get(operation, "value"); value != nil && o.node.Kind == yaml.SequenceNode {
+				note(pointer(operation), nil, value)
+				visit(value, pointer(operation), note)
+			}
+		}
+	}
+	return o.lines[fingerprint]
+}
+
+// documents takes our markers out of kustomize's output, and traces each line back to its file.
+func (b *build) documents(output []*yaml.Node, top *folder) []Document {
+	var documents []Document
+	applied, size := map[*patch]bool{}, 0
+	for _, n := range output {
+		n = pinned(n, "", nil)
+		base, patches := b.takeMarkers(n, top)
+		// The last patch to give a value is the one that counts.
+		var origins []*origin
+		for _, p := range slices.Backward(patches) {
+			applied[p], origins = true, append(origins, &p.origin)
+		}
+		b.warnOfDroppedExclusions(n, append(origins, base))
+		d, err := b.trace(n, base, origins)
+		if size += len(d.Data); err != nil || size > yamldoc.MaxTotalBytes {
+			b.problem(top.file, 1, "the result is too large or too deeply nested; have patches and replacements add less")
+			return nil
+		}
+		documents = append(documents, d)
+	}
+	for _, p := range b.patches {
+		if !applied[p] && !p.deletes {
+			b.warn(p.entry.File, p.entry.Line, "this patch matches nothing in the result; check its target against the names in the base")
+		}
+	}
+	return documents
+}
+
+func (b *build) takeMarkers(n *yaml.Node, top *folder) (*origin, []*patch) {
+	base := &origin{file: top.file, node: &yaml.Node{Line: 1}}
+	var content []*yaml.Node
+	var indexes []int
+	for k, v := range yamldoc.Pairs(n) {
+		if number, ok := strings.CutPrefix(k.Value, patchField); ok {
+			if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(b.patches) {
+				indexes = append(indexes, i)
+			}
+		} else if k.Value != originField {
+			content = append(content, k, v)
+		} else if i, err := strconv.Atoi(v.Value); err == nil && i >= 0 && i < len(b.resources) {
+			base = &b.resources[i]
+		}
+	}
+	n.Content = content
+	var patches []*patch
+	for _, i := range slices.Sorted(slices.Values(indexes)) {
+		patches = append(patches, b.patches[i])
+	}
+	return base, patches
+}
+
+func (b *build) trace(n *yaml.Node, base *origin, patches []*origin) (Document, error) {
+	places := []Problem{{File: b.display(base.file), Line: base.node.Line}}
+	visit(n, nil, func(at []string, _, value *yaml.Node) {
+		candidates := append(slices.Clone(patches), base)
+		if len(at) < 3 && (value.Kind != yaml.ScalarNode || at[0] != "spec") {
+			candidates = append([]*origin{base}, patches...) // Every patch repeats these.
+		}
+		place := places[len(places)-1]
+	search:
+		for _, f := range fingerprints(at, value) {
+			for _, o := range candidates {
+				if line := o.line(f); line > 0 {
+					place = Problem{File: b.display(o.file), Line: line}
+					break search
+				}
+			}
+		}
+		if places = append(places, place); value.Value == nullText {
+			value.Tag, value.Style, value.Value = "!!null", 0, "null"
+		}
+	})
+	data, err := yamldoc.Encode(n)
+	if err != nil {
+		return Document{}, err
+	}
+	// Parsing the result again tells which line each value landed on.
+	written, err := new(yamldoc.Parser).Parse(data)
+	if err != nil || len(written) != 1 {
+		return Document{}, errors.Join(errors.New("not one document"), err)
+	}
+	byLine, next := map[int]Problem{}, 1
+	visit(written[0], nil, func(_ []string, key, value *yaml.Node) {
+		byLine[cmp.Or(key, value).Line] = places[min(next, len(places)-1)]
+		next++
+	})
+	return Document{File: places[0].File, Data: data, Locate: func(line int) (string, int) {
+		place, ok := byLine[line]
+		if !ok || line == 1 {
+			place = places[0]
+		}
+		return place.File, place.Line
+	}}, nil
+}
+
+// warnOfDroppedExclusions catches the commonest overlay mistake: a patch merges maps but replaces lists.
+func (b *build) warnOfDroppedExclusions(n *yaml.Node, newestFirst []*origin) {
+	for _, field := range []string{"names", "namespaces"} {
+		at := []string{"spec", "target", "exclude", field}
+		entries := func(document *yaml.Node) (values []string) {
+			if list := yamldoc.Get(document, at...); list != nil && !yamldoc.IsNull(list) {
+				for _, item := range append([]*yaml.Node{list}, list.Content...) {
+					values = append(values, item.Value)
+				}
+			}
+			return slices.DeleteFunc(values, func(v string) bool { return v == "" })
+		}
+		last := slices.IndexFunc(newestFirst, func(o *origin) bool { return len(entries(o.node)) > 0 })
+		if last < 0 {
+			continue
+		}
+		kept := entries(n)
+		var dropped []string
+		for _, o := range newestFirst[last+1:] {
+			dropped = append(dropped, slices.DeleteFunc(entries(o.node), func(v string) bool { return slices.Contains(kept, v) })...)
+		}
+		if slices.Sort(dropped); len(dropped) > 0 {
+			b.warn(newestFirst[last].file, yamldoc.Get(newestFirst[last].node, at...).Line,
+				"policy %q: a patch replaces a list whole, so exclude.%s no longer has %q; repeat those here, or use a JSON patch to add or remove one entry",
+				yamldoc.Scalar(n, "metadata", "name"), field, slices.Compact(dropped))
+		}
+	}
+}

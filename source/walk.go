@@ -1,0 +1,65 @@
+package source
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
+
+// walker reads a plain folder recursively.
+type walker struct {
+	*files
+	seen      map[string]bool // so that a symlink neither repeats a file nor loops
+	documents []Document
+}
+
+func (w *walker) walk(top, dir string, depth int) {
+	w.seen[dir] = true
+	names, err := w.tree.List(dir)
+	switch {
+	case err != nil:
+		w.problem(dir, 0, "%s", describe(err))
+		return
+	case depth > yamldoc.MaxDepth:
+		w.problem(dir, 0, "folders are nested more than %d deep; point --path at the policy folder alone", yamldoc.MaxDepth)
+		return
+	}
+	if i := slices.IndexFunc(names, looksLikeKustomization); i >= 0 {
+		if name := path.Join(dir, names[i]); isKustomization(names[i]) {
+			w.problem(name, 0, "a kustomization lies below %s, which has none, so its bases and overlays would all be read at once; "+
+				"point --path at the one to build, or add a kustomization.yaml at the top", w.display(top))
+		} else {
+			w.problem(name, 0, "kustomize would not find this file; did you mean kustomization.yaml?")
+		}
+		return
+	}
+	for _, name := range names {
+		// A chart's templates are not YAML until Helm has rendered them.
+		if strings.HasPrefix(name, ".") || name == "templates" && slices.Contains(names, "Chart.yaml") || w.exhausted() {
+			continue
+		}
+		if w.entries++; w.exhausted() {
+			w.problem(top, 0, "it holds more than %d files and folders; point --path at the policy folder alone", maxEntries)
+			return
+		}
+		w.visit(top, path.Join(dir, name), depth)
+	}
+}
+
+func (w *walker) visit(top, name string, depth int) {
+	real, mode, err := w.resolve(name)
+	switch {
+	case err != nil:
+		w.problem(name, 0, "%s", describe(err))
+	case w.seen[real]:
+	case mode.IsDir():
+		w.walk(top, real, depth+1)
+	case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))):
+		w.seen[real] = true
+		if data, ok := w.read(real); ok {
+			w.documents = append(w.documents, Document{File: w.display(name), Data: data})
+		}
+	}
+}
