@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/flowcontrol"
+)
+
+type clusterFlags struct {
+	kubeconfig    string
+	overrides     clientcmd.ConfigOverrides
+	allNamespaces bool
+	qps           float32
+}
+
+func (c *clusterFlags) add(cmd *cobra.Command) {
+	f := pflag.NewFlagSet("", pflag.ContinueOnError)
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	names.ContextOverrideFlags.Namespace.Description = "Keep to this namespace, and leave cluster-scoped kinds out (default: all namespaces)"
+	clientcmd.BindOverrideFlags(&c.overrides, f, names)
+	f.StringVar(&c.kubeconfig, "kubeconfig", "", "Path to the kubeconfig file")
+	f.Float32Var(&c.qps, "qps", 0, "Most requests a second (default: leave it to the server's Priority and Fairness)")
+	// Accepted so that a kubectl command line carries over.
+	f.BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "")
+	f.String("cache-dir", "", "")
+	f.Lookup("all-namespaces").Hidden, f.Lookup("cache-dir").Hidden = true, true
+	addSection(cmd, "Cluster", f)
+}
+
+// namespace is "" unless -n was given: the context's own does not narrow a sweep.
+func (c *clusterFlags) namespace() string {
+	if c.allNamespaces {
+		return ""
+	}
+	return c.overrides.Context.Namespace
+}
+
+func (c *clusterFlags) check() error {
+	if ns := c.namespace(); ns != "" && len(validation.IsDNS1123Label(ns)) > 0 {
+		return fmt.Errorf("-n %q is not a namespace's name; give one name, and use target.namespaces in a policy for several", ns)
+	}
+	if c.qps < 0 {
+		return errors.New("--qps must be positive, or 0 for no limit")
+	}
+	return nil
+}
+
+func (c *clusterFlags) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.WarnIfAllMissing = c.kubeconfig, false
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &c.overrides)
+}
+
+func (c *clusterFlags) config() (*rest.Config, error) {
+	config, err := c.loader().ClientConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err):
+		return nil, errors.New("no cluster is configured; set KUBECONFIG, or pass --kubeconfig or --context")
+	case err != nil:
+		return nil, fmt.Errorf("kubeconfig: %w; check --kubeconfig and --context", err)
+	}
+	config.UserAgent = fmt.Sprintf("metadrift/%s (%s/%s)", version(), runtime.GOOS, runtime.GOARCH)
+	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
+	if config.QPS = -1; c.qps > 0 {
+		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(c.qps, 1) // one for all our clients
+	}
+	return config, nil
+}

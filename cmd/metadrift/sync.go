@@ -1,0 +1,26 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/metadrift/metadrift/internal/report"
+)
+
+func newSync() *cobra.Command {
+	c := &sweepCommand{writes: true, found: report.NeedsAttention}
+	cmd := &cobra.Command{
+		Use:   "sync [SOURCE]",
+		Short: "Repair labels and annotations once",
+		Long: "Repair labels and annotations once.\n\n" +
+			"Exits 1 if a conflict, or an ambiguous, unknown or blocked key remains, and 2 if anything could not be read or written.",
+		Example: `  metadrift sync ./policies --dry-run
+  metadrift sync ./policies --prune --field-manager metadrift`,
+		Args: arguments(0, 1),
+		RunE: c.run,
+	}
+	c.add(cmd)
+	c.addWriting(cmd, "have the server check each change and store none")
+	c.output.add(cmd, "text", "json")
+	c.output.addFold(cmd)
+	return cmd
+}

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
+)
+
+func newValidate() *cobra.Command {
+	var src sourceFlags
+	var output outputFlags
+	cmd := &cobra.Command{
+		Use:   "validate [SOURCE]",
+		Short: "Check policies, without a cluster",
+		Long:  "Check policies without a cluster, and list every problem with its file, line and fix.\n\nExits 1 if any is invalid, and 2 if the source could not be read.",
+		Args:  arguments(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			loader, err := src.loader(args)
+			if err != nil {
+				return err
+			}
+			var v report.Validation
+			revision, err := loader.Load(cmd.Context())
+			if invalid := (*reconcile.InvalidError)(nil); errors.As(err, &invalid) {
+				v = report.Validation{Revision: invalid.Revision, Errors: invalid.Problems}
+			} else if err != nil {
+				return err
+			} else {
+				v = report.Validation{Revision: revision.ID, Policies: len(revision.Set.Policies()), Warnings: revision.Warnings}
+			}
+			if err := v.Write(cmd.OutOrStdout(), output.format); err != nil {
+				return err
+			}
+			return verdict(false, len(v.Errors) > 0)
+		},
+	}
+	src.add(cmd)
+	output.add(cmd, "text", "json", "github")
+	return cmd
+}

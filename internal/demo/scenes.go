@@ -1,0 +1,110 @@
+package demo
+
+import (
+	"maps"
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/metadrift/metadrift/internal/sandbox"
+)
+
+// Scenes are in the order that they are played.
+var Scenes = []Scene{
+	{"wiped-annotations", wipedAnnotations},
+	{"owner-labels", ownerLabels},
+	{"webhook-rollout", webhookRollout},
+	{"template-leak", templateLeak},
+	{"node-reregistered", nodeReregistered},
+}
+
+const capi = "cluster.x-k8s.io/"
+
+func wipedAnnotations(c *scene) {
+	const machine = "DevMachine/default/workers-7d9f-a"
+	c.create("wiped-annotations")
+	before := c.Get(machine).GetAnnotations()
+	c.say("An upgrade leaves a machine's annotations with no owner. A controller applies an\n" +
+		"empty annotations map, and later applies without one. The server deletes them all.")
+	c.Disown(machine)
+	c.Apply(machine, "capi-machineset", "annotations: {}")
+	c.Apply(machine, "capi-machineset", "")
+	c.verify("all four annotations are gone", len(before) == 4 && len(c.Get(machine).GetAnnotations()) == 0)
+	c.repair()
+	c.verify("they are back, from the MachineSet and its template", maps.Equal(c.Get(machine).GetAnnotations(), before))
+	c.Apply(machine, "capi-machineset", "annotations: {}")
+	c.Apply(machine, "capi-machineset", "")
+	c.verify("now that they have an owner, the same two applies leave them alone", maps.Equal(c.Get(machine).GetAnnotations(), before))
+}
+
+// specs records what a rollout would follow from.
+func (c *scene) specs(refs []string) (all []any) {
+	for _, ref := range refs {
+		u := c.Get(ref)
+		all = append(all, u.Object["spec"], u.GetGeneration())
+	}
+	return all
+}
+
+func ownerLabels(c *scene) {
+	refs := c.create("owner-labels")
+	before := c.specs(refs)
+	c.say("These objects are older than the labels that Cluster API now finds them by,\nand someone has edited one by hand.")
+	c.repair()
+	c.verify("the worker names its cluster, set and deployment", c.hasLabels("Machine/default/workers-7d9f-a",
+		map[string]string{capi + "cluster-name": "prod", capi + "set-name": "workers-7d9f", capi + "deployment-name": "workers"}))
+	c.verify("the control plane's long name is hashed as Cluster API hashes it", c.hasLabels("Machine/default/control-plane-a",
+		map[string]string{capi + "cluster-name": "prod", capi + "control-plane": "", capi + "control-plane-name": "hash_2W8PhQ_z"}))
+	c.verify("no spec or generation changed, so nothing rolls out", reflect.DeepEqual(c.specs(refs), before))
+}
+
+func webhookRollout(c *scene) {
+	const deployment = "MachineDeployment/default/legacy"
+	path := []string{"spec", "template", "spec", "version"}
+	version := func(u *unstructured.Unstructured) string {
+		v, _, err := unstructured.NestedString(u.Object, path...)
+		sandbox.Must(c.t, err)
+		return v
+	}
+	refs := c.create("webhook-rollout")
+	before := c.specs(refs)
+	c.Webhook("MachineDeployment", func(u *unstructured.Unstructured) error {
+		return unstructured.SetNestedField(u.Object, "v"+strings.TrimPrefix(version(u), "v"), path...)
+	})
+	c.say("An old MachineDeployment lacks a label. On any update, a webhook turns its version\n1.21.1 into v1.21.1, which would replace every machine.")
+	c.metadrift(1, "diff")
+	out := c.metadrift(1, "sync")
+	c.verify("the write was blocked, and the spec is as it was", strings.Contains(out, "blocked") && reflect.DeepEqual(c.specs(refs), before))
+	c.Patch(deployment, "kubectl-label", "{labels: {"+capi+"cluster-name: prod}}")
+	c.verify("the plain patch that kubectl label sends does change it, to v1.21.1", version(c.Get(deployment)) == "v1.21.1")
+}
+
+func templateLeak(c *scene) {
+	refs := c.create("template-leak")
+	before := c.specs(refs)
+	c.say("One policy gives each object a label of its own. A controller once let such labels\nleak into a shared template, and so started a rollout.")
+	c.repair()
+	for _, color := range []string{"blue", "green"} {
+		c.verify(color+"-1 has only its own deployment's name", c.hasLabels("MachineSet/default/"+color+"-1",
+			map[string]string{capi + "cluster-name": "prod", capi + "deployment-name": color}))
+	}
+	c.verify("the Deployment has its Namespace's team", c.hasLabels("Deployment/shop/checkout", map[string]string{"team": "payments"}))
+	c.verify("no template or generation changed", reflect.DeepEqual(c.specs(refs), before))
+}
+
+// reregister deletes the Node, and creates it again as a kubelet would.
+func (c *scene) reregister() {
+	c.Delete("Node/worker-1")
+	c.Create("{apiVersion: v1, kind: Node, metadata: {name: worker-1, labels: {kubernetes.io/hostname: worker-1}}}")
+}
+
+func nodeReregistered(c *scene) {
+	c.create("node-reregistered")
+	before := c.Get("Node/worker-1").GetLabels()
+	c.say("A stopped VM's Node is deleted. It registers again without its role, and without\nthe label that the logging DaemonSet selects on.")
+	c.reregister()
+	c.repair()
+	c.verify("the Node has all its labels again", c.hasLabels("Node/worker-1", before))
+	c.verify("a second sync has nothing to do", strings.Contains(c.metadrift(0, "sync"), "0 drifted, 0 written"))
+}

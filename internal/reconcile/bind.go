@@ -1,0 +1,158 @@
+package reconcile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Scope is where, and with which variables, a revision applies.
+type Scope struct {
+	Namespace string // "" for all
+	Vars      map[string]string
+	// AlsoScan are kinds to search for orphans, though no policy targets them.
+	AlsoScan []string
+}
+
+// Target is one kind and its rules.
+type Target struct {
+	cluster.Query
+	Rules *policies.Rules
+	// Related says that deciding can need other objects.
+	Related bool
+}
+
+// Binding is a revision whose kinds have been found in one cluster. It is immutable.
+type Binding struct {
+	Revision *Revision
+	Catalog  *cluster.Catalog
+	Scope    Scope
+	Targets  []*Target
+	// Related has the kinds that expressions and namespace selectors read.
+	Related  map[cluster.Kind]bool // true: whole
+	Errors   []report.Error
+	Warnings []string
+
+	byID map[schema.GroupKind]*Target
+}
+
+// Target returns the target for a kind, or nil.
+func (b *Binding) Target(id schema.GroupKind) *Target { return b.byID[id] }
+
+// group is the policies that name one kind.
+type group struct {
+	cluster.Resolution
+	policies []*policies.Policy
+	pinnedBy *policies.Policy
+	err      error
+}
+
+// Bind groups a revision's policies by kind. A kind that cannot be used fails only its own policies.
+func Bind(revision *Revision, catalog *cluster.Catalog, scope Scope) *Binding {
+	b := &Binding{Revision: revision, Catalog: catalog, Scope: scope, Related: map[cluster.Kind]bool{}, byID: map[schema.GroupKind]*Target{}}
+	for _, w := range revision.Warnings {
+		b.Warnings = append(b.Warnings, w.String())
+	}
+	groups := map[schema.GroupKind]*group{}
+	var unplaced []*policies.Policy
+	for _, p := range revision.Set.Policies() {
+		for _, name := range p.Kinds() {
+			r := catalog.Resolve(name)
+			switch missing := errors.Is(r.Err, cluster.ErrNoSuchKind); {
+			case r.Err == nil:
+				groups[r.ID()] = groups[r.ID()].add(r, p)
+				continue
+			case missing && p.Optional():
+			case missing:
+				b.fail(p, fmt.Errorf("%w (set target.optional if some clusters lack it)", r.Err))
+			default:
+				b.fail(p, r.Err)
+			}
+			unplaced = append(unplaced, p)
+		}
+	}
+	for _, name := range scope.AlsoScan {
+		if r := catalog.Resolve(name); r.Err != nil {
+			b.Errors = append(b.Errors, report.Error{Message: "--also-scan: " + r.Err.Error()})
+		} else if groups[r.ID()] == nil {
+			groups[r.ID()] = &group{Resolution: r}
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(groups), func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) }) {
+		b.addTarget(groups[id], slices.Compact(unplaced))
+	}
+	for _, t := range b.Targets {
+		b.bindRelated(t)
+	}
+	return b
+}
+
+func (g *group) add(r cluster.Resolution, p *policies.Policy) *group {
+	if g == nil {
+		g = &group{Resolution: r}
+	}
+	switch {
+	case r.Pinned && g.pinnedBy == nil:
+		g.Resolution, g.pinnedBy = r, p
+	case r.Pinned && r.Kind != g.Kind:
+		g.err = fmt.Errorf("policy %q reads %s at %s and policy %q at %s; a kind is read once, so name one version",
+			g.pinnedBy.Name(), r.Kind, g.Resource.Version, p.Name(), r.Resource.Version)
+	}
+	if len(g.policies) == 0 || g.policies[len(g.policies)-1] != p {
+		g.policies = append(g.policies, p)
+	}
+	return g
+}
+
+func (b *Binding) fail(p *policies.Policy, err error) {
+	b.Errors = append(b.Errors, report.Error{Policy: p.Name(), Message: fmt.Sprintf("%s: %v", p.Position(), err)})
+}
+
+func (b *Binding) addTarget(g *group, unplaced []*policies.Policy) {
+	if !slices.Contains(g.Verbs, "list") {
+		g.err = fmt.Errorf("%s cannot be listed, so it holds no objects to check; take it out of kinds", g.Kind)
+	}
+	switch {
+	case g.err != nil:
+		for _, p := range g.policies {
+			b.fail(p, g.err)
+		}
+	case b.Scope.Namespace != "" && !g.Namespaced:
+		b.Warnings = append(b.Warnings, fmt.Sprintf("%s is cluster-scoped and was not checked, because -n keeps to one namespace", g.Kind))
+	default:
+		rules := policies.NewRules(g.policies, unplaced, b.Scope.Vars)
+		t := &Target{Query: cluster.Query{Kind: g.Kind, Namespace: b.Scope.Namespace, Whole: rules.ReadsWhole()}, Rules: rules}
+		b.Targets, b.byID[g.ID()] = append(b.Targets, t), t
+	}
+}
+
+func (b *Binding) bindRelated(t *Target) {
+	for _, p := range t.Rules.Policies() {
+		for name, whole := range p.Related() {
+			t.Related = true
+			// An object may well have no owner of a kind that this cluster lacks, so it is no error.
+			if kind, err := b.resolveRelated(name); err == nil {
+				b.Related[kind] = b.Related[kind] || whole
+			} else if !p.Optional() {
+				b.Warnings = append(b.Warnings, fmt.Sprintf("%s: policy %q: %v", p.Position(), p.Name(), err))
+			}
+		}
+	}
+}
+
+// resolveRelated gives a related kind the version that it has as a target, so that all policies see the same fields.
+func (b *Binding) resolveRelated(name string) (cluster.Kind, error) {
+	r := b.Catalog.Resolve(name)
+	if t := b.byID[r.ID()]; r.Err == nil && t != nil {
+		return t.Kind, nil
+	}
+	return r.Kind, r.Err
+}

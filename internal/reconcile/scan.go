@@ -1,0 +1,152 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+const (
+	listsAtOnce = 4
+	listTries   = 3
+)
+
+// Sweep is one reading of the cluster, and what is to be done about it.
+type Sweep struct {
+	engine *Engine
+	view   *view
+
+	mu      sync.Mutex
+	items   []*item // the objects with findings
+	summary report.Summary
+	errors  []report.Error
+}
+
+// item is an object that needs more than counting.
+type item struct {
+	target *Target
+	Verdict
+	written bool
+}
+
+func (it *item) id() ObjectID { return it.target.ID(it.Change.Object) }
+
+// Scan lists each targeted kind once and decides about every object. It writes nothing.
+func (e *Engine) Scan(ctx context.Context, b *Binding) *Sweep {
+	s := &Sweep{engine: e, view: e.newView(b, e.Hold)}
+	e.Progress.Begin("reading", -1)
+	defer e.Progress.End()
+	each(b.Targets, listsAtOnce, func(t *Target) { s.scanKind(ctx, t) })
+	if ctx.Err() != nil {
+		s.errors = []report.Error{{Message: "interrupted before all objects were read; nothing was written"}}
+	}
+	return s
+}
+
+// each calls f for every element, up to limit at a time, and waits for them.
+func each[T any](list []T, limit int, f func(T)) {
+	var workers sync.WaitGroup
+	next := make(chan T)
+	for range min(max(limit, 1), len(list)) {
+		workers.Go(func() {
+			for v := range next {
+				f(v)
+			}
+		})
+	}
+	for _, v := range list {
+		next <- v
+	}
+	close(next)
+	workers.Wait()
+}
+
+// scanKind keeps a kind's results only if all of it was read: the caps count on that.
+func (s *Sweep) scanKind(ctx context.Context, t *Target) {
+	var kind *Sweep
+	err := cluster.ErrRelist
+	for try := 0; try < listTries && errors.Is(err, cluster.ErrRelist); try++ {
+		kind = &Sweep{engine: s.engine, view: s.view}
+		err = s.engine.Reader.List(ctx, t.Query, func(page []*policies.Object) { kind.scanPage(ctx, t, page) })
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.items = append(s.items, kind.items...)
+		s.summary.Objects += kind.summary.Objects
+		s.summary.Matched += kind.summary.Matched
+		return
+	}
+	for _, p := range t.Rules.Policies() {
+		s.errors = append(s.errors, report.Error{Policy: p.Name(), Message: err.Error()})
+	}
+	if len(t.Rules.Policies()) == 0 {
+		s.errors = append(s.errors, report.Error{Message: err.Error()})
+	}
+}
+
+func (s *Sweep) scanPage(ctx context.Context, t *Target, page []*policies.Object) {
+	decide := func(o *policies.Object) {
+		v := s.view.decide(ctx, t, o, chainDepth, nil)
+		if s.engine.Seen != nil {
+			s.engine.Seen(t, o, v)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.summary.Objects++; len(v.Matched) > 0 {
+			s.summary.Matched++
+		}
+		if len(v.Findings)+len(v.Failures) > 0 {
+			v.Intent, v.Reads = nil, nil // They are most of its size.
+			s.items = append(s.items, &item{target: t, Verdict: v})
+		}
+	}
+	if t.Related {
+		each(page, s.engine.Concurrency, decide)
+	} else {
+		for _, o := range page {
+			decide(o)
+		}
+	}
+	s.engine.Progress.Add(len(page))
+}
+
+// Report returns what has been found and done so far.
+func (s *Sweep) Report() *report.Report {
+	b := s.view.binding
+	r := &report.Report{Revision: b.Revision.ID, DryRun: s.engine.DryRun, Summary: s.summary}
+	r.Errors, r.Warnings = append(append(r.Errors, b.Errors...), s.errors...), append(r.Warnings, b.Warnings...)
+	for _, it := range s.items {
+		drifted := false
+		for _, f := range it.Findings {
+			// A key that was only skipped when its turn came was still found drifted.
+			r.Findings, drifted = append(r.Findings, report.Finding{Finding: f}), drifted || f.IsDrift() || f.Reason == reasonInterrupted
+		}
+		for _, failure := range it.Failures {
+			r.Fail(failure.Policy, failure.Err)
+		}
+		if drifted {
+			r.Summary.Drifted++
+		}
+		if it.written {
+			r.Summary.Written++
+		}
+	}
+	r.Sort()
+	return r
+}
+
+// settle gives every planned finding its result.
+func (it *item) settle(result drift.Result, reason string) {
+	for i := range it.Findings {
+		if f := &it.Findings[i]; f.Result == drift.Planned {
+			f.Result, f.Reason = result, reason
+		}
+	}
+	it.Change = drift.Change{Object: it.Change.Object}
+}

@@ -1,0 +1,136 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/report"
+)
+
+const reasonInterrupted = "interrupted before it was written"
+
+// Caps says which caps a sweep went past. An empty reason means that it did not.
+type Caps struct{ Removals, Changes string }
+
+func (s *Sweep) pending() []*item {
+	return slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool { return it.Change.Empty() })
+}
+
+// Cap counts what the sweep would do, and blocks what goes past a cap.
+func (s *Sweep) Cap(ctx context.Context) Caps {
+	var caps Caps
+	e := s.engine
+	removing := len(slices.DeleteFunc(s.pending(), func(it *item) bool { return len(it.Change.Remove) == 0 }))
+	if e.MaxRemovals != NoCap && removing > e.MaxRemovals {
+		caps.Removals = fmt.Sprintf("the sweep would remove keys from %d objects, past the cap of %d; if that is right, pass --max-removals %d", removing, e.MaxRemovals, removing)
+		s.view.setHold(s.view.hold.Or(HoldRemovals(caps.Removals)))
+		each(s.items, e.Concurrency, func(it *item) {
+			if len(it.Change.Remove)+len(it.Awaits) > 0 {
+				it.Verdict = s.view.decide(ctx, it.target, it.Change.Object, chainDepth, nil)
+			}
+		})
+	}
+	if pending := s.pending(); e.MaxChanges != NoCap && len(pending) > e.MaxChanges {
+		caps.Changes = fmt.Sprintf("the sweep would change %d objects, past the cap of %d; if that is right, pass --max-changes %d", len(pending), e.MaxChanges, len(pending))
+		for _, it := range pending {
+			it.settle(drift.Blocked, caps.Changes)
+		}
+	}
+	return caps
+}
+
+// Kinds returns the kinds that the sweep is about to write.
+func (s *Sweep) Kinds() []cluster.Kind {
+	var kinds []cluster.Kind
+	for _, it := range s.pending() {
+		if !slices.Contains(kinds, it.target.Kind) {
+			kinds = append(kinds, it.target.Kind)
+		}
+	}
+	return kinds
+}
+
+// Repair makes the changes that Cap let pass. When ctx ends, the writes under way finish and no others start.
+func (s *Sweep) Repair(ctx context.Context) {
+	e, pending := s.engine, s.pending()
+	if len(pending) == 0 {
+		return
+	}
+	guarded := e.guarded(ctx, s.view.binding)
+	e.Progress.Begin("repairing", len(pending))
+	defer e.Progress.End()
+	awaited := map[ObjectID]bool{}
+	for _, it := range pending {
+		for _, id := range it.Awaits {
+			awaited[id] = true
+		}
+	}
+	for len(pending) > 0 {
+		var wave []*item
+		wave, pending = nextWave(pending, awaited)
+		each(wave, e.Concurrency, func(it *item) {
+			r := &repair{view: s.view, item: it, guard: guarded(it.target.Kind)}
+			if len(it.Change.Remove) == 0 {
+				r.hold = HoldRemovals("it appeared after the removals were counted; the next sweep will remove it")
+			}
+			id := it.id()
+			if r.start(ctx); awaited[id] {
+				s.view.written.Store(id, r.object)
+			}
+			e.Progress.Add(1)
+		})
+	}
+	if ctx.Err() != nil && len(s.errors) == 0 && slices.ContainsFunc(s.items, (*item).interrupted) {
+		s.errors = append(s.errors, report.Error{Message: "interrupted; sync again to finish"})
+	}
+}
+
+func (it *item) interrupted() bool {
+	return slices.ContainsFunc(it.Findings, func(f drift.Finding) bool { return f.Reason == reasonInterrupted })
+}
+
+// nextWave takes the items that wait for no other. Where objects wait for each other, those go together.
+func nextWave(pending []*item, awaited map[ObjectID]bool) (wave, rest []*item) {
+	unwritten := map[ObjectID]bool{}
+	for _, it := range pending {
+		if id := it.id(); awaited[id] {
+			unwritten[id] = true
+		}
+	}
+	split := func(ready func(*item) bool) {
+		wave, rest = nil, nil
+		for _, it := range pending {
+			if ready(it) {
+				wave = append(wave, it)
+			} else {
+				rest = append(rest, it)
+			}
+		}
+	}
+	if split(func(it *item) bool {
+		return !slices.ContainsFunc(it.Awaits, func(id ObjectID) bool { return unwritten[id] })
+	}); len(wave) == 0 {
+		split(func(it *item) bool { return unwritten[it.id()] })
+	}
+	return wave, rest
+}
+
+// guarded tells which kinds get a dry run first.
+func (e *Engine) guarded(ctx context.Context, b *Binding) func(cluster.Kind) bool {
+	if e.Guard != GuardAuto {
+		return func(cluster.Kind) bool { return e.Guard != GuardOff }
+	}
+	mutators := cluster.ReadMutators(ctx, b.Catalog, e.Reader.List)
+	return func(k cluster.Kind) bool { return mutators.Cover(k.Resource.GroupResource()) }
+}
+
+// Sync scans, counts and repairs.
+func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
+	s := e.Scan(ctx, b)
+	s.Cap(ctx)
+	s.Repair(ctx)
+	return s.Report()
+}

@@ -1,0 +1,88 @@
+// Package report holds the outcome of a sweep as data, and prints it.
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"slices"
+
+	"github.com/metadrift/metadrift/drift"
+)
+
+// Report is the document that -o json prints.
+type Report struct {
+	Revision string    `json:"revision"`
+	DryRun   bool      `json:"dryRun,omitempty"`
+	Summary  Summary   `json:"summary"`
+	Findings []Finding `json:"findings"`
+	Errors   []Error   `json:"errors"`
+	Warnings []string  `json:"warnings"`
+}
+
+// Summary counts objects.
+type Summary struct {
+	Objects int `json:"objects"` // read and checked
+	Matched int `json:"matched"` // by at least one policy
+	Drifted int `json:"drifted"`
+	Written int `json:"written"`
+}
+
+// Finding is a drift.Finding in one of possibly several clusters.
+type Finding struct {
+	Context string `json:"context,omitempty"`
+	drift.Finding
+}
+
+// Error is something that could not be read or done.
+type Error struct {
+	Context string `json:"context,omitempty"`
+	Policy  string `json:"policy"`
+	Message string `json:"message"`
+}
+
+// Fail adds an error.
+func (r *Report) Fail(policy string, err error) {
+	r.Errors = append(r.Errors, Error{Policy: policy, Message: err.Error()})
+}
+
+// Sort orders the lists, drops repeats, and makes sure that none is null.
+func (r *Report) Sort() {
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.Context, b.Context), a.Compare(b.Finding)) })
+	slices.SortFunc(r.Errors, func(a, b Error) int {
+		return cmp.Or(cmp.Compare(a.Context, b.Context), cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Message, b.Message))
+	})
+	slices.Sort(r.Warnings)
+	r.Findings, r.Errors, r.Warnings = NotNull(r.Findings), NotNull(slices.Compact(r.Errors)), NotNull(slices.Compact(r.Warnings))
+}
+
+// NotNull returns a list that JSON shows as [] when it is empty.
+func NotNull[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
+
+// Any reports whether a finding passes the test.
+func (r *Report) Any(test func(drift.Finding) bool) bool {
+	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return test(f.Finding) })
+}
+
+// Incomplete reports whether something could not be read or written.
+func (r *Report) Incomplete() bool {
+	return len(r.Errors) > 0 || r.Any(func(f drift.Finding) bool { return f.Result == drift.Failed })
+}
+
+// NeedsAttention reports whether a sync has left this key for a person to sort out.
+func NeedsAttention(f drift.Finding) bool {
+	return f.Result == drift.Blocked || f.Result == drift.Reported && slices.Contains([]drift.Status{drift.Conflict, drift.Ambiguous, drift.Unknown}, f.Status)
+}
+
+// WriteJSON prints one document.
+func WriteJSON[T any](w io.Writer, document T) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(document)
+}
