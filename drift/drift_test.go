@@ -1,0 +1,213 @@
+package drift_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/policies"
+)
+
+func rules(t *testing.T, specs ...string) *policies.Rules {
+	t.Helper()
+	var text string
+	for i, spec := range specs {
+		if !strings.Contains(spec, "target:") {
+			spec = "target: {kinds: Node}, " + spec
+		}
+		text += fmt.Sprintf("{apiVersion: metadrift.dev/v1, kind: MetadataPolicy, metadata: {name: p%d}, spec: {%s}}\n---\n", i, spec)
+	}
+	set, err := policies.Load(policies.Document{Data: []byte(text)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return policies.NewRules(set.Policies(), nil, nil)
+}
+
+// node has labels written as "key=value@manager@manager". "us" is our entry, and "update" an Update entry with our name.
+func node(labels string) *policies.Object {
+	o := &policies.Object{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}, ObjectMeta: metav1.ObjectMeta{Name: "n1", Labels: map[string]string{}}}
+	owned := map[string][]string{}
+	for label := range strings.FieldsSeq(labels) {
+		parts := strings.Split(label, "@")
+		k, v, _ := strings.Cut(parts[0], "=")
+		o.Labels[k] = v
+		for _, manager := range parts[1:] {
+			owned[manager] = append(owned[manager], `"f:`+k+`":{}`)
+		}
+	}
+	for manager, keys := range owned {
+		entry := metav1.ManagedFieldsEntry{Manager: manager, Operation: metav1.ManagedFieldsOperationUpdate,
+			FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:labels":{` + strings.Join(keys, ",") + `}}}`)}
+		switch manager {
+		case "us":
+			entry.Manager, entry.Operation = drift.DefaultManager, metav1.ManagedFieldsOperationApply
+		case "status":
+			entry.Manager, entry.Operation, entry.Subresource = drift.DefaultManager, metav1.ManagedFieldsOperationApply, "status"
+		case "update":
+			entry.Manager = drift.DefaultManager
+		}
+		o.ManagedFields = append(o.ManagedFields, entry)
+	}
+	return o
+}
+
+func describe(d drift.Decision) string {
+	var parts []string
+	for _, f := range d.Findings {
+		parts = append(parts, fmt.Sprint(f.Key, " ", f.Status, " ", f.Action, " ", f.Result))
+		if (f.Reason == "") != (f.Result == drift.Planned) {
+			parts = append(parts, "with the reason "+f.Reason)
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+func TestTheTableOfFindings(t *testing.T) {
+	const set, fine = "set planned", ""
+	const report = "none reported"
+	for _, row := range []struct {
+		spec, labels, status          string
+		audit, fill, restore, enforce string
+	}{
+		{"labels: {k: v}", "", "missing", report, set, set, set},
+		{"labels: {k: ''}", "", "missing", report, set, set, set},
+		{"labels: {k: ''}", "k=", "", fine, fine, fine, fine},
+		{"labels: {k: v}", "k=v@rival", "", fine, fine, fine, fine},
+		{"labels: {k: v}", "k=old@us", "outdated", report, fine, set, set},
+		{"labels: {k: v}", "k=@us", "outdated", report, fine, set, set},
+		{"labels: {k: v}", "k=x@rival", "conflict", report, fine, report, set},
+		{"labels: {k: v}", "k=x", "conflict", report, fine, report, set},
+		{"labels: {k: v}", "k=x@us@rival", "conflict", report, fine, report, set},
+		{"labels: {k: v}", "k=x@update", "conflict", report, fine, report, set},
+		{"labels: {k: v}", "k=x@status", "conflict", report, fine, report, set},
+		{"labels: {k: v}, takeOverFrom: 'kubectl-*'", "k=x@kubectl-label@rival", "conflict", report, fine, report, set},
+		{"labels: {k: v}, takeOverFrom: '*'", "k=x", "conflict", report, fine, report, set},
+		{"remove: {labels: k}", "k=x@rival", "unwanted", report, "remove planned", "remove planned", "remove planned"},
+		{"remove: {labels: k}", "", "", fine, fine, fine, fine},
+		{"labels: {k: v}, adopt: true", "k=v@rival", "unadopted", report, "adopt planned", "adopt planned", "adopt planned"},
+		{"labels: {k: v}, adopt: true", "k=v@us@rival", "", fine, fine, fine, fine},
+		{"require: {labels: k}", "", "required", report, report, report, report},
+		{"require: {labels: k}", "k=", "", fine, fine, fine, fine},
+		{"labels: {k: {expr: object.metadata.labels.x}}", "", "unknown", report, report, report, report},
+	} {
+		for mode, want := range map[string]string{"audit": row.audit, "fill": row.fill, "restore": row.restore, "enforce": row.enforce} {
+			if want != fine {
+				want = "k " + row.status + " " + want
+			}
+			d := drift.Evaluate(t.Context(), rules(t, row.spec+", mode: "+mode), node(row.labels), drift.Options{})
+			if got := describe(d); got != want || d.Change.Empty() == strings.HasSuffix(want, "planned") {
+				t.Errorf("%s, %s, on %q: got %q and %+v, want %q", row.spec, mode, row.labels, got, d.Change, want)
+			}
+		}
+	}
+}
+
+func TestDecisions(t *testing.T) {
+	on := func(selector, rest string) string {
+		return fmt.Sprintf("target: {kinds: Node, selector: %q}, %s", selector, rest)
+	}
+	for name, c := range map[string]struct {
+		specs        []string
+		labels, want string
+	}{
+		"takeOverFrom makes a value ours": {[]string{"labels: {k: v}, takeOverFrom: 'kubectl-*'"}, "k=x@kubectl-label", "k outdated set planned"},
+		"a tie is ambiguous":              {[]string{"labels: {k: a}", "labels: {k: b}"}, "k=c@us", "k ambiguous none reported"},
+		"an orphan is removed":            {nil, "k=v@us other=v@rival", "k orphaned remove planned"},
+		"a shared orphan is released":     {nil, "k=v@us@rival", "k orphaned release planned"},
+		"a suspended key is left":         {[]string{"labels: {j: v, k: v}, suspend: true"}, "k=old@us", "j missing set skipped; k outdated set skipped"},
+		"a chain settles in one change": {[]string{on("b", "labels: {c: v}"), on("a=v", "labels: {b: v}"), "labels: {a: v}"}, "",
+			"a missing set planned; b missing set planned; c missing set planned"},
+		"a label that is being put back orphans nothing": {[]string{"labels: {a: v}", on("a", "labels: {b: v}")}, "b=v@us", "a missing set planned"},
+		"nor does its loss let another policy in":        {[]string{"labels: {keep: v}", on("!keep", "remove: {labels: x}")}, "x=v@rival", "keep missing set planned"},
+		"nor does one that cannot be computed":           {[]string{"labels: {a: {expr: vars.a}}", on("a", "labels: {b: v}")}, "b=v@us", "a unknown none reported"},
+		"a default sets itself once":                     {[]string{on("!team", "labels: {team: none}")}, "", "team missing set planned"},
+		"a removal's consequences follow":                {[]string{"remove: {labels: old}", on("!old", "labels: {k: v}")}, "old=v", "k missing set planned; old unwanted remove planned"},
+		"a rename keeps its value": {[]string{on("old", "labels: {new: {expr: object.metadata.labels.old}}, remove: {labels: old}")}, "old=v",
+			"new missing set planned; old unwanted remove planned"},
+		"a rename whose value is invalid keeps the old key": {[]string{`labels: {new: {expr: "object.metadata.labels.old + '!'"}}, remove: {labels: old}`}, "old=v",
+			"new unknown none reported; old unwanted remove blocked"},
+		"policies that undo each other write nothing of that": {[]string{on("!a", "labels: {b: v}"), on("!b", "labels: {a: v}"), "labels: {c: v}"}, "",
+			"a ambiguous none reported; b ambiguous none reported; c missing set planned"},
+		"a value that feeds on itself is not written": {[]string{`annotations: {k: {expr: "object.metadata.annotations.?k.orValue('') + 'x'"}}`}, "", "k ambiguous none reported"},
+	} {
+		if got := describe(drift.Evaluate(t.Context(), rules(t, c.specs...), node(c.labels), drift.Options{Prune: true})); got != c.want {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
+		}
+	}
+}
+
+func TestOrphansAreOnlyReportedWithoutPrune(t *testing.T) {
+	d := drift.Evaluate(t.Context(), rules(t), node("k=v@us"), drift.Options{})
+	if describe(d) != "k orphaned none reported" || d.Findings[0].IsDrift() {
+		t.Fatalf("got %s", describe(d))
+	}
+}
+
+func TestAnIgnoredObjectYieldsOnlyToEnforce(t *testing.T) {
+	o := node("orphan=v@us").With(map[policies.Key]string{policies.Ignore: "true"}, nil)
+	got := describe(drift.Evaluate(t.Context(), rules(t, "labels: {a: v}", "labels: {b: v}, mode: enforce"), o, drift.Options{Prune: true}))
+	if want := "a missing set skipped; b missing set planned; orphan orphaned remove skipped"; got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+}
+
+func TestAnObjectBeingDeletedIsSkipped(t *testing.T) {
+	o := node("")
+	o.DeletionTimestamp = new(metav1.Now())
+	if d := drift.Evaluate(t.Context(), rules(t, "labels: {a: v}, mode: enforce"), o, drift.Options{}); !d.Change.Empty() || len(d.Findings) > 0 {
+		t.Fatalf("got %s", describe(d))
+	}
+}
+
+func TestNothingIsBuiltOnAHeldAction(t *testing.T) {
+	hold := func(f drift.Finding) (drift.Result, string) {
+		if f.Key == "a" {
+			return drift.Blocked, "held"
+		}
+		return "", ""
+	}
+	d := drift.Evaluate(t.Context(), rules(t, "labels: {a: v}", "target: {kinds: Node, selector: a}, labels: {b: v}"), node(""), drift.Options{Hold: hold})
+	if got := describe(d); got != "a missing set blocked" {
+		t.Fatalf("got %s", got)
+	}
+}
+
+func TestLastAppliedIsNeverShown(t *testing.T) {
+	o := node("").With(map[policies.Key]string{policies.LastApplied: "hunter2"}, nil)
+	d := drift.Evaluate(t.Context(), rules(t, "remove: {annotations: "+policies.LastApplied.Name+"}"), o, drift.Options{})
+	if data, err := json.Marshal(d.Findings); err != nil || len(d.Change.Remove) != 1 || strings.Contains(string(data), "hunter2") {
+		t.Fatalf("got %s, %v", data, err)
+	}
+}
+
+func TestUnreadableOwnershipStopsTheObject(t *testing.T) {
+	o := node("k=x@rival")
+	o.ManagedFields[0].FieldsV1 = metav1.NewFieldsV1("{")
+	if d := drift.Evaluate(t.Context(), rules(t, "labels: {k: v}, mode: enforce"), o, drift.Options{}); len(d.Failures) != 1 || !d.Change.Empty() {
+		t.Fatalf("got %+v", d)
+	}
+}
+
+func ExampleEvaluate() {
+	set, err := policies.Load(policies.Document{File: "nodes.yaml", Data: []byte(`
+apiVersion: metadrift.dev/v1
+kind: MetadataPolicy
+metadata: {name: workers}
+spec:
+  target: {kinds: [Node]}
+  labels: {team: a}`)})
+	if err != nil {
+		panic(err)
+	}
+	node := &policies.Object{ObjectMeta: metav1.ObjectMeta{Name: "n1"}}
+	for _, f := range drift.Evaluate(context.Background(), policies.NewRules(set.Policies(), nil, nil), node, drift.Options{}).Findings {
+		fmt.Println(f.Name, f.ID(), f.Status, f.Action, *f.Want)
+	}
+	// Output: n1 label "team" missing set a
+}

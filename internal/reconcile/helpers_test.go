@@ -1,0 +1,126 @@
+package reconcile_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/metadrift/metadrift/apply"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/policies"
+)
+
+var server *sandbox.Cluster
+
+func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, &server)) }
+
+// world is a namespace, and an engine that reaches the cluster through a proxy.
+type world struct {
+	sandbox.Hands
+	t       sandbox.T
+	ctx     context.Context
+	ns      string
+	proxy   *sandbox.Proxy
+	catalog *cluster.Catalog
+	reconcile.Settings
+	scope reconcile.Scope
+}
+
+func newWorld(t *testing.T) *world {
+	h := server.Hands(t)
+	w := &world{Hands: h, t: t, ctx: t.Context(), ns: h.Namespace(), Settings: reconcile.Defaults()}
+	// A manager of its own keeps each test from seeing the others' keys as orphans.
+	w.Manager = w.ns
+	w.as(server.Config)
+	return w
+}
+
+func (w *world) as(config *rest.Config) { w.proxy = w.Proxy(config) }
+
+func (w *world) expand(text string) string { return strings.ReplaceAll(text, "$NS", w.ns) }
+
+func (w *world) configMaps(n int, metadata string) {
+	w.t.Helper()
+	var manifests string
+	for i := range n {
+		manifests += fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: c%d, namespace: $NS, %s}}\n---\n", i, metadata)
+	}
+	w.Create(w.expand(manifests))
+}
+
+func (w *world) ref(i int) string { return fmt.Sprintf("ConfigMap/%s/c%d", w.ns, i) }
+
+func (w *world) labels(i int) string { return fmt.Sprint(w.Get(w.ref(i)).GetLabels()) }
+
+// bind takes specs, which by default target this world's ConfigMaps.
+func (w *world) bind(specs []string) (*reconcile.Engine, *reconcile.Binding) {
+	w.t.Helper()
+	var text string
+	for i, spec := range specs {
+		if !strings.Contains(spec, "target:") {
+			spec = "target: {kinds: cm, namespaces: $NS}, " + spec
+		}
+		text += fmt.Sprintf("{apiVersion: metadrift.dev/v1, kind: MetadataPolicy, metadata: {name: p%d}, spec: {%s}}\n---\n", i, w.expand(spec))
+	}
+	set, err := policies.Load(policies.Document{File: "p.yaml", Data: []byte(text)})
+	sandbox.Must(w.t, err)
+	client, err := cluster.New(w.proxy.Config)
+	sandbox.Must(w.t, err)
+	writer, err := apply.New(w.proxy.Config, w.Options)
+	sandbox.Must(w.t, err)
+	if w.catalog == nil {
+		w.catalog, err = client.Discover(w.ctx)
+		sandbox.Must(w.t, err)
+	}
+	w.proxy.Reset()
+	return &reconcile.Engine{Settings: w.Settings, Reader: client, Live: client, Writer: writer},
+		reconcile.Bind(&reconcile.Revision{ID: "test", Set: set}, w.catalog, w.scope)
+}
+
+func (w *world) sync(specs ...string) *report.Report {
+	w.t.Helper()
+	engine, binding := w.bind(specs)
+	return engine.Sync(w.ctx, binding)
+}
+
+// converge syncs, and checks that a second sync sends no write.
+func (w *world) converge(specs ...string) *report.Report {
+	w.t.Helper()
+	r := w.sync(specs...)
+	if r.Incomplete() {
+		w.t.Fatalf("the sync was incomplete: %s %v", results(r), r.Errors)
+	}
+	if again := w.sync(specs...); len(w.proxy.Writes()) > 0 {
+		w.t.Fatalf("after %s, a second sync found %s and sent %v", results(r), results(again), w.proxy.Writes())
+	}
+	return r
+}
+
+func results(r *report.Report) string {
+	var parts []string
+	for _, f := range r.Findings {
+		parts = append(parts, fmt.Sprint(f.Name, " ", f.Key, " ", f.Action, " ", f.Result))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func equal[T comparable](t sandbox.T, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("got  %v\nwant %v", got, want)
+	}
+}
+
+func contains(t sandbox.T, got any, want string) {
+	t.Helper()
+	if !strings.Contains(fmt.Sprintf("%+v", got), want) {
+		t.Fatalf("%+v\nlacks %s", got, want)
+	}
+}
