@@ -50,16 +50,20 @@ type build struct {
 	resources []origin // indexed by the value of originField
 	patches   []*patch // indexed by the number after patchField
 	copies    []fieldCopy
+
+	resourceFiles   map[string][2]int // staged file -> its span of resources
+	patchedByName   []string          // the names in patches that have no target
+	crossReferences bool              // one resource may take a value from another
 }
 
 // kustomize builds the folder dir.
 func (f *files) kustomize(dir string) []Document {
-	b := &build{files: f, folders: map[string]*folder{}, staged: map[string][]byte{}}
+	b := &build{files: f, folders: map[string]*folder{}, staged: map[string][]byte{}, resourceFiles: map[string][2]int{}}
 	top := b.stageFolder(dir, 0)
 	if b.checkCopies(); len(f.problems) > 0 {
 		return nil
 	}
-	output, err := runKustomize(b.staged, top.staged)
+	output, err := b.run(top)
 	if err != nil {
 		b.explain(err, top)
 		return nil

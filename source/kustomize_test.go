@@ -166,6 +166,27 @@ func TestWarningsAboutOverlays(t *testing.T) {
 	}
 }
 
+func TestALargeBuildGivesTheSameInBatches(t *testing.T) {
+	var many string
+	for i := range 300 {
+		many += policy(fmt.Sprint("p", i), "k: v") + "---\n"
+	}
+	kustomization := "namePrefix: x-\nconfigMapGenerator: [{name: c, literals: [a=b]}]\npatches:\n  - target: {name: 'p.*7'}\n" + inline(policy("any", "seven: v")) +
+		"  -\n" + inline(policy("p200", "k: patched")) + "  -\n" + inline("$patch: delete\n"+policy("p5", "k: v"))
+	var rendered []string
+	// Any replacement has the build made in one piece.
+	for _, more := range []string{"", "replacements: [{source: {name: p1, fieldPath: spec.labels.k}, targets: [{select: {name: p1}, fieldPaths: [spec.labels.k]}]}]"} {
+		revision, set, err := compile(overlay(t, kustomization+more, files{"base/a.yaml": many}))
+		sandbox.Must(t, err)
+		data, err := set.YAML()
+		sandbox.Must(t, err)
+		rendered = append(rendered, fmt.Sprint(len(revision.Documents), revision.Warnings, string(data)))
+	}
+	if rendered[0] != rendered[1] || strings.Count(rendered[0], "seven") != 30 {
+		t.Fatalf("in batches:\n%.500s\nwhole:\n%.500s", rendered[0], rendered[1])
+	}
+}
+
 func TestBuildsDoNotShareASchema(t *testing.T) {
 	dir := sandbox.WriteFiles(t, t.TempDir(), files{"a.yaml": policy("a", "k: v"), "broken/schema.json": `{"definitions": 1}`, "p.yaml": policy("a", "j: v"),
 		"broken/kustomization.yaml": "resources: [../a.yaml]\nopenapi: {path: schema.json}\npatches: [{path: ../p.yaml}]",

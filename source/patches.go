@@ -68,6 +68,9 @@ func (b *build) stagePatch(f *folder, p *types.Patch) {
 		} else {
 			addField(d, marker, "applied")
 		}
+		if p.Target == nil {
+			b.patchedByName = append(b.patchedByName, yamldoc.Scalar(d, "metadata", "name"))
+		}
 		b.patches, documents[i] = append(b.patches, staged), d
 	}
 	data = b.encode(file, documents...)

@@ -87,5 +87,7 @@ func (b *build) stageDocuments(f *folder, real string) string {
 		b.resources, documents = append(b.resources, origin{file: real, node: d}), append(documents, d)
 	}
 	f.documents += len(documents)
-	return b.stage(f, real, "", b.encode(real, documents...))
+	name := b.stage(f, real, "", b.encode(real, documents...))
+	b.resourceFiles[f.staged+"/"+name] = [2]int{len(b.resources) - len(documents), len(b.resources)}
+	return name
 }

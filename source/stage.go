@@ -151,6 +151,7 @@ func (b *build) stageReferences(f *folder, k *types.Kustomization, depth int) {
 	}
 	b.stagePatches(f, k)
 	b.stageReplacements(f, k)
+	b.crossReferences = b.crossReferences || len(k.Replacements)+len(k.Vars)+len(k.Configurations) > 0 //nolint:staticcheck // As above.
 	for i := range k.Configurations {
 		k.Configurations[i] = b.stageYAML(f, k.Configurations[i])
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -45,14 +46,24 @@ func (c *clusterFlags) namespace() string {
 	return c.overrides.Context.Namespace
 }
 
-func (c *clusterFlags) check() error {
-	if ns := c.namespace(); ns != "" && len(validation.IsDNS1123Label(ns)) > 0 {
-		return fmt.Errorf("-n %q is not a namespace's name; give one name, and use target.namespaces in a policy for several", ns)
+// homeNamespace is the one that kubectl would use: from -n, the context, or the Pod that we run in.
+func (c *clusterFlags) homeNamespace() string {
+	namespace, _, _ := c.loader().Namespace() // config reports a kubeconfig that cannot be read.
+	return cmp.Or(namespace, "default")
+}
+
+func checkNamespace(flag, name string) error {
+	if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
+		return fmt.Errorf("%s %q is not a namespace's name; give one name, in lowercase letters, digits and '-'", flag, name)
 	}
+	return nil
+}
+
+func (c *clusterFlags) check() error {
 	if c.qps < 0 {
 		return errors.New("--qps must be positive, or 0 for no limit")
 	}
-	return nil
+	return checkNamespace("-n", c.namespace())
 }
 
 func (c *clusterFlags) loader() clientcmd.ClientConfig {

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/validation/path"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/discovery"
@@ -133,7 +134,8 @@ func retry(ctx context.Context, read func(context.Context) error) error {
 type Query struct {
 	Kind      Kind
 	Namespace string
-	Whole     bool // with Body
+	Name      string // if set, only this object
+	Whole     bool   // with Body
 }
 
 func (q Query) namespace() string {
@@ -141,6 +143,13 @@ func (q Query) namespace() string {
 		return q.Namespace
 	}
 	return ""
+}
+
+func (q Query) fieldSelector() string {
+	if q.Name == "" {
+		return ""
+	}
+	return fields.OneTermEqualSelector("metadata.name", q.Name).String()
 }
 
 func (q Query) check() error {
@@ -192,7 +201,7 @@ func (c *Client) list(ctx context.Context, q Query, visit func([]*policies.Objec
 	pages := make(chan []*policies.Object)
 	go func() {
 		defer close(pages)
-		options := metav1.ListOptions{Limit: pageSize}
+		options := metav1.ListOptions{Limit: pageSize, FieldSelector: q.fieldSelector()}
 		for err = q.check(); err == nil; {
 			var page []*policies.Object
 			var meta metav1.ListMeta

@@ -1,11 +1,18 @@
 package demo
 
 import (
+	"context"
+	"fmt"
 	"maps"
+	"path/filepath"
 	"reflect"
 	"strings"
+	"syscall"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/metadrift/metadrift/internal/sandbox"
 )
@@ -17,6 +24,7 @@ var Scenes = []Scene{
 	{"webhook-rollout", webhookRollout},
 	{"template-leak", templateLeak},
 	{"node-reregistered", nodeReregistered},
+	{"live-repair", liveRepair},
 }
 
 const capi = "cluster.x-k8s.io/"
@@ -107,4 +115,33 @@ func nodeReregistered(c *scene) {
 	c.repair()
 	c.verify("the Node has all its labels again", c.hasLabels("Node/worker-1", before))
 	c.verify("a second sync has nothing to do", strings.Contains(c.metadrift(0, "sync"), "0 drifted, 0 written"))
+}
+
+func liveRepair(c *scene) {
+	c.create("node-reregistered")
+	before := c.Get("Node/worker-1").GetLabels()
+	c.say("The same Node again, but now the daemon is watching.\n\n$ metadrift run &")
+	daemon, err := sandbox.StartProcess(c.command("run", "--listen=", "--log-format=text"), filepath.Join(sandbox.TempDir(c.t), "log"))
+	sandbox.Must(c.t, err)
+	c.t.Cleanup(daemon.Kill)
+	sandbox.Eventually(c.t, "the daemon has swept", func() bool { return strings.Contains(daemon.Output(), "sweep finished") })
+	events, err := c.Client.CoreV1().Nodes().Watch(context.Background(), metav1.ListOptions{ResourceVersion: c.Get("Node/worker-1").GetResourceVersion(), TimeoutSeconds: new(int64(60))})
+	sandbox.Must(c.t, err)
+	defer events.Stop()
+	c.reregister()
+	registered := time.Now()
+	for event := range events.ResultChan() {
+		if event.Type == watch.Modified {
+			break
+		}
+	}
+	took := time.Since(registered)
+	sandbox.Must(c.t, daemon.Signal(syscall.SIGTERM))
+	<-daemon.Done()
+	for line := range strings.Lines(daemon.Output()) {
+		if _, rest, _ := strings.Cut(line, "level=INFO "); strings.HasPrefix(rest, "msg=repaired") {
+			fmt.Fprint(c.Out, rest)
+		}
+	}
+	c.verify(fmt.Sprintf("the labels were back %d ms after the Node registered", took.Milliseconds()), c.hasLabels("Node/worker-1", before))
 }

@@ -89,6 +89,8 @@ type Engine struct {
 	Hold     Hold
 	// Seen is called, concurrently, with each object that a scan has decided about.
 	Seen func(t *Target, o *policies.Object, v Verdict)
+	// Reading is called just before a decision about one object reads another.
+	Reading func(self, other ObjectID)
 	// Around wraps the repair of each object.
 	Around func(t *Target, o *policies.Object, repair func() Outcome)
 	// Abort, when it ends, cuts off even the writes that are under way.

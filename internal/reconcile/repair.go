@@ -21,6 +21,7 @@ const (
 
 // Outcome is what became of one object's repair.
 type Outcome struct {
+	Revision string
 	Findings []drift.Finding
 	// Latest is the object's metadata after our last write, or nil if there was none.
 	Latest *policies.Object
@@ -46,7 +47,7 @@ func (r *repair) start(ctx context.Context) {
 		} else {
 			r.run(ctx)
 		}
-		return Outcome{r.Findings, r.latest}
+		return Outcome{r.view.binding.Revision.ID, r.Findings, r.latest}
 	}
 	if around := r.view.engine.Around; around != nil {
 		around(r.target, r.object, run)

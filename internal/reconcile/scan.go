@@ -25,6 +25,7 @@ type Sweep struct {
 	items   []*item // the objects with findings
 	summary report.Summary
 	errors  []report.Error
+	scanned []*Target
 }
 
 // item is an object that needs more than counting.
@@ -77,7 +78,7 @@ func (s *Sweep) scanKind(ctx context.Context, t *Target) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
-		s.items = append(s.items, kind.items...)
+		s.items, s.scanned = append(s.items, kind.items...), append(s.scanned, t)
 		s.summary.Objects += kind.summary.Objects
 		s.summary.Matched += kind.summary.Matched
 		return
@@ -102,7 +103,7 @@ func (s *Sweep) scanPage(ctx context.Context, t *Target, page []*policies.Object
 			s.summary.Matched++
 		}
 		if len(v.Findings)+len(v.Failures) > 0 {
-			v.Intent, v.Reads = nil, nil // They are most of its size.
+			v.Intent = nil // It is most of the size.
 			s.items = append(s.items, &item{target: t, Verdict: v})
 		}
 	}
@@ -115,6 +116,9 @@ func (s *Sweep) scanPage(ctx context.Context, t *Target, page []*policies.Object
 	}
 	s.engine.Progress.Add(len(page))
 }
+
+// Scanned returns the targets that were read completely.
+func (s *Sweep) Scanned() []*Target { return s.scanned }
 
 // Report returns what has been found and done so far.
 func (s *Sweep) Report() *report.Report {

@@ -8,6 +8,7 @@ import (
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
 )
 
 const reasonInterrupted = "interrupted before it was written"
@@ -40,17 +41,6 @@ func (s *Sweep) Cap(ctx context.Context) Caps {
 		}
 	}
 	return caps
-}
-
-// Kinds returns the kinds that the sweep is about to write.
-func (s *Sweep) Kinds() []cluster.Kind {
-	var kinds []cluster.Kind
-	for _, it := range s.pending() {
-		if !slices.Contains(kinds, it.target.Kind) {
-			kinds = append(kinds, it.target.Kind)
-		}
-	}
-	return kinds
 }
 
 // Repair makes the changes that Cap let pass. When ctx ends, the writes under way finish and no others start.
@@ -133,4 +123,25 @@ func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
 	s.Cap(ctx)
 	s.Repair(ctx)
 	return s.Report()
+}
+
+// RepairOne decides about one object and writes it, with no caps. If patient, it
+// instead returns the related objects that should be repaired first, if there are any.
+func (e *Engine) RepairOne(ctx context.Context, b *Binding, t *Target, o *policies.Object, patient bool) (v Verdict, first []ObjectID) {
+	view := e.newView(b, e.Hold)
+	if !patient {
+		view.depth = 0
+	}
+	it := &item{target: t, Verdict: view.decide(ctx, t, o, view.depth, nil)}
+	if len(it.Awaits) > 0 {
+		return Verdict{}, it.Awaits
+	}
+	if e.Seen != nil {
+		e.Seen(t, o, it.Verdict)
+	}
+	if view.depth = 0; !it.Change.Empty() {
+		r := &repair{view: view, item: it, guard: e.guarded(ctx, b)(t.Kind)}
+		r.start(ctx)
+	}
+	return it.Verdict, nil
 }

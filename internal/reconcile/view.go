@@ -85,8 +85,7 @@ func (v *view) setHold(hold Hold) { v.hold, v.projections = hold, &memo[projecti
 // Verdict is a decision, and the other objects that it rests on.
 type Verdict struct {
 	drift.Decision
-	Reads []ObjectID
-	// Awaits are those of Reads that it took for repaired.
+	// Awaits are the related objects that it took for repaired.
 	Awaits []ObjectID
 }
 
@@ -97,15 +96,15 @@ func (v *view) decide(ctx context.Context, t *Target, o *policies.Object, depth 
 		opts.Hold = func(f drift.Finding) (drift.Result, string) { return hold(r.self, o, f) }
 	}
 	decision := drift.Evaluate(ctx, t.Rules, o, opts)
-	return Verdict{decision, r.reads, r.awaits}
+	return Verdict{decision, r.awaits}
 }
 
 // resolver serves one decision. Each step along a chain has less depth, so objects that read each other cannot deadlock.
 type resolver struct {
 	*view
-	self          ObjectID
-	depth         int
-	reads, awaits []ObjectID
+	self   ObjectID
+	depth  int
+	awaits []ObjectID
 }
 
 func (r *resolver) Get(ctx context.Context, ref policies.Ref) (*policies.Object, error) {
@@ -122,8 +121,10 @@ func (r *resolver) Get(ctx context.Context, ref policies.Ref) (*policies.Object,
 		t = nil // It is out of scope, and stays as it is.
 	}
 	q.Whole = q.Whole || t != nil && t.Whole
-	r.reads = appendNew(r.reads, id)
-	got := r.view.reads.get(readKey{id, q.Whole}, func() read {
+	if r.engine.Reading != nil {
+		r.engine.Reading(r.self, id)
+	}
+	got := r.reads.get(readKey{id, q.Whole}, func() read {
 		o, err := r.engine.Reader.Get(ctx, q, ref.Name)
 		return read{o, err}
 	})
@@ -140,15 +141,8 @@ func (r *resolver) Get(ctx context.Context, ref policies.Ref) (*policies.Object,
 		return &now, nil
 	}
 	change := r.projections.get(projectionKey{id, r.depth}, func() drift.Change { return r.decide(ctx, t, got.object, r.depth-1, nil).Change })
-	if !change.Empty() && id != r.self {
-		r.awaits = appendNew(r.awaits, id)
+	if !change.Empty() && id != r.self && !slices.Contains(r.awaits, id) {
+		r.awaits = append(r.awaits, id)
 	}
 	return got.object.With(change.Set, change.Remove), nil
-}
-
-func appendNew(ids []ObjectID, id ObjectID) []ObjectID {
-	if slices.Contains(ids, id) {
-		return ids
-	}
-	return append(ids, id)
 }

@@ -76,7 +76,7 @@ func (r *Report) Totals(wrote bool) string {
 		}
 	}
 	if len(r.Errors) > 0 {
-		line += "; incomplete: " + hint.Count(len(r.errorLines()), "error")
+		line += "; incomplete: " + hint.Count(len(r.ErrorLines()), "error")
 	}
 	if r.DryRun {
 		line += " (dry run)"
@@ -84,8 +84,8 @@ func (r *Report) Totals(wrote bool) string {
 	return line + "."
 }
 
-// errorLines says each message once, with the policies that it hit.
-func (r *Report) errorLines() []string {
+// ErrorLines says each message once, with the policies that it hit.
+func (r *Report) ErrorLines() []string {
 	var order []Error
 	hit := map[Error][]string{}
 	for _, e := range r.Errors {
@@ -116,7 +116,7 @@ func (r *Report) WriteProblems(w io.Writer) {
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(w, "warning:", Line(warning))
 	}
-	for _, line := range r.errorLines() {
+	for _, line := range r.ErrorLines() {
 		fmt.Fprintln(w, "error:", Line(line))
 	}
 }

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/state"
+)
+
+func newPause() *cobra.Command {
+	return pauseCommand("pause", "Stop a daemon's writes, to everything or to one object", true)
+}
+
+func newResume() *cobra.Command {
+	return pauseCommand("resume", "End a pause, and repair what was missed", false)
+}
+
+func pauseCommand(name, short string, paused bool) *cobra.Command {
+	var flags stateFlags
+	cmd := &cobra.Command{
+		Use:     name + " [KIND/NAME]",
+		Short:   short,
+		Long:    short + ".\n\nPauses are kept in the daemon's state: they survive restarts, and the object is not touched.",
+		Example: fmt.Sprintf("  metadrift %s\n  metadrift %[1]s node/worker-1\n  metadrift %[1]s deploy/checkout -n shop", name),
+		Args:    objectArguments(0),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			store, config, err := flags.open(ctx)
+			if err != nil {
+				return err
+			}
+			var object *state.Object
+			if len(args) > 0 {
+				client, err := cluster.New(config)
+				if err != nil {
+					return err
+				}
+				found, err := flags.cluster.findObject(ctx, client, args)
+				if err != nil {
+					return err
+				}
+				object = &state.Object{Group: found.Kind.Resource.Group, Kind: found.Kind.Name, Namespace: found.Namespace, Name: found.Name}
+				if o, err := client.Get(ctx, found.Query, found.Name); o == nil && err == nil && paused {
+					fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s does not exist now; check the name and -n\n", object)
+				}
+			}
+			pauses, err := store.SetPause(ctx, object, paused)
+			if err == nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "Paused now, in %s/%s: %s.\n", store.Namespace, store.Name, pauses)
+			}
+			return err
+		},
+	}
+	flags.add(cmd)
+	return cmd
+}

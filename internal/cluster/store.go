@@ -1,0 +1,158 @@
+package cluster
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/metadrift/metadrift/policies"
+)
+
+// store is a Watch's copy of the objects.
+type store struct {
+	mu      sync.RWMutex
+	err     error
+	objects map[string]map[string]stored // by namespace, then name
+	list    int                          // counts the lists
+	listed  bool                         // one has been completed
+	compactor
+}
+
+type stored struct {
+	*policies.Object
+	list int // the last that it was seen in or after
+}
+
+// Err returns why the copy cannot be trusted, or nil.
+func (s *store) Err() error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.err
+}
+
+func (s *store) setErr(err error) (before error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before, s.err = s.err, err
+	return before
+}
+
+// Get returns an object, or nil.
+func (s *store) Get(namespace, name string) *policies.Object {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.objects[namespace][name].Object
+}
+
+// Objects returns those in one namespace, or all for "".
+func (s *store) Objects(namespace string) []*policies.Object {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	groups := s.objects
+	if namespace != "" {
+		groups = map[string]map[string]stored{namespace: s.objects[namespace]}
+	}
+	var all []*policies.Object
+	for _, names := range groups {
+		for _, o := range names {
+			all = append(all, o.Object)
+		}
+	}
+	return all
+}
+
+type putMode int
+
+const (
+	always putMode = iota
+	unlessOlder
+	onlyIfNewer // and keep the Body, which o lacks
+)
+
+// put stores o, and reports whether a policy could tell it from what was there.
+func (s *store) put(o *policies.Object, mode putMode) (before *policies.Object, changed bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before = s.objects[o.Namespace][o.Name].Object
+	order, ordered := 0, false
+	if before != nil && before.UID == o.UID {
+		var err error
+		order, err = resourceversion.CompareResourceVersion(o.ResourceVersion, before.ResourceVersion)
+		ordered = err == nil
+	}
+	if mode == unlessOlder && ordered && order < 0 || mode == onlyIfNewer && (!ordered || order <= 0) {
+		return before, false
+	}
+	if mode == onlyIfNewer {
+		o.Body = before.Body
+	}
+	s.compact(o)
+	if s.objects == nil {
+		s.objects = map[string]map[string]stored{}
+	}
+	if s.objects[o.Namespace] == nil {
+		s.objects[o.Namespace] = map[string]stored{}
+	}
+	s.objects[o.Namespace][o.Name] = stored{o, s.list}
+	return before, before == nil || !alike(before, o)
+}
+
+// alike ignores what a status update changes: the resourceVersion, and which other fields a manager owns.
+// It does not go by generation alone, which misses edits of metadata.
+func alike(a, b *policies.Object) bool {
+	return a.UID == b.UID && a.Generation == b.Generation && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
+		a.DeletionTimestamp.Equal(b.DeletionTimestamp) && slices.Equal(a.Finalizers, b.Finalizers) && reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences) &&
+		slices.Equal(keyOwners(a), keyOwners(b)) && reflect.DeepEqual(a.Body, b.Body)
+}
+
+func keyOwners(o *policies.Object) (owners []string) {
+	for _, e := range o.ManagedFields {
+		if fields := e.FieldsV1.GetRawString(); strings.Contains(fields, `"f:labels"`) || strings.Contains(fields, `"f:annotations"`) {
+			owners = append(owners, e.Manager+string(e.Operation)+e.Subresource+fields)
+		}
+	}
+	slices.Sort(owners)
+	return owners
+}
+
+func (s *store) remove(o *policies.Object) (before *policies.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before = s.objects[o.Namespace][o.Name].Object
+	s.forget(o)
+	return before
+}
+
+func (s *store) forget(o *policies.Object) {
+	if delete(s.objects[o.Namespace], o.Name); len(s.objects[o.Namespace]) == 0 {
+		delete(s.objects, o.Namespace)
+	}
+}
+
+// beginList reports whether there has been a list before.
+func (s *store) beginList() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.list++
+	return s.listed
+}
+
+// endList drops, and returns, the objects that the list did not have.
+func (s *store) endList() (gone []*policies.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listed = true
+	for _, names := range s.objects {
+		for _, o := range names {
+			if o.list != s.list {
+				s.forget(o.Object)
+				gone = append(gone, o.Object)
+			}
+		}
+	}
+	return gone
+}

@@ -1,0 +1,56 @@
+package daemon
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/reconcile"
+)
+
+var namespaceKind = schema.GroupKind{Kind: "Namespace"}
+
+// dependents knows which objects' policies have read which other objects. A read is
+// noted before it happens, so that no change can slip in between, and also when it
+// finds nothing, so that an owner which arrives late wakes those who waited for it.
+type dependents struct {
+	mu      sync.Mutex
+	readers map[reconcile.ObjectID]map[reconcile.ObjectID]struct{}
+	reads   map[reconcile.ObjectID][]reconcile.ObjectID
+}
+
+func (d *dependents) add(reader, other reconcile.ObjectID) {
+	if other.Kind == namespaceKind && other.Name == reader.Namespace {
+		return // The commonest by far, and the cache can tell what is in a namespace.
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.readers == nil {
+		d.readers, d.reads = map[reconcile.ObjectID]map[reconcile.ObjectID]struct{}{}, map[reconcile.ObjectID][]reconcile.ObjectID{}
+	}
+	if d.readers[other] == nil {
+		d.readers[other] = map[reconcile.ObjectID]struct{}{}
+	}
+	if _, known := d.readers[other][reader]; !known {
+		d.readers[other][reader], d.reads[reader] = struct{}{}, append(d.reads[reader], other)
+	}
+}
+
+func (d *dependents) of(other reconcile.ObjectID) []reconcile.ObjectID {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Collect(maps.Keys(d.readers[other]))
+}
+
+func (d *dependents) forget(reader reconcile.ObjectID) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, other := range d.reads[reader] {
+		if delete(d.readers[other], reader); len(d.readers[other]) == 0 {
+			delete(d.readers, other)
+		}
+	}
+	delete(d.reads, reader)
+}

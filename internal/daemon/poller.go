@@ -1,0 +1,80 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/metadrift/metadrift/internal/reconcile"
+)
+
+// poller keeps the last good revision of the source.
+type poller struct {
+	*daemon
+	now     signal // poll at once
+	polled  signal
+	hungUp  signal // a poll that SIGHUP asked for has ended
+	trouble condition
+
+	mu       sync.Mutex
+	revision *reconcile.Revision
+	healthy  bool
+}
+
+func newPoller(d *daemon) *poller {
+	return &poller{daemon: d, now: newSignal(), polled: newSignal(), hungUp: newSignal()}
+}
+
+// latest returns the last good revision, and whether the last poll gave it.
+func (p *poller) latest() (*reconcile.Revision, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.revision, p.healthy
+}
+
+func (p *poller) run(ctx context.Context) {
+	for hangup := false; ctx.Err() == nil; {
+		p.poll(ctx)
+		if hangup {
+			p.hungUp.send()
+		}
+		wait := p.Interval
+		if revision, _ := p.latest(); revision == nil {
+			wait = min(wait, 10*time.Second)
+		}
+		hangup = false
+		select {
+		case <-ctx.Done():
+		case <-p.now:
+		case <-time.After(wait):
+		case <-p.Hangup:
+			hangup = true
+		}
+	}
+}
+
+func (p *poller) poll(ctx context.Context) {
+	revision, err := p.load(ctx)
+	if ctx.Err() != nil {
+		return
+	}
+	p.trouble.set(p.Log, err, "the source cannot be used; the last good revision stays in force", "the source is good again")
+	p.metrics.sourceHealthy.Set(number(err == nil))
+	p.mu.Lock()
+	if p.healthy = err == nil; p.healthy {
+		p.revision = revision
+	}
+	p.mu.Unlock()
+	p.polled.send()
+}
+
+// load turns a panic into a bad revision: whoever can push a file must not be able to stop the daemon.
+func (p *poller) load(ctx context.Context) (revision *reconcile.Revision, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("loading it hit a bug in metadrift: %v", r)
+		}
+	}()
+	return p.Loader.Load(ctx)
+}

@@ -1,0 +1,49 @@
+package install
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+)
+
+// builtin has Kubernetes' own kinds by API version, each as Kind:shortname, with * if it is cluster-scoped.
+var builtin = map[string]string{
+	"v1": "ConfigMap:cm Endpoints:ep Event:ev LimitRange:limits *Namespace:ns *Node:no PersistentVolumeClaim:pvc *PersistentVolume:pv Pod:po " +
+		"PodTemplate ReplicationController:rc ResourceQuota:quota Secret ServiceAccount:sa Service:svc",
+	"admissionregistration.k8s.io/v1": "*MutatingWebhookConfiguration *ValidatingWebhookConfiguration",
+	"apiextensions.k8s.io/v1":         "*CustomResourceDefinition:crd",
+	"apiregistration.k8s.io/v1":       "*APIService",
+	"apps/v1":                         "ControllerRevision DaemonSet:ds Deployment:deploy ReplicaSet:rs StatefulSet:sts",
+	"autoscaling/v2":                  "HorizontalPodAutoscaler:hpa",
+	"batch/v1":                        "CronJob:cj Job",
+	"certificates.k8s.io/v1":          "*CertificateSigningRequest:csr",
+	"coordination.k8s.io/v1":          "Lease",
+	"discovery.k8s.io/v1":             "EndpointSlice",
+	"networking.k8s.io/v1":            "*IngressClass Ingress:ing NetworkPolicy:netpol",
+	"node.k8s.io/v1":                  "*RuntimeClass",
+	"policy/v1":                       "PodDisruptionBudget:pdb",
+	"rbac.authorization.k8s.io/v1":    "*ClusterRoleBinding *ClusterRole RoleBinding Role",
+	"scheduling.k8s.io/v1":            "*PriorityClass:pc",
+	"storage.k8s.io/v1":               "*CSIDriver *CSINode *StorageClass:sc *VolumeAttachment",
+}
+
+// BuiltinCatalog is the kinds that every cluster has, for when there is no cluster to ask.
+func BuiltinCatalog() *cluster.Catalog {
+	var lists []*metav1.APIResourceList
+	for apiVersion, kinds := range builtin {
+		list := &metav1.APIResourceList{GroupVersion: apiVersion}
+		for entry := range strings.FieldsSeq(kinds) {
+			entry, clusterScoped := strings.CutPrefix(entry, "*")
+			kind, short, _ := strings.Cut(entry, ":")
+			plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
+			list.APIResources = append(list.APIResources, metav1.APIResource{Name: plural.Resource, Kind: kind, Namespaced: !clusterScoped,
+				ShortNames: strings.Fields(short), Verbs: []string{"list"}})
+		}
+		lists = append(lists, list)
+	}
+	return cluster.NewCatalog(lists, nil)
+}

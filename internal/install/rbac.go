@@ -1,0 +1,106 @@
+package install
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+)
+
+var apiVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?\.`)
+
+// resolve finds a kind's resource. One that the cluster lacks as yet is guessed from its name, if that has a group.
+func (in *installer) resolve(name string) (cluster.Kind, error) {
+	r := in.Catalog.Resolve(name)
+	kind, group, _ := strings.Cut(name, ".")
+	if !errors.Is(r.Err, cluster.ErrNoSuchKind) || !strings.Contains(group, ".") {
+		return r.Kind, r.Err
+	}
+	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Group: apiVersion.ReplaceAllString(group, ""), Kind: kind})
+	if unicode.IsLower(rune(kind[0])) && strings.HasSuffix(kind, "s") {
+		resource.Resource = kind
+	}
+	in.guessed = append(in.guessed, resource.GroupResource().String())
+	return cluster.Kind{Resource: resource, Name: kind, Namespaced: true}, nil
+}
+
+// rules derives what the policies need. It never grants create or delete on a target.
+func (in *installer) rules() ([]rbacv1.PolicyRule, error) {
+	read := []string{"get", "list", "watch"}
+	if in.Mode != Daemon {
+		read = read[:2]
+	}
+	write := append(slices.Clone(read), "patch")
+	if in.Mode == ReadOnly {
+		write = read
+	}
+	granted := map[schema.GroupResource][]string{}
+	var errs []error
+	grant := func(where, name string, optional bool, verbs []string) {
+		kind, err := in.resolve(name)
+		resource := kind.Resource.GroupResource()
+		switch {
+		case err != nil && optional:
+			in.warn("%s: %v; it gets no permission", where, err)
+		case err != nil:
+			errs = append(errs, fmt.Errorf("%s: %w, or write it as Kind.group", where, err))
+		case in.Tenant != "" && kind.ID() == (schema.GroupKind{Kind: "Namespace"}):
+			granted[resource] = []string{"get"} // A Role can grant that much on its own Namespace.
+		case in.Tenant != "" && !kind.Namespaced:
+			in.warn("%s: %s is cluster-scoped, and a tenant's Role cannot reach it", where, kind)
+		case len(verbs) > len(granted[resource]):
+			granted[resource] = verbs
+		}
+	}
+	for _, p := range in.Revision.Set.Policies() {
+		where := fmt.Sprintf("%s: policy %q", p.Position(), p.Name())
+		for _, name := range p.Kinds() {
+			grant(where, name, p.Optional(), write)
+		}
+		for name := range p.Related() {
+			grant(where, name, true, read)
+		}
+	}
+	for _, name := range in.AlsoScan {
+		grant("--also-scan", name, false, write)
+	}
+	if granted[schema.GroupResource{Resource: "secrets"}] != nil {
+		in.warn("the policies name Secrets; metadrift reads only their metadata, but RBAC cannot grant less than their data")
+	}
+	if in.Tenant == "" { // for --guard auto
+		for _, name := range []string{"mutatingwebhookconfigurations", "mutatingadmissionpolicies"} {
+			if resource := (schema.GroupResource{Group: "admissionregistration.k8s.io", Resource: name}); granted[resource] == nil {
+				granted[resource] = read
+			}
+		}
+	}
+	rules := merge(granted)
+	if in.Mode == Daemon {
+		rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"events"}, Verbs: []string{"create", "patch"}})
+	}
+	return rules, errors.Join(errs...)
+}
+
+// merge gives the resources of one group that have the same verbs one rule.
+func merge(granted map[schema.GroupResource][]string) (rules []rbacv1.PolicyRule) {
+	for _, r := range slices.SortedFunc(maps.Keys(granted), func(a, b schema.GroupResource) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), len(granted[b])-len(granted[a]), cmp.Compare(a.Resource, b.Resource))
+	}) {
+		if last := len(rules) - 1; last >= 0 && rules[last].APIGroups[0] == r.Group && slices.Equal(rules[last].Verbs, granted[r]) {
+			rules[last].Resources = append(rules[last].Resources, r.Resource)
+		} else {
+			rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{r.Group}, Resources: []string{r.Resource}, Verbs: granted[r]})
+		}
+	}
+	return rules
+}

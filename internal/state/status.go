@@ -1,0 +1,73 @@
+package state
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/report"
+)
+
+// Status is what the status command prints.
+type Status struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	State
+}
+
+// Write prints it as text or json.
+func (s Status) Write(w io.Writer, format string, now time.Time) error {
+	if format == "json" {
+		s.Kinds, s.Pauses.Objects = report.NotNull(s.Kinds), report.NotNull(s.Pauses.Objects)
+		return report.WriteJSON(w, s)
+	}
+	var b bytes.Buffer
+	row := func(name, format string, args ...any) {
+		fmt.Fprintf(&b, "%s\t%s\n", name, report.Line(fmt.Sprintf(format, args...)))
+	}
+	row("State:", "ConfigMap %s/%s", s.Namespace, s.Name)
+	if r := s.Revision; r != nil {
+		row("Source:", "%s", r.Source)
+		if row("Revision:", "%s", r.ID); r.TooLarge {
+			row("Error:", "%v", ErrTooLarge)
+		}
+	}
+	if sweep := s.LastSweep; sweep == nil {
+		row("Last sweep:", "none yet")
+	} else {
+		row("Last sweep:", "%s (%s ago)", sweep.Time.Format(time.RFC3339), duration.HumanDuration(now.Sub(sweep.Time)))
+		row("", "%s checked, %d drifted, %d written, %d still drifted", hint.Count(sweep.Summary.Objects, "object"), sweep.Summary.Drifted, sweep.Summary.Written, sweep.Remaining)
+		for _, message := range sweep.Errors {
+			row("Error:", "%s", message)
+		}
+	}
+	if len(s.Kinds) > 0 {
+		row("Kinds:", "%s", hint.List(s.Kinds, "and"))
+	}
+	row("Paused:", "%s", s.Pauses)
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	if _, err := b.WriteTo(table); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+// String names what is paused.
+func (p Pauses) String() string {
+	var names []string
+	if p.All {
+		names = append(names, "everything")
+	}
+	for _, o := range p.Objects {
+		names = append(names, o.String())
+	}
+	if len(names) == 0 {
+		return "nothing"
+	}
+	return hint.List(names, "and")
+}

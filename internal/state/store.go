@@ -1,0 +1,157 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/hint"
+)
+
+var (
+	plainManager = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,28}[a-z0-9])?$`)
+	notInAName   = regexp.MustCompile(`[^a-z0-9]+`)
+)
+
+// InstallName is the name of a field manager's Lease and Deployment. No two managers share one.
+func InstallName(manager string) string {
+	switch {
+	case manager == drift.DefaultManager:
+		return manager
+	case plainManager.MatchString(manager):
+		return "metadrift-" + manager
+	}
+	return fmt.Sprintf("metadrift-%.20s-%.4x", notInAName.ReplaceAllString(strings.ToLower(manager), "-"), sha256.Sum256([]byte(manager)))
+}
+
+// Name is the name of a field manager's ConfigMap.
+func Name(manager string) string { return InstallName(manager) + "-state" }
+
+// Store reads and writes one state ConfigMap.
+type Store struct {
+	Namespace, Name string
+	client          corev1client.ConfigMapsGetter
+}
+
+// NewStore returns the store of a field manager.
+func NewStore(config *rest.Config, namespace, manager string) (*Store, error) {
+	client, err := corev1client.NewForConfig(config)
+	return &Store{Namespace: namespace, Name: Name(manager), client: client}, err
+}
+
+// Locate is for when the namespace is only a guess: if the ConfigMap is not there, it looks in all the others.
+// A pause written where no daemon reads would be worse than an error.
+func (s *Store) Locate(ctx context.Context) error {
+	_, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		return s.explain(err)
+	}
+	list, listErr := s.client.ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + s.Name})
+	if listErr != nil || len(list.Items) == 0 {
+		return fmt.Errorf("%w; pass the daemon's --state-namespace and --field-manager", s.explain(err))
+	}
+	if s.Namespace = list.Items[0].Namespace; len(list.Items) > 1 {
+		var namespaces []string
+		for _, m := range list.Items {
+			namespaces = append(namespaces, m.Namespace)
+		}
+		return fmt.Errorf("several daemons use this field manager; pass --state-namespace %s", hint.List(namespaces, "or"))
+	}
+	return nil
+}
+
+// Read returns the state. See Decode for what comes with an error.
+func (s *Store) Read(ctx context.Context) (State, error) {
+	m, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
+	if err != nil {
+		return State{}, &AccessError{s.explain(err)}
+	}
+	return Decode(m)
+}
+
+// AccessError is a ConfigMap that could not be fetched, as opposed to one that could not be understood.
+type AccessError struct{ error }
+
+func (e *AccessError) Unwrap() error { return e.error }
+
+// Update changes the state, and creates it if it must. State that cannot be read is never overwritten.
+func (s *Store) Update(ctx context.Context, change func(*State)) error {
+	return s.modify(ctx, func(m *corev1.ConfigMap) error {
+		state, err := Decode(m)
+		if err != nil {
+			return err
+		}
+		change(&state)
+		return state.encode(m)
+	})
+}
+
+// SetPause pauses or resumes an object, or everything if o is nil, and returns the pauses that are then in force.
+// It works whatever is wrong with the rest of the state, and leaves that as it is.
+func (s *Store) SetPause(ctx context.Context, o *Object, paused bool) (pauses Pauses, err error) {
+	err = s.modify(ctx, func(m *corev1.ConfigMap) error {
+		state, err := Decode(m)
+		if text, ok := m.Data[pausesKey]; ok && json.Unmarshal([]byte(text), &Pauses{}) != nil {
+			return err
+		}
+		state.Pauses.Set(o, paused)
+		if pauses = state.Pauses; err != nil && m.Data != nil {
+			return pauses.encode(m)
+		}
+		return cmp.Or(err, state.encode(m))
+	})
+	return pauses, err
+}
+
+func (s *Store) modify(ctx context.Context, change func(*corev1.ConfigMap) error) error {
+	client, backoff := s.client.ConfigMaps(s.Namespace), retry.DefaultRetry
+	backoff.Steps = 10
+	return s.explain(retry.OnError(backoff, func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }, func() error {
+		m, err := client.Get(ctx, s.Name, metav1.GetOptions{})
+		missing := apierrors.IsNotFound(err)
+		if missing {
+			m = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}}
+		} else if err != nil {
+			return err
+		}
+		before := m.DeepCopy()
+		switch err = change(m); {
+		case err != nil:
+		case missing:
+			_, err = client.Create(ctx, m, metav1.CreateOptions{FieldManager: stateManager})
+		case !reflect.DeepEqual(before, m):
+			_, err = client.Update(ctx, m, metav1.UpdateOptions{FieldManager: stateManager})
+		}
+		return err
+	}))
+}
+
+const stateManager = "metadrift-state"
+
+func (s *Store) explain(err error) error {
+	var status apierrors.APIStatus
+	switch {
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("%w; the state needs the ConfigMap %s/%s and the rule %s", err, s.Namespace, s.Name,
+			cluster.Rule(schema.GroupResource{Resource: "configmaps"}, "get", "list", "watch", "update"))
+	case errors.As(err, &status):
+		return fmt.Errorf("the state in namespace %s: %w", s.Namespace, err)
+	}
+	return err
+}
