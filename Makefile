@@ -4,10 +4,14 @@ LDFLAGS := -s -w -X main.release=$(VERSION)
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
-.PHONY: help build install test lint demo sandbox assets
+PROMTOOL ?= $(shell command -v promtool)
+FUZZTIME ?= 1m
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+.PHONY: help build install test lint fuzz bench-source dist demo sandbox assets
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/metadrift
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/metadrift ./cmd/metadrift
@@ -17,13 +21,31 @@ install: ## Install metadrift into GOBIN
 
 test: assets ## Run every test, against a real kube-apiserver
 	@$(if $(RACE),,echo 'No C compiler was found, so the tests run without the race detector.')
-	go test $(RACE) -timeout 30m ./...
+	go test $(RACE) -timeout 30m -parallel 4 ./...
 
-lint: ## Run go vet and golangci-lint
+lint: ## Run go vet, golangci-lint, and promtool if it is installed
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
+	$(if $(PROMTOOL),$(PROMTOOL) check rules examples/monitoring/alerts.yaml,@echo 'promtool was not found, so the alert rules were not checked.')
 
-demo: build ## Play the five incidents on a throwaway cluster
+fuzz: ## Fuzz the loader, kustomize and schedules, each for FUZZTIME
+	go test ./policies -run '^$$' -fuzz FuzzLoad -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./source -run '^$$' -fuzz FuzzOverlay -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./internal/daemon -run '^$$' -fuzz FuzzSchedule -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+
+bench-source: ## Measure loading many policies, and a large repository
+	go test ./source -run '^$$' -bench . -benchtime 3x
+
+dist: ## Build static archives and their checksums into dist/
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+	  os=$${platform%/*}; arch=$${platform#*/}; name=metadrift_$(VERSION)_$${os}_$$arch; mkdir -p dist/$$name; \
+	  CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -trimpath -o dist/$$name/ ./cmd/metadrift; \
+	  cp LICENSE README.md dist/$$name; tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > checksums.txt
+
+demo: build ## Play the five incidents and a live repair on a throwaway cluster
 	@CGO_ENABLED=0 go build -o bin/demo ./internal/demo/cmd
 	@bin/demo bin/metadrift
 

@@ -44,8 +44,6 @@ type Config struct {
 	Log            *slog.Logger
 	// Hangup asks for a poll and a sweep.
 	Hangup <-chan os.Signal
-	// Rediscover is how often to look for kinds that have come or gone; by default 15 seconds.
-	Rediscover time.Duration
 }
 
 type daemon struct {

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,14 +8,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
 
-// firstPollWait is how long a new leader waits for a slow Git before it uses the saved revision.
-const firstPollWait = 3 * time.Second
+const (
+	// firstPollWait is how long a new leader waits for a slow Git before it uses the saved revision.
+	firstPollWait   = 3 * time.Second
+	rediscoverEvery = 15 * time.Second
+)
 
 // leader is one term of leading.
 type leader struct {
@@ -28,7 +32,8 @@ type leader struct {
 	repairs *repairs
 	sweeps  *sweeps
 
-	binding atomic.Pointer[reconcile.Binding]
+	binding   atomic.Pointer[reconcile.Binding]
+	rebinding sync.Mutex
 
 	// These belong to the goroutine that runs lead.
 	revision                *reconcile.Revision
@@ -83,7 +88,7 @@ func (l *leader) steer(ctx context.Context) {
 	case <-l.source.polled:
 	case <-time.After(firstPollWait):
 	}
-	rediscover := time.NewTicker(cmp.Or(l.Rediscover, 15*time.Second))
+	rediscover := time.NewTicker(rediscoverEvery)
 	defer rediscover.Stop()
 	for discover, why := true, ""; ctx.Err() == nil; {
 		if l.chooseRevision() || discover || l.catalog == nil {
@@ -176,10 +181,13 @@ func (l *leader) rebind(ctx context.Context) {
 	if old != nil && old.Revision != b.Revision {
 		l.sweeps.interrupt() // It may be writing what the new revision reverts.
 	}
+	// A sweep that finds the binding must find its watches, and a watch's first error must find the binding.
+	l.rebinding.Lock()
 	if l.Watch {
 		l.cache.Follow(ctx, l.watched(b))
 	}
 	l.binding.Store(b)
+	l.rebinding.Unlock()
 	switch {
 	case old == nil:
 		l.sweeps.request("start")
@@ -242,6 +250,18 @@ func (l *leader) watched(b *reconcile.Binding) []cluster.Query {
 }
 
 func (l *leader) watchHealth(q cluster.Query, err error) {
+	if apierrors.IsForbidden(err) {
+		l.rebinding.Lock()
+		b := l.binding.Load()
+		l.rebinding.Unlock()
+		verbs := []string{"get", "list", "watch"}
+		if b.Target(q.Kind.ID()) != nil {
+			verbs = append(verbs, "patch")
+		}
+		l.Log.Error("a permission is missing; apply the output of metadrift manifests again, or add the rule "+
+			cluster.Rule(q.Kind.Resource.GroupResource(), verbs...), "kind", q.Kind.String())
+		return
+	}
 	if err != nil {
 		l.Log.Warn("a watch is down; its kind is read from the server meanwhile", "kind", q.Kind.String(), "error", err)
 		return

@@ -1,0 +1,192 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/metadrift/metadrift/internal/sandbox"
+)
+
+// site is a namespace, a field manager of the same name, and a repository behind a Git server.
+type site struct {
+	sandbox.Hands
+	t       *testing.T
+	ns, url string
+	repo    sandbox.Repo
+	gitDown atomic.Bool
+	proxy   *sandbox.Proxy
+}
+
+func newSite(t *testing.T, specs ...string) *site {
+	h := server.Hands(t)
+	s := &site{Hands: h, t: t, ns: h.Namespace(), repo: sandbox.NewRepo(t), proxy: h.Proxy(server.Config)}
+	backend := s.repo.Handler()
+	git := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.gitDown.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+		} else {
+			backend.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(git.Close)
+	s.url = git.URL + "/repo.git"
+	s.push(specs...)
+	return s
+}
+
+func (s *site) expand(text string) string { return strings.ReplaceAll(text, "$NS", s.ns) }
+
+// push commits policies, which by default target the site's ServiceAccounts.
+func (s *site) push(specs ...string) string {
+	var text string
+	for i, spec := range specs {
+		if !strings.Contains(spec, "target:") {
+			spec = "target: {kinds: sa, namespaces: $NS}, " + spec
+		}
+		text += fmt.Sprintf("{apiVersion: metadrift.dev/v1, kind: MetadataPolicy, metadata: {name: p%d}, spec: {%s}}\n---\n", i, s.expand(spec))
+	}
+	return s.repo.Commit(map[string]string{"p.yaml": text})
+}
+
+// add creates a ServiceAccount with a label that is not ours.
+func (s *site) add(name string, metadata ...string) string {
+	s.t.Helper()
+	return s.Create(s.expand("{apiVersion: v1, kind: ServiceAccount, metadata: {name: " + name + ", namespace: $NS, labels: {foreign: v}, " + strings.Join(metadata, ",") + "}}"))[0]
+}
+
+func (s *site) labels(ref string) string {
+	labels := s.Get(ref).GetLabels()
+	if labels["foreign"] != "v" {
+		s.t.Fatalf("%s lost a label that is not ours: %v", ref, labels)
+	}
+	delete(labels, "foreign")
+	return strings.Trim(strings.TrimPrefix(fmt.Sprint(labels), "map"), "[]")
+}
+
+func (s *site) await(ref, labels string) {
+	s.t.Helper()
+	sandbox.Eventually(s.t, ref+" has "+labels, func() bool { return s.labels(ref) == labels })
+}
+
+func (s *site) has(ref, labels string) {
+	s.t.Helper()
+	if got := s.labels(ref); got != labels {
+		s.t.Fatalf("%s has %q, want %q", ref, got, labels)
+	}
+}
+
+func (s *site) strip(ref string) { s.Patch(ref, "rival", "{labels: {team: null}}") }
+
+func program(t *testing.T, config *rest.Config, args ...string) *exec.Cmd {
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	sandbox.Must(t, sandbox.WriteKubeconfig(config, kubeconfig))
+	cmd := exec.Command("metadrift", args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+kubeconfig)
+	return cmd
+}
+
+// cli runs a command that must succeed, against the site's state.
+func (s *site) cli(args ...string) string {
+	s.t.Helper()
+	out, err := program(s.t, server.Config, append(args, "--field-manager", s.ns)...).CombinedOutput()
+	if err != nil {
+		s.t.Fatalf("%v: %v\n%s", args, err, out)
+	}
+	return string(out)
+}
+
+type replica struct {
+	*sandbox.Process
+	t       *testing.T
+	address string
+}
+
+func startReplica(t *testing.T, config *rest.Config, args ...string) *replica {
+	t.Helper()
+	address, err := sandbox.FreeAddress()
+	sandbox.Must(t, err)
+	p, err := sandbox.StartProcess(program(t, config, append(args, "--listen", address)...), filepath.Join(t.TempDir(), "log"))
+	sandbox.Must(t, err)
+	t.Cleanup(func() {
+		if p.Kill(); t.Failed() || strings.Contains(p.Output(), "DATA RACE") {
+			t.Errorf("the daemon's log:\n%.8000s", p.Output())
+		}
+	})
+	return &replica{p, t, address}
+}
+
+func (s *site) launch(flags ...string) *replica {
+	s.t.Helper()
+	return startReplica(s.t, s.proxy.Config, append([]string{"run", s.url, "--field-manager", s.ns, "--state-namespace", s.ns, "--interval", "300ms"}, flags...)...)
+}
+
+// start waits until the daemon is ready.
+func (s *site) start(flags ...string) *replica {
+	s.t.Helper()
+	r := s.launch(flags...)
+	r.ready()
+	return r
+}
+
+func (r *replica) get(path string) string {
+	response, err := http.Get("http://" + r.address + path)
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body) // A short answer matches nothing.
+	return string(body)
+}
+
+func (r *replica) ready() {
+	r.t.Helper()
+	sandbox.Eventually(r.t, "the daemon is ready", func() bool { return r.get("/readyz") == "ok\n" })
+}
+
+func (r *replica) logs(text string) {
+	r.t.Helper()
+	sandbox.Eventually(r.t, "the log has "+text, func() bool { return strings.Contains(r.Output(), text) })
+}
+
+func (r *replica) metric(line string) {
+	r.t.Helper()
+	sandbox.Eventually(r.t, "the metrics have "+line, func() bool { return strings.Contains(r.get("/metrics"), "\nmetadrift_"+line+"\n") })
+}
+
+// sweep asks for one with SIGHUP, and waits for it.
+func (r *replica) sweep() {
+	r.t.Helper()
+	const finished = `"msg":"sweep finished"`
+	before := strings.Count(r.Output(), finished)
+	sandbox.Must(r.t, r.Signal(syscall.SIGHUP))
+	sandbox.Eventually(r.t, "a sweep finishes", func() bool { return strings.Count(r.Output(), finished) > before })
+}
+
+func (r *replica) stop() {
+	r.t.Helper()
+	sandbox.Must(r.t, r.Signal(syscall.SIGTERM))
+	<-r.Done()
+	r.logs(`"msg":"stopped"`)
+}
+
+func holds(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("%q is not in:\n%s", part, text)
+		}
+	}
+}
+
+const team = "labels: {team: a}"

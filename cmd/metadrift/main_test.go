@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/metadrift/metadrift/internal/demo"
+	"github.com/metadrift/metadrift/internal/sandbox"
+)
+
+var server *sandbox.Cluster
+
+type withCluster struct{ *testing.M }
+
+func (m withCluster) Run() int {
+	// The race detector otherwise sleeps for a second at every exit.
+	if err := os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1"); err != nil {
+		panic(err)
+	}
+	return sandbox.Main(m.M, &server)
+}
+
+// testscript.Main puts this test binary on PATH as "metadrift".
+func TestMain(m *testing.M) { testscript.Main(withCluster{m}, map[string]func(){"metadrift": main}) }
+
+const root = "../.."
+
+// scriptT lets a script's commands use the sandbox's helpers.
+type scriptT struct{ *testscript.TestScript }
+
+func (scriptT) Helper()            {}
+func (s scriptT) Cleanup(f func()) { s.Defer(f) }
+
+func command(f func(ts *testscript.TestScript, h sandbox.Hands, args []string)) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, _ bool, args []string) { f(ts, server.Hands(scriptT{ts}), args) }
+}
+
+func TestScripts(t *testing.T) {
+	checkout, err := filepath.Abs(root)
+	sandbox.Must(t, err)
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(append(env.Vars, sandbox.GitEnv...), "KUBECONFIG="+server.Kubeconfig, "ROOT="+checkout, "NS="+server.Hands(t).Namespace())
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// exits CODE ARGS... runs metadrift, and checks its exit code.
+			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+				code := 0
+				if exit := (*exec.ExitError)(nil); errors.As(ts.Exec("metadrift", args[1:]...), &exit) {
+					code = exit.ExitCode()
+				}
+				if strconv.Itoa(code) != args[0] {
+					ts.Fatalf("exit code %d, want %s", code, args[0])
+				}
+			},
+			"create": command(func(ts *testscript.TestScript, h sandbox.Hands, args []string) {
+				h.Create(os.Expand(ts.ReadFile(args[0]), ts.Getenv))
+			}),
+			"patch": command(func(_ *testscript.TestScript, h sandbox.Hands, args []string) { h.Patch(args[0], args[1], args[2]) }),
+			"labels": command(func(ts *testscript.TestScript, h sandbox.Hands, args []string) {
+				if got := fmt.Sprint(h.Get(args[0]).GetLabels()); got != "map["+strings.Join(args[1:], " ")+"]" {
+					ts.Fatalf("the labels are %s", got)
+				}
+			}),
+		},
+	})
+}
+
+func TestTheDemo(t *testing.T) {
+	stage := &demo.Stage{Sandbox: server, Program: "metadrift", Root: root, Out: t.Output()}
+	stage.Prepare(t)
+	for _, scene := range demo.Scenes {
+		t.Run(scene.Name, func(t *testing.T) { stage.Play(t, scene) })
+	}
+}
+
+func read(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(root, name))
+	sandbox.Must(t, err)
+	return string(data)
+}
+
+func TestTheDocsNameEveryCommandAndFlag(t *testing.T) {
+	docs := read(t, "docs/cli.md") + read(t, "docs/sources.md") + read(t, "docs/operations.md")
+	kubectls := &cobra.Command{}
+	new(clusterFlags).add(kubectls)
+	for _, cmd := range newRoot().Commands() {
+		if !strings.Contains(docs, "`"+cmd.Name()) {
+			t.Errorf("the docs lack %s", cmd.Name())
+		}
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if kubectls.Flags().Lookup(f.Name) == nil && !strings.Contains(docs, "--"+f.Name) {
+				t.Errorf("the docs lack %s --%s", cmd.Name(), f.Name)
+			}
+		})
+	}
+}

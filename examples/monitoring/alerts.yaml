@@ -1,0 +1,67 @@
+# Prometheus rules. With the Prometheus Operator, they are the spec of a PrometheusRule.
+groups:
+  - name: metadrift
+    rules:
+      - alert: MetadriftHasNoLeader
+        expr: max by (job, namespace) (metadrift_leader) == 0 or absent(metadrift_leader)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica is repairing"
+          description: "Check the Pods, and their logs for the lease."
+      - alert: MetadriftIsNotSweeping
+        expr: time() - max by (job, namespace) (metadrift_last_sweep_timestamp_seconds) > 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "No sweep has finished for an hour"
+          description: "Check the leader's log. If --schedule is longer than that, raise this rule's threshold."
+      - alert: MetadriftSourceIsUnhealthy
+        expr: min by (job, namespace) (metadrift_source_healthy) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Git is down, or its latest revision is invalid"
+          description: "The last good revision is still in force. The log has the file and line."
+      - alert: MetadriftSweepIsIncomplete
+        expr: (metadrift_last_sweep_errors > 0 or metadrift_watches_down > 0) and metadrift_leader == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some objects cannot be read or watched"
+          description: "metadrift status and the log name the kind, and any RBAC rule to add."
+      - alert: MetadriftSweepIsCapped
+        expr: metadrift_last_sweep_capped == 1 and metadrift_leader == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A sweep went past a cap"
+          description: "Watch repairs wait for a revision that has not passed the caps. Revert it, or raise the cap."
+      - alert: MetadriftRepairsFail
+        expr: sum by (job, namespace, policy) (increase(metadrift_repairs_total{result="failed"}[30m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Repairs of policy {{ $labels.policy }} keep failing"
+          description: "The log and the objects' Events have the reason."
+      - alert: MetadriftDriftRemains
+        expr: max by (job, namespace, policy) (metadrift_drifted_objects) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "Policy {{ $labels.policy }} has had drifted objects for an hour"
+          description: "metadrift diff lists them."
+      - alert: MetadriftStateIsUnhealthy
+        expr: min by (job, namespace) (metadrift_state_healthy) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The state ConfigMap cannot be read or saved"
+          description: "Repairs go on, but a restart needs Git. The log has the reason."
+      - alert: MetadriftIsPaused
+        expr: max by (job, namespace) (metadrift_paused) == 1
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "Repairs have been paused for two hours"
+          description: "metadrift resume ends the pause."

@@ -1,0 +1,68 @@
+package state
+
+import (
+	"crypto/rand"
+	"errors"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+)
+
+// The fixture is what format 1 wrote. Every later release has to read it whole.
+func TestFormat1(t *testing.T) {
+	var m corev1.ConfigMap
+	data, err := os.ReadFile("testdata/format-1.yaml")
+	if err = errors.Join(err, yaml.Unmarshal(data, &m)); err != nil {
+		t.Fatal(err)
+	}
+	s, err := Decode(&m)
+	if err != nil {
+		t.Fatal(err)
+	}
+	policies, err := s.Revision.Policies()
+	if err != nil || string(policies) != "kind: MetadataPolicy\n" || s.Kinds[0] != "Node" || s.LastSweep.Summary.Written != 1 || s.Pauses.String() != "everything and Node n1" {
+		t.Fatalf("got %+v, %q, %v", s, policies, err)
+	}
+	var written corev1.ConfigMap
+	if err := s.encode(&written); err != nil || !reflect.DeepEqual(written.Data, m.Data) || !reflect.DeepEqual(written.BinaryData, m.BinaryData) {
+		t.Fatalf("written again as %v, %v", written.Data, err)
+	}
+}
+
+func TestPausesThatCannotBeReadPauseEverything(t *testing.T) {
+	s, err := Decode(&corev1.ConfigMap{Data: map[string]string{versionKey: "1", pausesKey: "{"}})
+	if err == nil || !s.Pauses.All {
+		t.Fatalf("got %+v, %v", s, err)
+	}
+}
+
+func TestPoliciesThatDoNotFitReplaceTheOldOnes(t *testing.T) {
+	huge := make([]byte, 1<<20)
+	_, _ = rand.Read(huge) // It never fails.
+	revision, err := NewRevision("id", "source", huge)
+	m := corev1.ConfigMap{BinaryData: map[string][]byte{policiesKey: []byte("old")}}
+	err = errors.Join(err, State{Revision: revision}.encode(&m))
+	s, decodeErr := Decode(&m)
+	if err = errors.Join(err, decodeErr); err != nil || len(m.BinaryData) > 0 {
+		t.Fatalf("%v, %v", err, m.BinaryData)
+	}
+	if _, err := s.Revision.Policies(); !errors.Is(err, ErrTooLarge) {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestEachManagerHasANameOfItsOwn(t *testing.T) {
+	seen := map[string]bool{}
+	for _, manager := range []string{"metadrift", "team-a", "Team A", "team_a", "é", strings.Repeat("x", 128), strings.Repeat("x", 127)} {
+		name := InstallName(manager)
+		if seen[name] || len(validation.IsDNS1035Label(name)) > 0 || len(name) > 52 { // a CronJob's limit
+			t.Errorf("%q gives %q", manager, name)
+		}
+		seen[name] = true
+	}
+}
