@@ -1,12 +1,18 @@
 version: "2"
+run:
+  build-tags: [e2e]
 linters:
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
   settings:
     errcheck:
       exclude-functions:
-        # Closing what was only read, and printing to a terminal or a buffer.
+        # Closing a connection or what was only read, and printing to a terminal or a buffer.
         - (io.Closer).Close
         - (*os.File).Close
+        - (net.Conn).Close
+        - (net.Listener).Close
+        - (golang.org/x/crypto/ssh.Channel).Close
+        - (*github.com/go-git/go-git/v5/plumbing/protocol/packp.UploadPackResponse).Close
         - os.Remove
         - os.RemoveAll
         - fmt.Fprint

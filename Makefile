@@ -4,11 +4,12 @@ LDFLAGS := -s -w -X main.release=$(VERSION)
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
+ACTIONLINT ?= $(shell command -v actionlint)
 PROMTOOL ?= $(shell command -v promtool)
 FUZZTIME ?= 1m
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build install test lint fuzz bench-source dist demo sandbox assets
+.PHONY: help build install test lint fuzz bench-source e2e dist demo sandbox assets
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,15 +24,19 @@ test: assets ## Run every test, against a real kube-apiserver
 	@$(if $(RACE),,echo 'No C compiler was found, so the tests run without the race detector.')
 	go test $(RACE) -timeout 30m -parallel 4 ./...
 
-lint: ## Run go vet, golangci-lint, and promtool if it is installed
+lint: ## Run go vet, golangci-lint, and promtool and actionlint if they are installed
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
 	$(if $(PROMTOOL),$(PROMTOOL) check rules examples/monitoring/alerts.yaml,@echo 'promtool was not found, so the alert rules were not checked.')
+	$(if $(ACTIONLINT),$(ACTIONLINT) examples/ci/github.yaml,@echo 'actionlint was not found, so the workflow was not checked.')
 
 fuzz: ## Fuzz the loader, kustomize and schedules, each for FUZZTIME
 	go test ./policies -run '^$$' -fuzz FuzzLoad -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 	go test ./source -run '^$$' -fuzz FuzzOverlay -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 	go test ./internal/daemon -run '^$$' -fuzz FuzzSchedule -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+
+e2e: assets ## Run the pull-request loop on a real Gitea, from PATH or conda-forge
+	go test -tags e2e -count 1 -v -run Gitea ./cmd/metadrift
 
 bench-source: ## Measure loading many policies, and a large repository
 	go test ./source -run '^$$' -bench . -benchtime 3x
@@ -45,7 +50,7 @@ dist: ## Build static archives and their checksums into dist/
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > checksums.txt
 
-demo: build ## Play the five incidents and a live repair on a throwaway cluster
+demo: build ## Play the five incidents, a live repair and a plan on a throwaway cluster
 	@CGO_ENABLED=0 go build -o bin/demo ./internal/demo/cmd
 	@bin/demo bin/metadrift
 

@@ -82,7 +82,7 @@ func Load(documents ...Document) (*Set, error) {
 		return nil, slices.Compact(c.problems)
 	}
 	slices.SortFunc(set.policies, func(a, b *Policy) int { return cmp.Compare(a.name, b.name) })
-	set.warnings = append(c.warnings, fragileNodeSelectors(set.policies)...)
+	set.warnings = slices.Concat(c.warnings, fragileNodeSelectors(set.policies))
 	return set, nil
 }
 
@@ -139,6 +139,7 @@ func (c *checker) isPolicy(n *yaml.Node) bool {
 	switch {
 	case apiVersion == APIVersion && kind == Kind:
 		return true
+	case apiVersion == APIVersion && kind == Kind+"Test": // Tests are kept beside their policies.
 	case !ourKind && !ourGroup && (kind != "" || yamldoc.Get(n, "spec", "target", "kinds") == nil):
 	case kind != Kind:
 		c.errorf(lineOf(n, "kind"), "kind is %s; did you mean \"kind: %s\"?", quote(kind), Kind)

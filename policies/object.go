@@ -29,7 +29,7 @@ type Key struct {
 // Its value is never shown, copied or handed to an expression.
 var LastApplied = Key{Annotations, "kubectl.kubernetes.io/last-applied-configuration"}
 
-// Ignore, set to "true", exempts an object from all but enforce policies.
+// Ignore exempts an object from all but enforce policies, if it is "true".
 var Ignore = Key{Annotations, "metadrift.dev/ignore"}
 
 // String returns the key as messages name it: label "team".

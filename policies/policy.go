@@ -3,6 +3,10 @@ package policies
 import (
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/metadrift/metadrift/internal/yamldoc"
 )
 
 // Mode says how far a policy may go.
@@ -63,6 +67,25 @@ func (p *Policy) Kinds() []string { return p.document.Spec.Target.Kinds.strings(
 
 // Optional reports whether a cluster may lack the policy's kinds.
 func (p *Policy) Optional() bool { return p.document.Spec.Target.Optional }
+
+// Exclusions lists what target.exclude holds, each as "field: value".
+func (p *Policy) Exclusions() []string {
+	var out []string
+	exclude := p.document.Spec.Target.Exclude
+	for _, name := range exclude.Names {
+		out = append(out, "names: "+name.Value)
+	}
+	for _, name := range exclude.Namespaces {
+		out = append(out, "namespaces: "+name.Value)
+	}
+	if s := p.target.excludeSelector; s != nil {
+		out = append(out, "selector: "+labels.NewSelector().Add(s...).String())
+	}
+	return out
+}
+
+// YAML returns the policy in the canonical form of [Set.YAML].
+func (p *Policy) YAML() ([]byte, error) { return yamldoc.Encode(p.document) }
 
 // Writes reports whether the policy may change objects: it is not audit-only or suspended.
 func (p *Policy) Writes() bool { return p.mode != Audit && !p.document.Spec.Suspend }

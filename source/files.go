@@ -57,24 +57,24 @@ func (f *files) exhausted() bool { return f.entries > maxEntries || f.bytes > ya
 // load reads the folder or file at name. Without an id, the revision is named after its content.
 func (f *files) load(name, id string) (*Revision, error) {
 	revision := &Revision{}
-	real, mode, err := f.resolve(name)
+	actual, mode, err := f.resolve(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, ErrPathNotFound
 	case err != nil:
 		f.problem(name, 0, "%s", describe(err))
-	case !mode.IsDir() && isKustomization(path.Base(real)):
-		revision.Documents = f.kustomize(path.Dir(real))
+	case !mode.IsDir() && isKustomization(path.Base(actual)):
+		revision.Documents = f.kustomize(path.Dir(actual))
 	case !mode.IsDir():
 		revision.SingleFile = true
-		if data, ok := f.read(real); ok {
-			revision.Documents = []Document{{File: f.display(real), Data: data}}
+		if data, ok := f.read(actual); ok {
+			revision.Documents = []Document{{File: f.display(actual), Data: data}}
 		}
-	case len(f.kustomizations(real)) > 0:
-		revision.Documents = f.kustomize(real)
+	case len(f.kustomizations(actual)) > 0:
+		revision.Documents = f.kustomize(actual)
 	default:
 		w := walker{files: f, seen: map[string]bool{}}
-		w.walk(real, real, 0)
+		w.walk(actual, actual, 0)
 		revision.Documents = w.documents
 	}
 	revision.ID, revision.Warnings = cmp.Or(id, f.digest()), f.warnings
@@ -92,10 +92,10 @@ var (
 func escapes(name string) bool { return name == ".." || strings.HasPrefix(name, "../") }
 
 // resolve follows symlinks, and refuses to leave the tree.
-func (f *files) resolve(name string) (real string, mode fs.FileMode, err error) {
-	real, mode = ".", fs.ModeDir
+func (f *files) resolve(name string) (actual string, mode fs.FileMode, err error) {
+	actual, mode = ".", fs.ModeDir
 	for rest, links := strings.Split(name, "/"), 0; len(rest) > 0; {
-		next := path.Join(real, rest[0])
+		next := path.Join(actual, rest[0])
 		if rest = rest[1:]; escapes(next) {
 			return "", 0, errOutside
 		}
@@ -103,7 +103,7 @@ func (f *files) resolve(name string) (real string, mode fs.FileMode, err error) 
 			return "", 0, err
 		}
 		if mode != fs.ModeSymlink {
-			real = next
+			actual = next
 			continue
 		}
 		target, err := f.tree.ReadLink(next)
@@ -117,7 +117,7 @@ func (f *files) resolve(name string) (real string, mode fs.FileMode, err error) 
 		}
 		rest = append(strings.Split(target, "/"), rest...)
 	}
-	return real, mode, nil
+	return actual, mode, nil
 }
 
 func describe(err error) string {

@@ -72,8 +72,8 @@ func (f *files) kustomize(dir string) []Document {
 }
 
 // madeUpName registers a real path, and returns the name that kustomize will know it by.
-func (b *build) madeUpName(real string) string {
-	b.names = append(b.names, real)
+func (b *build) madeUpName(actual string) string {
+	b.names = append(b.names, actual)
 	return fmt.Sprintf("staged-%d-", len(b.names)-1)
 }
 

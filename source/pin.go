@@ -73,21 +73,21 @@ func addField(n *yaml.Node, name, value string) {
 }
 
 // stageDocuments stages a file of resources.
-func (b *build) stageDocuments(f *folder, real string) string {
-	data, _ := b.read(real)
+func (b *build) stageDocuments(f *folder, actual string) string {
+	data, _ := b.read(actual)
 	var documents []*yaml.Node
-	for _, d := range yamldoc.Items(b.parse(real, 0, data)) {
+	for _, d := range yamldoc.Items(b.parse(actual, 0, data)) {
 		if yamldoc.Scalar(d, "kind") == "" || yamldoc.Scalar(d, "metadata", "name") == "" {
-			b.problem(real, d.Line, "kustomize needs kind and metadata.name in every resource; add what is missing, and check the spelling and indentation")
+			b.problem(actual, d.Line, "kustomize needs kind and metadata.name in every resource; add what is missing, and check the spelling and indentation")
 			continue
 		}
 		d = pinned(d, "", nil)
 		protectNulls(d, nil)
 		addField(d, originField, strconv.Itoa(len(b.resources)))
-		b.resources, documents = append(b.resources, origin{file: real, node: d}), append(documents, d)
+		b.resources, documents = append(b.resources, origin{file: actual, node: d}), append(documents, d)
 	}
 	f.documents += len(documents)
-	name := b.stage(f, real, "", b.encode(real, documents...))
+	name := b.stage(f, actual, "", b.encode(actual, documents...))
 	b.resourceFiles[f.staged+"/"+name] = [2]int{len(b.resources) - len(documents), len(b.resources)}
 	return name
 }

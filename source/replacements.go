@@ -28,14 +28,14 @@ func (b *build) stageReplacements(f *folder, k *types.Kustomization) {
 			inline = append(inline, r)
 			continue
 		}
-		real, data, _ := b.readReference(f, r.Path)
-		for _, d := range b.parse(real, 0, data) {
+		actual, data, _ := b.readReference(f, r.Path)
+		for _, d := range b.parse(actual, 0, data) {
 			if d.Kind != yaml.SequenceNode {
 				d = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{d}}
 			}
 			var list []types.Replacement
-			if err := sigsyaml.UnmarshalStrict(b.encode(real, pinned(d, "", notAString)), &list); err != nil {
-				b.problem(real, 1, "%v; write a replacement, or a list of them", err)
+			if err := sigsyaml.UnmarshalStrict(b.encode(actual, pinned(d, "", notAString)), &list); err != nil {
+				b.problem(actual, 1, "%v; write a replacement, or a list of them", err)
 			}
 			for _, r := range list {
 				inline = append(inline, types.ReplacementField{Replacement: r})

@@ -99,12 +99,12 @@ func (b *build) parse(file string, offset int, data []byte) []*yaml.Node {
 
 func (b *build) readKustomization(f *folder) *types.Kustomization {
 	before := len(b.problems)
-	real, _, err := b.resolve(f.file)
+	actual, _, err := b.resolve(f.file)
 	if err != nil {
 		b.problem(f.file, 0, "%s", describe(err))
 		return nil
 	}
-	data, _ := b.read(real)
+	data, _ := b.read(actual)
 	documents := b.parse(f.file, 0, data)
 	if len(b.problems) > before || b.exhausted() {
 		return nil
@@ -192,7 +192,7 @@ func (b *build) stageGenerator(f *folder, sources *types.KvPairSources) {
 var remoteReference = regexp.MustCompile(`(?i)://|^git::|^[\w.-]+@[\w.-]+[:/]|^(github\.com|gitlab\.com|bitbucket\.org)[:/]|\?(ref|version)=`)
 
 // follow resolves a path that a kustomization names.
-func (b *build) follow(f *folder, reference string) (real string, isDir, ok bool) {
+func (b *build) follow(f *folder, reference string) (actual string, isDir, ok bool) {
 	line := f.find(reference).Line
 	switch {
 	case remoteReference.MatchString(reference):
@@ -203,67 +203,67 @@ func (b *build) follow(f *folder, reference string) (real string, isDir, ok bool
 		b.problem(f.file, line, "%q must be a path relative to this folder", reference)
 		return "", false, false
 	}
-	real, mode, err := b.resolve(f.dir + "/" + strings.ReplaceAll(reference, `\`, "/"))
+	actual, mode, err := b.resolve(f.dir + "/" + strings.ReplaceAll(reference, `\`, "/"))
 	if err != nil {
 		b.problem(f.file, line, "%q: %s", reference, describe(err))
 	}
-	return real, mode.IsDir(), err == nil
+	return actual, mode.IsDir(), err == nil
 }
 
-func (b *build) readReference(f *folder, reference string) (real string, data []byte, ok bool) {
-	if real, _, ok = b.follow(f, reference); ok {
-		data, ok = b.read(real)
+func (b *build) readReference(f *folder, reference string) (actual string, data []byte, ok bool) {
+	if actual, _, ok = b.follow(f, reference); ok {
+		data, ok = b.read(actual)
 	}
-	return real, data, ok
+	return actual, data, ok
 }
 
-func (b *build) stage(f *folder, real, suffix string, data []byte) string {
-	name := b.madeUpName(real) + suffix
+func (b *build) stage(f *folder, actual, suffix string, data []byte) string {
+	name := b.madeUpName(actual) + suffix
 	b.staged[f.staged+"/"+name] = data
 	f.bytes += len(data)
 	return name
 }
 
 func (b *build) stageRaw(f *folder, reference, suffix string) string {
-	real, data, _ := b.readReference(f, reference)
+	actual, data, _ := b.readReference(f, reference)
 	if text, err := yamldoc.Text(data); err == nil {
 		data = text
 	}
 	if suffix == schemaSuffix {
-		b.parse(real, 0, data) // for its limits
+		b.parse(actual, 0, data) // for its limits
 	}
-	return b.stage(f, real, suffix, data)
+	return b.stage(f, actual, suffix, data)
 }
 
 func (b *build) stageYAML(f *folder, reference string) string {
-	real, data, _ := b.readReference(f, reference)
-	return b.stage(f, real, "", b.encode(real, b.parse(real, 0, data)...))
+	actual, data, _ := b.readReference(f, reference)
+	return b.stage(f, actual, "", b.encode(actual, b.parse(actual, 0, data)...))
 }
 
-func (b *build) encode(real string, documents ...*yaml.Node) []byte {
+func (b *build) encode(actual string, documents ...*yaml.Node) []byte {
 	data, err := yamldoc.Encode(documents...)
 	if err != nil {
-		b.problem(real, 1, "%v", err)
+		b.problem(actual, 1, "%v", err)
 	}
 	return data
 }
 
 func (b *build) stageResource(f *folder, reference string, depth int) string {
-	real, isDir, ok := b.follow(f, reference)
+	actual, isDir, ok := b.follow(f, reference)
 	switch {
 	case !ok:
 		return ""
 	case !isDir:
-		return b.stageDocuments(f, real)
-	case len(b.kustomizations(real)) == 0:
-		if _, err := b.tree.List(real); err != nil {
+		return b.stageDocuments(f, actual)
+	case len(b.kustomizations(actual)) == 0:
+		if _, err := b.tree.List(actual); err != nil {
 			b.problem(f.file, f.find(reference).Line, "%q: %s", reference, describe(err))
 		} else {
 			b.problem(f.file, f.find(reference).Line, "the folder %q has no kustomization.yaml; add one, or list its files", reference)
 		}
 		return ""
 	}
-	base := b.stageFolder(real, depth+1)
+	base := b.stageFolder(actual, depth+1)
 	f.documents, f.bytes = f.documents+base.documents, f.bytes+base.bytes
 	return ".." + base.staged
 }

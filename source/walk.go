@@ -49,16 +49,16 @@ func (w *walker) walk(top, dir string, depth int) {
 }
 
 func (w *walker) visit(top, name string, depth int) {
-	real, mode, err := w.resolve(name)
+	actual, mode, err := w.resolve(name)
 	switch {
 	case err != nil:
 		w.problem(name, 0, "%s", describe(err))
-	case w.seen[real]:
+	case w.seen[actual]:
 	case mode.IsDir():
-		w.walk(top, real, depth+1)
+		w.walk(top, actual, depth+1)
 	case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))):
-		w.seen[real] = true
-		if data, ok := w.read(real); ok {
+		w.seen[actual] = true
+		if data, ok := w.read(actual); ok {
 			w.documents = append(w.documents, Document{File: w.display(name), Data: data})
 		}
 	}

@@ -18,6 +18,7 @@ func newDiff() *cobra.Command {
 		RunE: c.run,
 	}
 	c.add(cmd)
+	c.addObjects(cmd)
 	c.output.add(cmd, "text", "json")
 	c.output.addFold(cmd)
 	return cmd

@@ -1,10 +1,11 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 
 	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/internal/cluster"
@@ -17,6 +18,7 @@ type engineFlags struct {
 	cluster  clusterFlags
 	settings reconcile.Settings
 	scope    reconcile.Scope
+	dumps    []string
 }
 
 func (e *engineFlags) add(cmd *cobra.Command) {
@@ -66,11 +68,32 @@ func (e *engineFlags) check(cmd *cobra.Command, args []string) (*reconcile.Loade
 	return loader, nil
 }
 
-func (e *engineFlags) engine(config *rest.Config) (*reconcile.Engine, *cluster.Client, error) {
+func (e *engineFlags) addObjects(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&e.dumps, "objects", nil, "read this `file` of kubectl get -o yaml or -o json instead of a cluster; - for stdin")
+}
+
+// open returns an engine on the cluster, or on the dump.
+func (e *engineFlags) open(ctx context.Context) (engine *reconcile.Engine, catalog *cluster.Catalog, warnings []string, err error) {
+	engine = &reconcile.Engine{Settings: e.settings, Progress: progress()}
+	if len(e.dumps) > 0 {
+		dump, err := cluster.ReadDump(e.dumps, os.Stdin)
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		engine.Reader = dump
+		return engine, dump.Catalog(), dump.Warnings(), nil
+	}
+	config, err := e.cluster.config()
+	if err != nil {
+		return nil, nil, nil, err
+	}
 	client, err := cluster.New(config)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
-	writer, err := apply.New(config, e.settings.Options)
-	return &reconcile.Engine{Settings: e.settings, Reader: client, Live: client, Writer: writer}, client, err
+	engine.Reader, engine.Live = client, client
+	if engine.Writer, err = apply.New(config, e.settings.Options); err == nil {
+		catalog, err = client.Discover(ctx)
+	}
+	return engine, catalog, nil, err
 }

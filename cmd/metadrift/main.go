@@ -66,7 +66,7 @@ be set by a variable: --field-manager by METADRIFT_FIELD_MANAGER.`,
 	}
 	root.SetFlagErrorFunc(flagError)
 	root.SetUsageFunc(usage)
-	root.AddCommand(newValidate(), newRender(), newDiff(), newSync(), newRun(), newStatus(), newPause(), newResume(), newManifests(), newVersion())
+	root.AddCommand(newValidate(), newRender(), newDiff(), newSync(), newPlan(), newTest(), newInit(), newRun(), newStatus(), newPause(), newResume(), newManifests(), newVersion())
 	return root
 }
 

@@ -148,19 +148,19 @@ func (c *manifestsCommand) passOn(cmd *cobra.Command, location string) error {
 // catalog falls back to the built-in kinds, and says why if that was not asked for.
 func (c *manifestsCommand) catalog(ctx context.Context) (*cluster.Catalog, error) {
 	if c.offline {
-		return install.BuiltinCatalog(), nil
+		return cluster.BuiltinCatalog(), nil
 	}
 	config, err := c.cluster.config()
 	if err != nil {
-		return install.BuiltinCatalog(), err
+		return cluster.BuiltinCatalog(), err
 	}
 	client, err := cluster.New(config)
 	if err != nil {
-		return install.BuiltinCatalog(), err
+		return cluster.BuiltinCatalog(), err
 	}
 	catalog, err := client.Discover(ctx)
 	if err != nil {
-		return install.BuiltinCatalog(), err
+		return cluster.BuiltinCatalog(), err
 	}
 	return catalog, nil
 }

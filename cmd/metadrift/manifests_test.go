@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/metadrift/metadrift/internal/install"
+	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/sandbox"
 )
 
@@ -100,7 +100,7 @@ func TestManifestsNeverHoldACredential(t *testing.T) {
 }
 
 func TestTheBuiltinKindsAreTheServers(t *testing.T) {
-	live, builtin := server.Hands(t).Catalog(), install.BuiltinCatalog()
+	live, builtin := server.Hands(t).Catalog(), cluster.BuiltinCatalog()
 	for _, kind := range builtin.Kinds() {
 		if got := live.Resolve(kind.String()); got.Kind != kind {
 			t.Errorf("we have %s, and the server %s", fmt.Sprint(kind.Resource, kind.Namespaced), fmt.Sprint(got.Resource, got.Namespaced))

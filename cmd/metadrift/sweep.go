@@ -47,20 +47,13 @@ func (c *sweepCommand) sweep(ctx context.Context, loader *reconcile.Loader) (*re
 	if err != nil {
 		return nil, err
 	}
-	config, err := c.cluster.config()
-	if err != nil {
-		return nil, err
-	}
-	engine, client, err := c.engine(config)
-	if err != nil {
-		return nil, err
-	}
-	catalog, err := client.Discover(ctx)
+	engine, catalog, warnings, err := c.open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	binding := reconcile.Bind(revision, catalog, c.scope)
-	if engine.Progress = progress(); c.writes {
+	binding.Warnings = append(binding.Warnings, warnings...)
+	if c.writes {
 		return engine.Sync(ctx, binding), nil
 	}
 	return engine.Scan(ctx, binding).Report(), nil

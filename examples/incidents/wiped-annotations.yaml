@@ -5,7 +5,7 @@ spec:
   template:
     metadata:
       annotations: {ipam.example.com/network: vlan-210}
-    spec: {}
+    spec: {backend: {docker: {}}}
 ---
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineSet
@@ -47,4 +47,4 @@ metadata:
     ipam.example.com/network: vlan-210
     ipam.example.com/pool: rack-4
   ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, name: workers-7d9f-a, controller: true}]
-spec: {providerID: "dev://workers-7d9f-a"}
+spec: {backend: {docker: {}}}

@@ -34,13 +34,15 @@ func (k Kind) String() string { return k.ID().String() }
 func (k Kind) IsSecret() bool { return k.Resource.Group == "" && k.Resource.Resource == "secrets" }
 
 // ErrNoSuchKind is wrapped by the error for a kind that the cluster lacks.
-var ErrNoSuchKind = errors.New("the cluster has no kind")
+var ErrNoSuchKind = errors.New("no kind")
 
 // Catalog is the kinds that a cluster serves. It is immutable and safe for concurrent use.
 type Catalog struct {
 	entries []entry // in each group, the preferred version comes first
 	// down has the groups whose discovery failed.
-	down     map[string]error
+	down map[string]error
+	// dump names the file that the kinds were found in, if they were not discovered.
+	dump     string
 	resolved sync.Map // name -> Resolution
 }
 
@@ -116,7 +118,10 @@ func (c *Catalog) resolve(name string) Resolution {
 			return Resolution{Err: fmt.Errorf("cannot find kind %q while its API is unavailable: %w; check kubectl get apiservices", name, err)}
 		}
 	}
-	return Resolution{Err: fmt.Errorf("%w %q; %s", ErrNoSuchKind, name, c.suggest(alias, qualified))}
+	if c.dump != "" {
+		return Resolution{Err: fmt.Errorf("%s has %w %q; add it to the kubectl get that made the dump", c.dump, ErrNoSuchKind, name)}
+	}
+	return Resolution{Err: fmt.Errorf("the cluster has %w %q; %s", ErrNoSuchKind, name, c.suggest(alias, qualified))}
 }
 
 func (c *Catalog) suggest(alias string, qualified bool) string {
@@ -135,6 +140,9 @@ func (c *Catalog) suggest(alias string, qualified bool) string {
 	}
 	return "check kubectl api-resources"
 }
+
+// FromDump reports whether the kinds are only those that a dump happens to hold.
+func (c *Catalog) FromDump() bool { return c.dump != "" }
 
 // Serves reports whether the cluster serves a kind at an apiVersion.
 func (c *Catalog) Serves(apiVersion, kind string) bool {

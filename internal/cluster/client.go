@@ -12,7 +12,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -164,7 +164,7 @@ func (c *Client) Get(ctx context.Context, q Query, name string) (o *policies.Obj
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	if name == "" || q.Kind.Namespaced && q.Namespace == "" || len(path.IsValidPathSegmentName(name))+len(path.IsValidPathSegmentName(q.namespace())) > 0 {
+	if name == "" || q.Kind.Namespaced && q.Namespace == "" || len(content.IsPathSegmentName(name))+len(content.IsPathSegmentName(q.namespace())) > 0 {
 		return nil, nil // No object can have such a name.
 	}
 	err = retry(ctx, func(ctx context.Context) error {

@@ -78,7 +78,7 @@ func (w *Watch) run(ctx context.Context) {
 		case <-time.After(wait.Jitter(pause, 0.2)):
 		}
 	}
-	w.setErr(ctx.Err())
+	_ = w.setErr(ctx.Err()) // What it was before no longer matters.
 	w.settle()
 }
 

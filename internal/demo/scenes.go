@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -25,6 +26,7 @@ var Scenes = []Scene{
 	{"template-leak", templateLeak},
 	{"node-reregistered", nodeReregistered},
 	{"live-repair", liveRepair},
+	{"pull-request", pullRequest},
 }
 
 const capi = "cluster.x-k8s.io/"
@@ -144,4 +146,18 @@ func liveRepair(c *scene) {
 		}
 	}
 	c.verify(fmt.Sprintf("the labels were back %d ms after the Node registered", took.Milliseconds()), c.hasLabels("Node/worker-1", before))
+}
+
+func pullRequest(c *scene) {
+	c.create("pull-request")
+	const file = "examples/policies/base/nodes.yaml"
+	text, err := os.ReadFile(filepath.Join(c.repo.Dir, file))
+	sandbox.Must(c.t, err)
+	c.repo.Git("checkout", "-b", "widen")
+	c.repo.Commit(map[string]string{file: strings.Replace(string(text), `["worker-*"]`, `["worker-*", "gpu-*"]`, 1)})
+	c.repo.Git("checkout", "main")
+	c.say(`A pull request adds "gpu-*" to a policy's names. What would merging it do?`)
+	out := c.metadrift(0, "plan", "--ref", "widen", "--base", "main")
+	c.verify("the reviewer sees that a DaemonSet would land on the GPU Nodes", strings.Contains(out, "DaemonSet default/fluentd starts matching 3 Nodes"))
+	c.verify("nothing was written", len(c.Get("Node/gpu-1").GetLabels()) == 0)
 }

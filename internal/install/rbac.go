@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/plan"
 )
 
 var apiVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?\.`)
@@ -66,6 +67,11 @@ func (in *installer) rules() ([]rbacv1.PolicyRule, error) {
 		where := fmt.Sprintf("%s: policy %q", p.Position(), p.Name())
 		for _, name := range p.Kinds() {
 			grant(where, name, p.Optional(), write)
+			if r := in.Catalog.Resolve(name); in.Mode == ReadOnly {
+				for _, selecting := range plan.ImpactKinds(r.ID()) {
+					grant("plan's impacts", selecting, true, read)
+				}
+			}
 		}
 		for name := range p.Related() {
 			grant(where, name, true, read)

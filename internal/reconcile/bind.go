@@ -70,8 +70,10 @@ func Bind(revision *Revision, catalog *cluster.Catalog, scope Scope) *Binding {
 			case r.Err == nil:
 				groups[r.ID()] = groups[r.ID()].add(r, p)
 				continue
+			case missing && p.Optional() && catalog.FromDump(): // The cluster may well have it.
+				b.Warnings = append(b.Warnings, r.Err.Error())
 			case missing && p.Optional():
-			case missing:
+			case missing && !catalog.FromDump():
 				b.fail(p, fmt.Errorf("%w (set target.optional if some clusters lack it)", r.Err))
 			default:
 				b.fail(p, r.Err)

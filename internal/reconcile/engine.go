@@ -85,6 +85,9 @@ type Engine struct {
 	Live   Reader
 	Writer *apply.Writer
 
+	// Mutators, if set, have been read already.
+	Mutators *cluster.Mutators
+
 	Progress *report.Progress
 	Hold     Hold
 	// Seen is called, concurrently, with each object that a scan has decided about.

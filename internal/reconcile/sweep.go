@@ -7,6 +7,7 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -26,7 +27,7 @@ func (s *Sweep) Cap(ctx context.Context) Caps {
 	e := s.engine
 	removing := len(slices.DeleteFunc(s.pending(), func(it *item) bool { return len(it.Change.Remove) == 0 }))
 	if e.MaxRemovals != NoCap && removing > e.MaxRemovals {
-		caps.Removals = fmt.Sprintf("the sweep would remove keys from %d objects, past the cap of %d; if that is right, pass --max-removals %d", removing, e.MaxRemovals, removing)
+		caps.Removals = fmt.Sprintf("the sweep would remove keys from %s, past the cap of %d; if that is right, pass --max-removals %d", hint.Count(removing, "object"), e.MaxRemovals, removing)
 		s.view.setHold(s.view.hold.Or(HoldRemovals(caps.Removals)))
 		each(s.items, e.Concurrency, func(it *item) {
 			if len(it.Change.Remove)+len(it.Awaits) > 0 {
@@ -35,7 +36,7 @@ func (s *Sweep) Cap(ctx context.Context) Caps {
 		})
 	}
 	if pending := s.pending(); e.MaxChanges != NoCap && len(pending) > e.MaxChanges {
-		caps.Changes = fmt.Sprintf("the sweep would change %d objects, past the cap of %d; if that is right, pass --max-changes %d", len(pending), e.MaxChanges, len(pending))
+		caps.Changes = fmt.Sprintf("the sweep would change %s, past the cap of %d; if that is right, pass --max-changes %d", hint.Count(len(pending), "object"), e.MaxChanges, len(pending))
 		for _, it := range pending {
 			it.settle(drift.Blocked, caps.Changes)
 		}
@@ -113,7 +114,10 @@ func (e *Engine) guarded(ctx context.Context, b *Binding) func(cluster.Kind) boo
 	if e.Guard != GuardAuto {
 		return func(cluster.Kind) bool { return e.Guard != GuardOff }
 	}
-	mutators := cluster.ReadMutators(ctx, b.Catalog, e.Reader.List)
+	mutators := e.Mutators
+	if mutators == nil {
+		mutators = new(cluster.ReadMutators(ctx, b.Catalog, e.Reader.List))
+	}
 	return func(k cluster.Kind) bool { return mutators.Cover(k.Resource.GroupResource()) }
 }
 

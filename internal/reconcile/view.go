@@ -33,8 +33,8 @@ type view struct {
 	hold    Hold
 	depth   int // 0 shows them as they are
 
-	reads       memo[readKey, read]
-	projections *memo[projectionKey, drift.Change]
+	reads       Memo[readKey, read]
+	projections *Memo[projectionKey, drift.Change]
 	written     sync.Map // ObjectID -> *policies.Object, nil if it is gone
 }
 
@@ -53,13 +53,14 @@ type projectionKey struct {
 	depth int
 }
 
-// memo computes each value once, however many ask at the same time.
-type memo[K comparable, V any] struct {
+// Memo computes each value once, however many ask at the same time.
+type Memo[K comparable, V any] struct {
 	mu     sync.Mutex
 	values map[K]func() V
 }
 
-func (m *memo[K, V]) get(key K, compute func() V) V {
+// Get returns the key's value.
+func (m *Memo[K, V]) Get(key K, compute func() V) V {
 	m.mu.Lock()
 	if m.values == nil {
 		m.values = map[K]func() V{}
@@ -80,7 +81,7 @@ func (e *Engine) newView(b *Binding, hold Hold) *view {
 }
 
 // setHold may be called only while nothing else uses the view.
-func (v *view) setHold(hold Hold) { v.hold, v.projections = hold, &memo[projectionKey, drift.Change]{} }
+func (v *view) setHold(hold Hold) { v.hold, v.projections = hold, &Memo[projectionKey, drift.Change]{} }
 
 // Verdict is a decision, and the other objects that it rests on.
 type Verdict struct {
@@ -124,7 +125,7 @@ func (r *resolver) Get(ctx context.Context, ref policies.Ref) (*policies.Object,
 	if r.engine.Reading != nil {
 		r.engine.Reading(r.self, id)
 	}
-	got := r.reads.get(readKey{id, q.Whole}, func() read {
+	got := r.reads.Get(readKey{id, q.Whole}, func() read {
 		o, err := r.engine.Reader.Get(ctx, q, ref.Name)
 		return read{o, err}
 	})
@@ -140,7 +141,7 @@ func (r *resolver) Get(ctx context.Context, ref policies.Ref) (*policies.Object,
 		now.UID, now.Labels, now.Annotations = written.UID, written.Labels, written.Annotations
 		return &now, nil
 	}
-	change := r.projections.get(projectionKey{id, r.depth}, func() drift.Change { return r.decide(ctx, t, got.object, r.depth-1, nil).Change })
+	change := r.projections.Get(projectionKey{id, r.depth}, func() drift.Change { return r.decide(ctx, t, got.object, r.depth-1, nil).Change })
 	if !change.Empty() && id != r.self && !slices.Contains(r.awaits, id) {
 		r.awaits = append(r.awaits, id)
 	}

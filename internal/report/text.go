@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/metadrift/metadrift/drift"
@@ -109,6 +110,13 @@ func (r *Report) ErrorLines() []string {
 		}
 	}
 	return lines
+}
+
+// FindingLines returns the findings as WriteText shows them.
+func FindingLines(findings []Finding, style Style) []string {
+	var b bytes.Buffer
+	writeFindings(&b, findings, style)
+	return slices.Collect(strings.SplitSeq(strings.TrimSuffix(b.String(), "\n\n"), "\n"))
 }
 
 // WriteProblems prints the warnings and errors, which belong on stderr.

@@ -40,8 +40,7 @@ func Assets(ctx context.Context, log io.Writer) (string, error) {
 	if _, err := exec.LookPath("micromamba"); err == nil {
 		fmt.Fprintf(log, "Installing etcd and kube-apiserver %s from conda-forge into %s (once).\n", condaVersion, cache)
 		bin, err := install(fromConda, func(dir string) error {
-			return run(ctx, log, "", "micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--override-channels",
-				"--channel", "conda-forge", "kubernetes-server="+condaVersion, "kubernetes-client="+condaVersion, "etcd")
+			return conda(ctx, log, dir, "kubernetes-server="+condaVersion, "kubernetes-client="+condaVersion, "etcd")
 		})
 		if err == nil {
 			return bin, nil
@@ -50,6 +49,26 @@ func Assets(ctx context.Context, log io.Writer) (string, error) {
 	}
 	fmt.Fprintf(log, "Building etcd and kube-apiserver %s from source into %s (once; about 7 minutes on 2 cores).\n", builtVersion, cache)
 	return install(fromSource, func(dir string) error { return build(ctx, log, filepath.Join(dir, "bin")) })
+}
+
+func conda(ctx context.Context, log io.Writer, dir string, packages ...string) error {
+	return run(ctx, log, "", "micromamba", append([]string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}, packages...)...)
+}
+
+// Tool returns the path of a program: from PATH, or else from conda-forge, into the cache.
+func Tool(ctx context.Context, log io.Writer, name, version string) (string, error) {
+	if path, err := exec.LookPath(name); err == nil {
+		return path, nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, "metadrift", name+"-"+version)
+	if _, err = os.Stat(filepath.Join(dir, "bin", name)); err != nil {
+		err = conda(ctx, log, dir, name+"="+version)
+	}
+	return filepath.Join(dir, "bin", name), err
 }
 
 func complete(dir string) bool {

@@ -114,7 +114,7 @@ func syntaxError(err error, lines [][]byte) *Error {
 			return errorAt(i+1, "this line is indented with a tab; did you mean spaces?")
 		}
 	}
-	for i := line - 1; i < len(lines) && i <= line; i++ {
+	for i := max(line-2, 0); i < len(lines) && i <= line; i++ {
 		if bytes.ContainsRune(lines[i], '\u00a0') {
 			return errorAt(i+1, "this line holds a no-break space (U+00A0); use plain spaces")
 		}

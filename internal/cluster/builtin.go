@@ -1,4 +1,4 @@
-package install
+package cluster
 
 import (
 	"strings"
@@ -6,8 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/metadrift/metadrift/internal/cluster"
 )
 
 // builtin has Kubernetes' own kinds by API version, each as Kind:shortname, with * if it is cluster-scoped.
@@ -32,7 +30,7 @@ var builtin = map[string]string{
 }
 
 // BuiltinCatalog is the kinds that every cluster has, for when there is no cluster to ask.
-func BuiltinCatalog() *cluster.Catalog {
+func BuiltinCatalog() *Catalog {
 	var lists []*metav1.APIResourceList
 	for apiVersion, kinds := range builtin {
 		list := &metav1.APIResourceList{GroupVersion: apiVersion}
@@ -45,5 +43,5 @@ func BuiltinCatalog() *cluster.Catalog {
 		}
 		lists = append(lists, list)
 	}
-	return cluster.NewCatalog(lists, nil)
+	return NewCatalog(lists, nil)
 }

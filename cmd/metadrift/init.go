@@ -1,0 +1,38 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/metadrift/metadrift/internal/scaffold"
+)
+
+func newInit() *cobra.Command {
+	var ci string
+	var libraries []string
+	cmd := &cobra.Command{
+		Use:     "init [DIR]",
+		Short:   "Start a policy repository: a base, an overlay, a test and a CI workflow",
+		Example: "  metadrift init metadata --library cluster-api",
+		Args:    arguments(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir := append(args, ".")[0]
+			names, err := scaffold.Write(dir, ci, libraries)
+			if err != nil {
+				return err
+			}
+			for _, name := range names {
+				fmt.Fprintln(cmd.OutOrStdout(), filepath.Join(dir, name))
+			}
+			fmt.Fprintln(cmd.ErrOrStderr(), "\nIn that folder, edit base/nodes.yaml, then run:\n  metadrift test\n  metadrift diff clusters/prod")
+			return nil
+		},
+	}
+	addChoice(cmd, &ci, "ci", "", "which workflow to write", "github", "gitlab", "none")
+	cmd.Flags().StringSliceVar(&libraries, "library", nil, "ready-made policies to copy in: "+strings.Join(scaffold.Libraries(), ", "))
+	complete(cmd, "library", cobra.FixedCompletions(scaffold.Libraries(), cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}

@@ -1,0 +1,91 @@
+package forge
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// PullRequest says where to comment.
+type PullRequest struct {
+	Forge      string // github, gitea or gitlab
+	URL        string // of the API; for Gitea, of the server
+	Repository string // owner/name, or GitLab's project id
+	Number     int64
+	Author     string // the login that the token comments under, if the forge will not say
+	TokenFile  string
+
+	token string
+}
+
+var pullRef = regexp.MustCompile(`^refs/pull/(\d+)/`)
+
+// Complete fills in what was not given from the CI's own variables, and checks the result. It does not connect.
+func (p PullRequest) Complete(allowPlainHTTP bool) (PullRequest, error) {
+	env := os.Getenv
+	switch {
+	case p.Forge != "auto":
+	case env("GITEA_ACTIONS") != "": // It sets GitHub's variables too.
+		p.Forge = "gitea"
+	case env("GITLAB_CI") != "" || env("CI_MERGE_REQUEST_IID") != "":
+		p.Forge = "gitlab"
+	case env("GITHUB_ACTIONS") != "" || env("GITHUB_REPOSITORY") != "":
+		p.Forge = "github"
+	default:
+		return p, errors.New("--comment found no CI that it knows; pass --forge, --forge-url, --repository and --pull-request")
+	}
+	variable := strings.ToUpper(p.Forge) + "_TOKEN"
+	p.token = env(variable)
+	if p.Forge == "gitlab" {
+		number, _ := strconv.ParseInt(env("CI_MERGE_REQUEST_IID"), 10, 64) // 0 is reported below.
+		p.URL, p.Number = cmp.Or(p.URL, env("CI_API_V4_URL"), "https://gitlab.com/api/v4"), cmp.Or(p.Number, number)
+		p.Repository = cmp.Or(p.Repository, env("CI_MERGE_REQUEST_PROJECT_ID"), env("CI_PROJECT_ID"), env("CI_PROJECT_PATH"))
+	} else {
+		p.Repository, p.Number, p.token = cmp.Or(p.Repository, env("GITHUB_REPOSITORY")), cmp.Or(p.Number, actionsNumber()), cmp.Or(p.token, env("GITHUB_TOKEN"), env("GH_TOKEN"))
+		if p.Forge == "gitea" {
+			p.URL = strings.TrimSuffix(strings.TrimSuffix(cmp.Or(p.URL, env("GITHUB_SERVER_URL"), env("GITHUB_API_URL")), "/"), "/api/v1")
+		} else {
+			p.URL = cmp.Or(p.URL, env("GITHUB_API_URL"), "https://api.github.com")
+		}
+	}
+	if p.TokenFile != "" {
+		data, _ := os.ReadFile(p.TokenFile) // Its name is not shown, in case it is the token itself.
+		p.token = strings.TrimSpace(string(data))
+	}
+	u, err := url.Parse(p.URL)
+	switch {
+	case err != nil || u.Host == "" || u.User != nil:
+		return p, errors.New("--comment needs the forge's address, without credentials; pass --forge-url")
+	case u.Scheme != "https" && !allowPlainHTTP && u.Hostname() != "localhost" && !net.ParseIP(u.Hostname()).IsLoopback():
+		return p, errors.New("refusing to send the forge's token over plain HTTP; use https://, or pass --git-allow-plain-http")
+	case p.Repository == "" || p.Forge != "gitlab" && strings.Count(p.Repository, "/") != 1:
+		return p, errors.New("--comment needs the repository; pass --repository OWNER/NAME")
+	case p.Number <= 0:
+		return p, errors.New("--comment found no pull request; run it in a pull request's pipeline, or pass --pull-request NUMBER")
+	case p.token == "":
+		return p, fmt.Errorf("--comment needs a token; set %s, or pass a readable --forge-token-file", variable)
+	}
+	return p, nil
+}
+
+func actionsNumber() int64 {
+	var event struct {
+		PullRequest struct{ Number int64 } `json:"pull_request"`
+		Number      int64
+	}
+	if data, err := os.ReadFile(os.Getenv("GITHUB_EVENT_PATH")); err == nil && json.Unmarshal(data, &event) == nil && event.PullRequest.Number+event.Number > 0 {
+		return cmp.Or(event.PullRequest.Number, event.Number)
+	}
+	if m := pullRef.FindStringSubmatch(os.Getenv("GITHUB_REF")); m != nil {
+		number, _ := strconv.ParseInt(m[1], 10, 64) // It is digits.
+		return number
+	}
+	return 0
+}

@@ -1,0 +1,55 @@
+package forge
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"code.gitea.io/sdk/gitea"
+)
+
+// giteaThread's client holds the context that it was opened with.
+type giteaThread struct {
+	client      *gitea.Client
+	owner, repo string
+	number      int64
+}
+
+func openGitea(ctx context.Context, p PullRequest, client *http.Client) (thread, error) {
+	g := giteaThread{number: p.Number}
+	g.owner, g.repo, _ = strings.Cut(p.Repository, "/")
+	var err error
+	g.client, err = gitea.NewClient(p.URL, gitea.SetContext(ctx), gitea.SetHTTPClient(client), gitea.SetToken(p.token), gitea.SetGiteaVersion(""))
+	return g, err
+}
+
+func (g giteaThread) self(context.Context) (string, error) {
+	user, _, err := g.client.GetMyUserInfo()
+	if err != nil {
+		return "", err
+	}
+	return user.UserName, nil
+}
+
+func (g giteaThread) page(_ context.Context, number int) (comments []comment, next int, err error) {
+	list, response, err := g.client.ListIssueComments(g.owner, g.repo, g.number, gitea.ListIssueCommentOptions{ListOptions: gitea.ListOptions{Page: number, PageSize: 50}})
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, c := range list {
+		if c.Poster != nil {
+			comments = append(comments, comment{c.ID, c.Poster.UserName, c.Body})
+		}
+	}
+	return comments, response.NextPage, nil
+}
+
+func (g giteaThread) create(_ context.Context, body string) error {
+	_, _, err := g.client.CreateIssueComment(g.owner, g.repo, g.number, gitea.CreateIssueCommentOption{Body: body})
+	return err
+}
+
+func (g giteaThread) edit(_ context.Context, id int64, body string) error {
+	_, _, err := g.client.EditIssueComment(g.owner, g.repo, id, gitea.EditIssueCommentOption{Body: body})
+	return err
+}

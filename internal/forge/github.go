@@ -1,0 +1,52 @@
+package forge
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/google/go-github/v93/github"
+)
+
+type gitHub struct {
+	client      *github.Client
+	owner, repo string
+	number      int
+}
+
+func openGitHub(_ context.Context, p PullRequest, client *http.Client) (thread, error) {
+	g := gitHub{number: int(p.Number)}
+	g.owner, g.repo, _ = strings.Cut(p.Repository, "/")
+	var err error
+	g.client, err = github.NewClient(github.WithHTTPClient(client), github.WithAuthToken(p.token), github.WithURLs(new(strings.TrimSuffix(p.URL, "/")+"/"), nil))
+	return g, err
+}
+
+func (g gitHub) self(ctx context.Context) (string, error) {
+	user, response, err := g.client.Users.Get(ctx, "")
+	if response != nil && response.StatusCode == http.StatusForbidden {
+		return "github-actions[bot]", nil // A workflow's token may not ask who it is.
+	}
+	return user.GetLogin(), err
+}
+
+func (g gitHub) page(ctx context.Context, number int) (comments []comment, next int, err error) {
+	list, response, err := g.client.Issues.ListComments(ctx, g.owner, g.repo, g.number, &github.IssueListCommentsOptions{ListOptions: github.ListOptions{Page: number, PerPage: 100}})
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, c := range list {
+		comments = append(comments, comment{c.GetID(), c.GetUser().GetLogin(), c.GetBody()})
+	}
+	return comments, response.NextPage, nil
+}
+
+func (g gitHub) create(ctx context.Context, body string) error {
+	_, _, err := g.client.Issues.CreateComment(ctx, g.owner, g.repo, g.number, github.IssueCommentRequest{Body: body})
+	return err
+}
+
+func (g gitHub) edit(ctx context.Context, id int64, body string) error {
+	_, _, err := g.client.Issues.UpdateComment(ctx, g.owner, g.repo, id, github.IssueCommentRequest{Body: body})
+	return err
+}

@@ -1,0 +1,49 @@
+package forge
+
+import (
+	"context"
+	"net/http"
+
+	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
+)
+
+type gitLab struct {
+	client  *gitlab.Client
+	project string
+	number  int64
+}
+
+func openGitLab(_ context.Context, p PullRequest, httpClient *http.Client) (thread, error) {
+	client, err := gitlab.NewClient(p.token, gitlab.WithBaseURL(p.URL), gitlab.WithHTTPClient(httpClient))
+	return gitLab{client, p.Repository, p.Number}, err
+}
+
+func (g gitLab) self(ctx context.Context) (string, error) {
+	user, _, err := g.client.Users.CurrentUser(gitlab.WithContext(ctx))
+	if err != nil {
+		return "", err
+	}
+	return user.Username, nil
+}
+
+func (g gitLab) page(ctx context.Context, number int) (comments []comment, next int, err error) {
+	list, response, err := g.client.Notes.ListMergeRequestNotes(g.project, g.number,
+		&gitlab.ListMergeRequestNotesOptions{ListOptions: gitlab.ListOptions{Page: int64(number), PerPage: 100}}, gitlab.WithContext(ctx))
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, n := range list {
+		comments = append(comments, comment{n.ID, n.Author.Username, n.Body})
+	}
+	return comments, int(response.NextPage), nil
+}
+
+func (g gitLab) create(ctx context.Context, body string) error {
+	_, _, err := g.client.Notes.CreateMergeRequestNote(g.project, g.number, &gitlab.CreateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
+	return err
+}
+
+func (g gitLab) edit(ctx context.Context, id int64, body string) error {
+	_, _, err := g.client.Notes.UpdateMergeRequestNote(g.project, g.number, id, &gitlab.UpdateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
+	return err
+}

@@ -1,0 +1,187 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Input is a change, and the cluster to judge it on.
+type Input struct {
+	Engine  *reconcile.Engine
+	Catalog *cluster.Catalog
+	Scope   reconcile.Scope
+	Base    Base
+	Head    *reconcile.Revision
+	// AllowWhole are kinds that the change may read whole though the base does not.
+	AllowWhole []string
+}
+
+// side is what one revision makes of each object.
+type side struct {
+	mu       sync.Mutex
+	verdicts map[reconcile.ObjectID]drift.Decision
+}
+
+func scan(ctx context.Context, engine reconcile.Engine, b *reconcile.Binding) (*side, *reconcile.Sweep) {
+	s, seen := &side{verdicts: map[reconcile.ObjectID]drift.Decision{}}, engine.Seen
+	engine.Seen = func(t *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+		if seen != nil {
+			seen(t, o, v)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		v.Intent = nil
+		s.verdicts[t.ID(o)] = v.Decision
+	}
+	return s, engine.Scan(ctx, b)
+}
+
+// bind has each side also scan the kinds that only the other targets, where keys become, or stop being, orphans.
+func (in Input) bind() (base, head *reconcile.Binding) {
+	scope := in.Scope
+	for _, revision := range []*reconcile.Revision{in.Base.Revision, in.Head} {
+		for _, t := range reconcile.Bind(revision, in.Catalog, in.Scope).Targets {
+			scope.AlsoScan = append(slices.Clip(scope.AlsoScan), t.Kind.String())
+		}
+	}
+	return reconcile.Bind(in.Base.Revision, in.Catalog, scope), reconcile.Bind(in.Head, in.Catalog, scope)
+}
+
+// Make compares the two revisions on one reading of the cluster. It sends no write, and no dry run unless the engine is set to.
+func Make(ctx context.Context, in Input) *Plan {
+	baseBinding, headBinding := in.bind()
+	cache := &snapshot{Reader: in.Engine.Reader, whole: map[schema.GroupKind]bool{}}
+	guard := restricted{cache, map[schema.GroupKind]bool{}}
+	for _, kind := range wholeKinds(baseBinding) {
+		cache.whole[kind.ID()], guard.allowed[kind.ID()] = true, true
+	}
+	for _, name := range in.AllowWhole {
+		if r := in.Catalog.Resolve(name); r.Err == nil {
+			guard.allowed[r.ID()] = true
+		}
+	}
+	for _, kind := range wholeKinds(headBinding) {
+		if err := guard.check(cluster.Query{Kind: kind, Whole: true}); err != nil {
+			headBinding.Errors = append(headBinding.Errors, report.Error{Message: err.Error()})
+		} else {
+			cache.whole[kind.ID()] = true
+		}
+	}
+	engine := *in.Engine
+	engine.Reader, engine.Seen = cache, nil
+	base, _ := scan(ctx, engine, baseBinding)
+	engine.Reader, engine.Seen = guard, in.Engine.Seen
+	head, sweep := scan(ctx, engine, headBinding)
+
+	p := &Plan{Report: sweep.Report(), Base: in.Base.ID}
+	changed := p.keepDifferences(base, head)
+	p.Policies = policyChanges(in.Base.Set, in.Head.Set, base, head)
+	caps := sweep.Cap(ctx)
+	p.Caps = slices.DeleteFunc([]string{caps.Removals, caps.Changes}, func(reason string) bool { return reason == "" })
+	if len(changed) > 0 {
+		mutators := cluster.ReadMutators(ctx, in.Catalog, cache.List)
+		p.noteWebhooks(mutators, headBinding, changed)
+		if engine.DryRun {
+			p.dryRun(ctx, engine, headBinding, mutators, changed)
+		}
+	}
+	p.findImpacts(ctx, cache, in, changed)
+	if in.Base.Unusable != "" {
+		p.Warnings = append(p.Warnings, in.Base.Unusable)
+		p.excuseWholeReads()
+	}
+	p.Sort()
+	slices.Sort(p.Unchecked)
+	p.Unchecked, p.Webhooks, p.Impacts = report.NotNull(slices.Compact(p.Unchecked)), report.NotNull(p.Webhooks), report.NotNull(p.Impacts)
+	return p
+}
+
+// transition is an object without and with the change. Drift that is repaired anyway is in both.
+type transition struct{ before, after *policies.Object }
+
+// sameOutcome leaves the policy out, so that renaming one changes nothing.
+func sameOutcome(f, g drift.Finding) bool {
+	return f.ID() == g.ID() && f.Status == g.Status && f.Action == g.Action && f.Result == g.Result && (f.Want == nil) == (g.Want == nil) && (f.Want == nil || *f.Want == *g.Want)
+}
+
+// keepDifferences replaces the findings with those that the base does not have, and returns the objects that they would change.
+func (p *Plan) keepDifferences(base, head *side) map[reconcile.ObjectID]transition {
+	changed := map[reconcile.ObjectID]transition{}
+	p.Findings, p.Summary.Drifted = nil, 0
+	for id, now := range head.verdicts {
+		was := base.verdicts[id].Findings
+		anyway := drift.Change{Object: now.Change.Object, Set: map[policies.Key]string{}}
+		var caused, existing, writes bool
+		for _, f := range now.Findings {
+			if !slices.ContainsFunc(was, func(g drift.Finding) bool { return sameOutcome(f, g) }) {
+				p.Findings, caused, writes = append(p.Findings, report.Finding{Finding: f}), caused || f.IsDrift(), writes || f.Result == drift.Planned
+				continue
+			}
+			existing = existing || f.IsDrift()
+			if f.Result == drift.Planned && f.Action == drift.Set {
+				anyway.Set[f.ID()] = *f.Want
+			} else if f.Result == drift.Planned && f.Action == drift.Remove {
+				anyway.Remove = append(anyway.Remove, f.ID())
+			}
+		}
+		if writes {
+			changed[id] = transition{anyway.After(), now.Change.After()}
+		}
+		p.Summary.Drifted += count(caused)
+		p.ExistingDrift += count(existing)
+		p.NoLongerDrifted += count(slices.ContainsFunc(was, func(g drift.Finding) bool {
+			return g.IsDrift() && !slices.ContainsFunc(now.Findings, func(f drift.Finding) bool { return f.ID() == g.ID() })
+		}))
+	}
+	return changed
+}
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *reconcile.Binding, changed map[reconcile.ObjectID]transition) {
+	if mutators.Unknown != nil {
+		p.Unchecked = append(p.Unchecked, fmt.Sprintf("mutating webhooks: %v", mutators.Unknown))
+		return
+	}
+	kinds := map[schema.GroupKind]bool{}
+	for id := range changed {
+		kinds[id.Kind] = true
+	}
+	for _, t := range b.Targets {
+		if kinds[t.Kind.ID()] && mutators.Cover(t.Kind.Resource.GroupResource()) {
+			p.Webhooks = append(p.Webhooks, t.Kind.String())
+		}
+	}
+}
+
+// dryRun gives the differing findings the server's and the guard's verdicts.
+func (p *Plan) dryRun(ctx context.Context, engine reconcile.Engine, b *reconcile.Binding, mutators cluster.Mutators, changed map[reconcile.ObjectID]transition) {
+	engine.Seen, engine.MaxChanges, engine.MaxRemovals, engine.Mutators = nil, reconcile.NoCap, reconcile.NoCap, &mutators
+	engine.Hold = func(id reconcile.ObjectID, _ *policies.Object, _ drift.Finding) (drift.Result, string) {
+		if _, ok := changed[id]; ok {
+			return "", ""
+		}
+		return drift.Skipped, "not part of the change"
+	}
+	verdicts := engine.Sync(ctx, b).Findings
+	for i, f := range p.Findings {
+		if at, found := slices.BinarySearchFunc(verdicts, f, func(a, b report.Finding) int { return a.Compare(b.Finding) }); found && f.Result == drift.Planned {
+			p.Findings[i].Result, p.Findings[i].Reason = verdicts[at].Result, verdicts[at].Reason
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// snapshot reads each thing once, so that the base and the change are judged on the same objects.
+type snapshot struct {
+	reconcile.Reader
+	// whole are the kinds that either side may, and does, read whole.
+	whole map[schema.GroupKind]bool
+
+	lists   reconcile.Memo[cluster.Query, listing]
+	objects reconcile.Memo[cluster.Query, listing]
+}
+
+type listing struct {
+	objects []*policies.Object
+	err     error
+}
+
+func (s *snapshot) widen(q cluster.Query) cluster.Query {
+	q.Whole = q.Whole || s.whole[q.Kind.ID()]
+	return q
+}
+
+func (s *snapshot) List(ctx context.Context, q cluster.Query, visit func([]*policies.Object)) error {
+	q = s.widen(q)
+	l := s.lists.Get(q, func() (l listing) {
+		l.err = cluster.ErrRelist
+		for try := 0; try < 3 && errors.Is(l.err, cluster.ErrRelist); try++ {
+			l.objects = nil
+			l.err = s.Reader.List(ctx, q, func(page []*policies.Object) { l.objects = append(l.objects, page...) })
+		}
+		return l
+	})
+	if l.err == nil {
+		visit(l.objects)
+	}
+	return l.err
+}
+
+func (s *snapshot) Get(ctx context.Context, q cluster.Query, name string) (*policies.Object, error) {
+	q = s.widen(q)
+	q.Name = name
+	l := s.objects.Get(q, func() listing {
+		o, err := s.Reader.Get(ctx, q, name)
+		return listing{[]*policies.Object{o}, err}
+	})
+	return l.objects[0], l.err
+}
+
+// restricted is what a pull request's expressions read through. They can print whatever
+// they read into a comment, so they may read whole only what the base already does.
+type restricted struct {
+	reconcile.Reader
+	allowed map[schema.GroupKind]bool
+}
+
+const wholeFlag = "--allow-whole"
+
+func (r restricted) check(q cluster.Query) error {
+	if q.Whole && !r.allowed[q.Kind.ID()] {
+		return fmt.Errorf("the change reads more of %s than its metadata, which the base does not; review the expression, then pass %s %s", q.Kind, wholeFlag, q.Kind)
+	}
+	return nil
+}
+
+func (r restricted) List(ctx context.Context, q cluster.Query, visit func([]*policies.Object)) error {
+	if err := r.check(q); err != nil {
+		return err
+	}
+	return r.Reader.List(ctx, q, visit)
+}
+
+func (r restricted) Get(ctx context.Context, q cluster.Query, name string) (*policies.Object, error) {
+	if err := r.check(q); err != nil {
+		return nil, err
+	}
+	return r.Reader.Get(ctx, q, name)
+}
+
+// wholeKinds returns the kinds that a binding reads whole.
+func wholeKinds(b *reconcile.Binding) (kinds []cluster.Kind) {
+	for kind, whole := range b.Related {
+		if whole {
+			kinds = append(kinds, kind)
+		}
+	}
+	for _, t := range b.Targets {
+		if t.Whole {
+			kinds = append(kinds, t.Kind)
+		}
+	}
+	return kinds
+}

@@ -1,0 +1,141 @@
+// Package policytest runs the tests that users keep beside their policies. They need no cluster.
+package policytest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/metadrift/metadrift/internal/yamldoc"
+	"github.com/metadrift/metadrift/policies"
+)
+
+const testKind = policies.Kind + "Test"
+
+// document is the file format. A string takes a scalar as it was typed.
+type document struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string `yaml:"kind"`
+	Metadata   struct {
+		Name string `yaml:"name"`
+	} `yaml:"metadata"`
+	Spec spec `yaml:"spec"`
+}
+
+type spec struct {
+	Source       string            `yaml:"source"` // relative to the file; by default its folder
+	Vars         map[string]string `yaml:"vars"`
+	Prune        bool              `yaml:"prune"`
+	FieldManager string            `yaml:"fieldManager"`
+	Objects      []yaml.Node       `yaml:"objects"`
+	Expect       []expectation     `yaml:"expect"`
+}
+
+// expectation is an object after a sync. What is left out is not checked.
+type expectation struct {
+	Object      string             `yaml:"object"` // Kind/name or Kind/namespace/name
+	Labels      *map[string]string `yaml:"labels,omitempty"`
+	Annotations *map[string]string `yaml:"annotations,omitempty"`
+	Findings    *[]string          `yaml:"findings,omitempty"`
+}
+
+type test struct {
+	document
+	file string
+	node *yaml.Node // with its comments
+}
+
+type file struct {
+	name      string
+	documents []*yaml.Node
+	tests     []*test
+}
+
+// find reads the files with tests in them, at or below path.
+func find(path string) (files []*file, err error) {
+	err = filepath.WalkDir(path, func(name string, entry fs.DirEntry, err error) error {
+		switch hidden := name != path && strings.HasPrefix(filepath.Base(name), "."); {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || !entry.Type().IsRegular() || !slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))):
+			return nil
+		}
+		f, err := readFile(name)
+		if f != nil && len(f.tests) > 0 {
+			files = append(files, f)
+		}
+		return err
+	})
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s holds no %s; metadrift init writes an example", path, testKind)
+	}
+	return files, err
+}
+
+var unknownField = regexp.MustCompile(`field (\S+) not found in type .*`)
+
+func readFile(name string) (*file, error) {
+	data, err := os.ReadFile(name)
+	if err != nil || !bytes.Contains(bytes.ReplaceAll(data, []byte{0}, nil), []byte(testKind)) {
+		return nil, err
+	}
+	// This holds the file to the limits, and words its syntax errors.
+	if _, err := new(yamldoc.Parser).Parse(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if data, err = yamldoc.Text(data); err != nil {
+		return nil, err
+	}
+	f := &file{name: name}
+	nodes, strict := yaml.NewDecoder(bytes.NewReader(data)), yaml.NewDecoder(bytes.NewReader(data))
+	for strict.KnownFields(true); ; {
+		t := &test{file: name, node: &yaml.Node{}}
+		if err := nodes.Decode(t.node); errors.Is(err, io.EOF) {
+			return f, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		f.documents = append(f.documents, t.node)
+		err := strict.Decode(&t.document)
+		var fields *yaml.TypeError
+		switch {
+		case yamldoc.Scalar(t.node.Content[0], "kind") != testKind:
+		case errors.As(err, &fields):
+			return nil, fmt.Errorf("%s: %s", name, unknownField.ReplaceAllString(fields.Errors[0], `unknown field "$1"; see the format in docs/review.md`))
+		case err != nil:
+			return nil, fmt.Errorf("%s: %w", name, err)
+		case t.APIVersion != policies.APIVersion || len(t.Spec.Objects) == 0:
+			return nil, fmt.Errorf("%s:%d: a test needs apiVersion: %s, and objects under spec", name, t.node.Content[0].Line, policies.APIVersion)
+		default:
+			f.tests = append(f.tests, t)
+		}
+	}
+}
+
+// setExpect replaces a test's expectations, and leaves the rest of its text.
+func (t *test) setExpect(expect []expectation) error {
+	s := yamldoc.Get(t.node.Content[0], "spec")
+	if yamldoc.Get(s, "expect") == nil {
+		s.Content = append(s.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: "expect"}, &yaml.Node{})
+	}
+	return yamldoc.Get(s, "expect").Encode(expect)
+}
+
+func (f *file) write() error {
+	data, err := yamldoc.Encode(f.documents...)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(f.name, data, 0o600) // It exists, and keeps its mode.
+}

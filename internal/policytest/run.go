@@ -1,0 +1,206 @@
+package policytest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+	"github.com/metadrift/metadrift/source"
+)
+
+// Run runs the tests at or below path, and prints how each went. With update it rewrites the expectations of those that differ.
+func Run(ctx context.Context, w io.Writer, path string, update bool) (failed int, err error) {
+	files, err := find(path)
+	if err != nil {
+		return 0, err
+	}
+	total, loaders := 0, map[string]*reconcile.Loader{}
+	for _, f := range files {
+		rewrite := false
+		for _, t := range f.tests {
+			total++
+			actual, err := t.outcome(ctx, loaders)
+			verdict, differences := "ok  ", t.compare(actual)
+			switch {
+			case err != nil:
+				verdict, differences = "FAIL", strings.Split(err.Error(), "\n")
+			case len(differences) > 0 && update:
+				if err := t.setExpect(t.updated(actual)); err != nil {
+					return failed, err
+				}
+				verdict, rewrite = "updated", true
+			case len(differences) > 0:
+				verdict = "FAIL"
+			}
+			if fmt.Fprintln(w, report.Line(fmt.Sprintf("%s %s:%d: %s", verdict, f.name, t.node.Content[0].Line, t.Metadata.Name))); verdict == "FAIL" {
+				failed++
+				for _, line := range differences {
+					fmt.Fprintln(w, "    ", report.Line(line))
+				}
+			}
+		}
+		if rewrite {
+			if err := f.write(); err != nil {
+				return failed, err
+			}
+		}
+	}
+	fmt.Fprintf(w, "%d passed, %d failed.\n", total-failed, failed)
+	return failed, nil
+}
+
+// outcome is each object after a sync, by its name in expectations.
+func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader) (map[string]expectation, error) {
+	location := filepath.Join(filepath.Dir(t.file), t.Spec.Source)
+	if loaders[location] == nil {
+		src, err := source.New(location, source.Options{})
+		if err != nil {
+			return nil, err
+		}
+		loaders[location] = &reconcile.Loader{Source: src}
+	}
+	revision, err := loaders[location].Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dump, err := t.dump(revision)
+	if err != nil {
+		return nil, err
+	}
+	scope := reconcile.Scope{Vars: t.Spec.Vars}
+	for _, kind := range dump.Catalog().Kinds() {
+		scope.AlsoScan = append(scope.AlsoScan, kind.String())
+	}
+	var mu sync.Mutex
+	actual := map[string]expectation{}
+	engine := reconcile.Engine{Settings: reconcile.Defaults(), Reader: dump, Seen: func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+		after, findings := v.Change.After(), []string{}
+		for _, f := range v.Findings {
+			findings = append(findings, fmt.Sprintf("%s %s is %s", strings.TrimSuffix(string(f.Field), "s"), f.Key, f.Status))
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		name := path.Join(o.Kind, o.Namespace, o.Name)
+		actual[name] = expectation{name, &after.Labels, &after.Annotations, &findings}
+	}}
+	engine.Prune, engine.Manager = t.Spec.Prune, cmp.Or(t.Spec.FieldManager, engine.Manager)
+	binding := reconcile.Bind(revision, dump.Catalog(), scope)
+	binding.Errors = nil // A test need not have objects of every kind.
+	if lines := engine.Scan(ctx, binding).Report().ErrorLines(); len(lines) > 0 {
+		return nil, errors.New(strings.Join(lines, "\n"))
+	}
+	return actual, nil
+}
+
+func (t *test) dump(revision *reconcile.Revision) (*cluster.Dump, error) {
+	dump := cluster.NewDump("the test")
+	for _, n := range t.Spec.Objects {
+		var object map[string]any
+		var typed struct {
+			Metadata struct{ Labels, Annotations map[string]string }
+		}
+		err := errors.Join(n.Decode(&object), n.Decode(&typed))
+		if metadata, ok := object["metadata"].(map[string]any); ok {
+			metadata["labels"], metadata["annotations"] = typed.Metadata.Labels, typed.Metadata.Annotations
+		}
+		data, marshalErr := json.Marshal(object)
+		if err = cmp.Or(err, marshalErr); err == nil {
+			err = dump.Add(data)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", t.file, n.Line, err)
+		}
+	}
+	// A related kind with no objects here has none, as in a cluster.
+	given := dump.Catalog()
+	for _, p := range revision.Set.Policies() {
+		for name := range p.Related() {
+			if given.Resolve(name).Err != nil {
+				dump.AddKind(schema.ParseGroupKind(name).WithVersion("v1"), name != "Namespace")
+			}
+		}
+	}
+	return dump, nil
+}
+
+func lines(e, like expectation) (out []string) {
+	for field, m := range map[string][2]*map[string]string{"label": {like.Labels, e.Labels}, "annotation": {like.Annotations, e.Annotations}} {
+		if m[0] != nil {
+			for k, v := range *m[1] {
+				out = append(out, fmt.Sprintf("%s %s=%q", field, k, v))
+			}
+		}
+	}
+	if like.Findings != nil {
+		for _, f := range *e.Findings {
+			out = append(out, "finding: "+f)
+		}
+	}
+	return out
+}
+
+// compare returns a diff from what was expected to what happened.
+func (t *test) compare(actual map[string]expectation) (diff []string) {
+	if len(t.Spec.Expect) == 0 {
+		return []string{"it expects nothing; metadrift test --update writes what happens now"}
+	}
+	for _, want := range t.Spec.Expect {
+		got, ok := actual[want.Object]
+		if !ok || want == (expectation{Object: want.Object}) {
+			diff = append(diff, fmt.Sprintf("%q: name one of %q, and give its labels, annotations or findings", want.Object, slices.Sorted(maps.Keys(actual))))
+			continue
+		}
+		wanted, happened := lines(want, want), lines(got, want)
+		var changes []string
+		for sign, pair := range map[string][2][]string{"- ": {wanted, happened}, "+ ": {happened, wanted}} {
+			for _, line := range pair[0] {
+				if !slices.Contains(pair[1], line) {
+					changes = append(changes, "  "+sign+line)
+				}
+			}
+		}
+		if slices.SortFunc(changes, func(a, b string) int { return cmp.Compare(a[4:], b[4:]) }); len(changes) > 0 {
+			diff = append(append(diff, want.Object+" (- expected, + got)"), changes...)
+		}
+	}
+	return diff
+}
+
+// updated keeps to what the test checks. A test that checks nothing yet gets every object.
+func (t *test) updated(actual map[string]expectation) (expect []expectation) {
+	for _, name := range slices.Sorted(maps.Keys(actual)) {
+		e := actual[name]
+		i := slices.IndexFunc(t.Spec.Expect, func(old expectation) bool { return old.Object == name })
+		if i < 0 && slices.ContainsFunc(t.Spec.Expect, func(old expectation) bool { return actual[old.Object].Object != "" }) {
+			continue
+		}
+		if i >= 0 && t.Spec.Expect[i] != (expectation{Object: name}) {
+			old := t.Spec.Expect[i]
+			e.Labels, e.Annotations, e.Findings = ifChecked(old.Labels, e.Labels), ifChecked(old.Annotations, e.Annotations), ifChecked(old.Findings, e.Findings)
+		}
+		expect = append(expect, e)
+	}
+	return expect
+}
+
+func ifChecked[T any](old, now *T) *T {
+	if old == nil {
+		return nil
+	}
+	return now
+}
