@@ -9,16 +9,19 @@ PROMTOOL ?= $(shell command -v promtool)
 FUZZTIME ?= 1m
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build install test lint fuzz bench-source e2e dist demo sandbox assets
+.PHONY: help build install install-plugin test lint fuzz bench-source e2e dist demo sandbox assets
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/metadrift
 	CGO_ENABLED=0 go build -ldflags '$(LDFLAGS)' -o bin/metadrift ./cmd/metadrift
 
 install: ## Install metadrift into GOBIN
 	CGO_ENABLED=0 go install -ldflags '$(LDFLAGS)' ./cmd/metadrift
+
+install-plugin: install ## Also link it as a kubectl plugin, with completion
+	cd "$(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)" && ln -sf metadrift kubectl-metadrift && ln -sf metadrift kubectl_complete-metadrift
 
 test: assets ## Run every test, against a real kube-apiserver
 	@$(if $(RACE),,echo 'No C compiler was found, so the tests run without the race detector.')

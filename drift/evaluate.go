@@ -34,7 +34,7 @@ type Decision struct {
 	Change   Change    // the findings whose result is Planned
 	Matched  []string  // the policies that match the object
 	Failures []policies.Failure
-	// Intent is what the policies want of the object once the change is made. It is nil if the object is being deleted.
+	// Intent is what the policies want of the object. It is nil if the object is being deleted.
 	Intent *policies.Intent
 }
 
@@ -86,9 +86,9 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.
 			return d, unsettled
 		}
 		if d.Intent == nil {
-			d.Matched = intent.Matched
+			d.Intent, d.Matched = intent, intent.Matched
 		}
-		d.Intent, d.Failures = intent, append(d.Failures, intent.Failures...)
+		d.Failures = append(d.Failures, intent.Failures...)
 		for _, f := range findings {
 			if f.Result == Planned || change.Empty() && !planned[f.ID()] {
 				d.Findings, planned[f.ID()] = append(d.Findings, f), true

@@ -205,14 +205,14 @@ func (in *Intent) mayStillMatch(p *Policy) bool {
 	})
 }
 
-// Mismatches returns, for each policy that does not match the object, the condition that failed.
+// Mismatches returns, for each policy that does not match the object, the condition that failed, as it was written.
 func (in *Intent) Mismatches() map[string]string {
 	out := map[string]string{}
 	for _, p := range in.rules.policies {
 		if m := p.target.match(&in.evaluator, in.without(p.name)); m.err != nil {
 			out[p.name] = m.err.Error()
 		} else if m.failed != "" {
-			out[p.name] = m.failed
+			out[p.name] = m.failed + ": " + p.condition(m.failed)
 		}
 	}
 	return out

@@ -55,7 +55,8 @@ func TestConditions(t *testing.T) {
 		{`when: "object.metadata.name != 'm1'"`, m, "when"},
 	} {
 		in := intent(t, policy("p", "target: {kinds: x, "+c.target+"}, labels: {k: v}"), c.o, related(t))
-		if matched := len(in.Matched) == 1; matched != (c.failed == "") || in.Mismatches()["p"] != c.failed {
+		failed, _, _ := strings.Cut(in.Mismatches()["p"], ": ")
+		if matched := len(in.Matched) == 1; matched != (c.failed == "") || failed != c.failed {
 			t.Errorf("%s on %s: matched %v, failed %v; want failed %q", c.target, c.o.Kind, matched, in.Mismatches(), c.failed)
 		}
 	}

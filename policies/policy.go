@@ -152,3 +152,14 @@ func isCoreKind(kind string, names ...string) bool {
 func (p *Policy) targetsCore(names ...string) bool {
 	return slices.ContainsFunc(p.Kinds(), func(kind string) bool { return isCoreKind(kind, names...) })
 }
+
+// condition returns the text of one field of the target.
+func (p *Policy) condition(field string) string {
+	s := p.document.Spec.Target
+	lists := map[string]list{"names": s.Names, "namespaces": s.Namespaces, "exclude.names": s.Exclude.Names, "exclude.namespaces": s.Exclude.Namespaces, "when": {s.When}}
+	if l, ok := lists[field]; ok {
+		return strings.Join(l.strings(), ", ")
+	}
+	selectors := map[string]selector{"selector": p.target.selector, "namespaceSelector": p.target.namespaceSelector, "exclude.selector": p.target.excludeSelector}
+	return labels.NewSelector().Add(selectors[field]...).String()
+}

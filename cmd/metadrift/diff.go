@@ -18,8 +18,9 @@ func newDiff() *cobra.Command {
 		RunE: c.run,
 	}
 	c.add(cmd)
+	c.addFleet(cmd)
 	c.addObjects(cmd)
-	c.output.add(cmd, "text", "json")
+	c.output.add(cmd, "text", "json", "html")
 	c.output.addFold(cmd)
 	return cmd
 }

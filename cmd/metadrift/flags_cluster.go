@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/metadrift/metadrift/internal/cluster"
 )
 
 type clusterFlags struct {
@@ -36,6 +39,7 @@ func (c *clusterFlags) add(cmd *cobra.Command) {
 	f.String("cache-dir", "", "")
 	f.Lookup("all-namespaces").Hidden, f.Lookup("cache-dir").Hidden = true, true
 	addSection(cmd, "Cluster", f)
+	complete(cmd, "context", c.completeContexts)
 }
 
 // namespace is "" unless -n was given: the context's own does not narrow a sweep.
@@ -86,4 +90,23 @@ func (c *clusterFlags) config() (*rest.Config, error) {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(c.qps, 1) // one for all our clients
 	}
 	return config, nil
+}
+
+// contextName is "" where there is none, as in a Pod.
+func (c *clusterFlags) contextName() string {
+	raw, _ := c.loader().RawConfig() // config reports a kubeconfig that cannot be read.
+	return cmp.Or(c.overrides.CurrentContext, raw.CurrentContext)
+}
+
+func (c *clusterFlags) connect(ctx context.Context) (*cluster.Client, *cluster.Catalog, error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, nil, err
+	}
+	client, err := cluster.New(config)
+	if err != nil {
+		return nil, nil, err
+	}
+	catalog, err := client.Discover(ctx)
+	return client, catalog, err
 }

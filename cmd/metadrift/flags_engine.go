@@ -14,23 +14,30 @@ import (
 
 // engineFlags are shared by the commands that compare policies with a cluster.
 type engineFlags struct {
-	source   sourceFlags
-	cluster  clusterFlags
-	settings reconcile.Settings
-	scope    reconcile.Scope
-	dumps    []string
+	source          sourceFlags
+	cluster         clusterFlags
+	settings        reconcile.Settings
+	scope           reconcile.Scope
+	dumps, contexts []string
+	location        string // --source
 }
 
-func (e *engineFlags) add(cmd *cobra.Command) {
+func (e *engineFlags) addReading(cmd *cobra.Command) {
 	e.source.add(cmd)
 	e.cluster.add(cmd)
 	e.settings, e.scope.Vars = reconcile.Defaults(), map[string]string{}
 	f, s := cmd.Flags(), &e.settings
 	f.Var(assignments(e.scope.Vars), "var", "a value for vars in expressions; may be repeated")
 	f.StringVar(&s.Manager, "field-manager", s.Manager, "our name in managedFields; one name belongs to one whole source")
+}
+
+func (e *engineFlags) add(cmd *cobra.Command) {
+	e.addReading(cmd)
+	f, s := cmd.Flags(), &e.settings
 	f.BoolVar(&s.Prune, "prune", false, "remove our keys that no policy accounts for; needs an explicit --field-manager")
 	f.StringSliceVar(&e.scope.AlsoScan, "also-scan", nil, "`kinds` to search for orphans though no policy targets them")
 	f.IntVar(&s.Concurrency, "concurrency", s.Concurrency, "most objects to work on at once")
+	complete(cmd, "also-scan", e.cluster.completeKinds)
 }
 
 func (e *engineFlags) addWriting(cmd *cobra.Command, dryRunHelp string) {
@@ -74,7 +81,9 @@ func (e *engineFlags) addObjects(cmd *cobra.Command) {
 
 // open returns an engine on the cluster, or on the dump.
 func (e *engineFlags) open(ctx context.Context) (engine *reconcile.Engine, catalog *cluster.Catalog, warnings []string, err error) {
-	engine = &reconcile.Engine{Settings: e.settings, Progress: progress()}
+	if engine = (&reconcile.Engine{Settings: e.settings}); len(e.contexts) == 0 { // Several bars would draw over each other.
+		engine.Progress = progress()
+	}
 	if len(e.dumps) > 0 {
 		dump, err := cluster.ReadDump(e.dumps, os.Stdin)
 		if err != nil {
@@ -83,17 +92,36 @@ func (e *engineFlags) open(ctx context.Context) (engine *reconcile.Engine, catal
 		engine.Reader = dump
 		return engine, dump.Catalog(), dump.Warnings(), nil
 	}
-	config, err := e.cluster.config()
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	client, err := cluster.New(config)
+	client, catalog, err := e.cluster.connect(ctx)
 	if err != nil {
 		return nil, nil, nil, err
 	}
 	engine.Reader, engine.Live = client, client
-	if engine.Writer, err = apply.New(config, e.settings.Options); err == nil {
-		catalog, err = client.Discover(ctx)
-	}
+	engine.Writer, err = apply.New(client.Config(), e.settings.Options)
 	return engine, catalog, nil, err
+}
+
+// addOptionalSource is for the commands that work without policies, and say more with them.
+func (e *engineFlags) addOptionalSource(cmd *cobra.Command) {
+	e.addReading(cmd)
+	cmd.Flags().StringVar(&e.location, "source", "", "a folder, file or Git URL with policies")
+}
+
+func (e *engineFlags) checkOptionalSource(cmd *cobra.Command) ([]*member, error) {
+	if _, err := e.check(cmd, []string{e.location}); err != nil {
+		return nil, err
+	}
+	return e.members([]string{e.location})
+}
+
+// bindOptionalSource returns nil if no source was given.
+func (m *member) bindOptionalSource(ctx context.Context, catalog *cluster.Catalog) (*reconcile.Binding, error) {
+	if m.location == "" {
+		return nil, nil
+	}
+	revision, err := m.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return reconcile.Bind(revision, catalog, m.scope), nil
 }

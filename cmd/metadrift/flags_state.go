@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/rest"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/state"
@@ -23,17 +22,17 @@ func (s *stateFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.namespace, "state-namespace", "", "where the daemon's state lives (default: the context's namespace, else wherever it is found)")
 }
 
-func (s *stateFlags) open(ctx context.Context) (*state.Store, *rest.Config, error) {
+func (s *stateFlags) open(ctx context.Context) (*state.Store, error) {
 	if err := cmp.Or(s.cluster.check(), checkNamespace("--state-namespace", s.namespace)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	config, err := s.cluster.config()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	store, err := state.NewStore(config, cmp.Or(s.namespace, s.cluster.homeNamespace()), s.manager)
 	if err == nil && s.namespace == "" {
 		err = store.Locate(ctx)
 	}
-	return store, config, err
+	return store, err
 }

@@ -94,7 +94,7 @@ func read(t *testing.T, name string) string {
 }
 
 func TestTheDocsNameEveryCommandAndFlag(t *testing.T) {
-	docs := read(t, "docs/cli.md") + read(t, "docs/sources.md") + read(t, "docs/operations.md") + read(t, "docs/review.md")
+	docs := read(t, "docs/cli.md") + read(t, "docs/sources.md") + read(t, "docs/operations.md") + read(t, "docs/review.md") + read(t, "docs/troubleshooting.md")
 	kubectls := &cobra.Command{}
 	new(clusterFlags).add(kubectls)
 	for _, cmd := range newRoot().Commands() {

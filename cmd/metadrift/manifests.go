@@ -130,6 +130,9 @@ func (c *manifestsCommand) passOn(cmd *cobra.Command, location string) error {
 			}
 		}
 	})
+	if name := c.scope.Vars["context"]; name != "" && !cmd.Flags().Changed("var") {
+		c.Args = append(c.Args, "--var=context="+name) // A Pod has no context of its own.
+	}
 	// A Pod has no agent and no known_hosts of its own; and a secret that was named is meant to be used.
 	needed := []string{"git-ssh-key-file", "git-known-hosts-file"}
 	if strings.HasPrefix(c.URL, "http") {
@@ -150,15 +153,7 @@ func (c *manifestsCommand) catalog(ctx context.Context) (*cluster.Catalog, error
 	if c.offline {
 		return cluster.BuiltinCatalog(), nil
 	}
-	config, err := c.cluster.config()
-	if err != nil {
-		return cluster.BuiltinCatalog(), err
-	}
-	client, err := cluster.New(config)
-	if err != nil {
-		return cluster.BuiltinCatalog(), err
-	}
-	catalog, err := client.Discover(ctx)
+	_, catalog, err := c.cluster.connect(ctx)
 	if err != nil {
 		return cluster.BuiltinCatalog(), err
 	}

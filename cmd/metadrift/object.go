@@ -31,10 +31,10 @@ type foundObject struct {
 }
 
 // findObject resolves the kind, and takes the namespace from -n or the context.
-func (c *clusterFlags) findObject(ctx context.Context, client *cluster.Client, args []string) (foundObject, error) {
-	catalog, err := client.Discover(ctx)
+func (c *clusterFlags) findObject(ctx context.Context, args []string) (*cluster.Client, foundObject, error) {
+	client, catalog, err := c.connect(ctx)
 	if err != nil {
-		return foundObject{}, err
+		return nil, foundObject{}, err
 	}
 	kind, name := splitObject(args)
 	r := catalog.Resolve(kind)
@@ -42,5 +42,5 @@ func (c *clusterFlags) findObject(ctx context.Context, client *cluster.Client, a
 	if r.Namespaced {
 		found.Namespace = c.homeNamespace()
 	}
-	return found, r.Err
+	return client, found, r.Err
 }

@@ -9,11 +9,22 @@ import (
 
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
 )
 
 type outputFlags struct {
-	format string
-	fold   bool
+	format   string
+	fold     bool
+	coverage report.Coverage
+}
+
+// watch has the engine count what the HTML page's charts need.
+func (o *outputFlags) watch(engine *reconcile.Engine) {
+	if o.format == "html" {
+		engine.Seen = func(_ *reconcile.Target, object *policies.Object, v reconcile.Verdict) {
+			o.coverage.Add(object.Kind, object.Namespace, v.Decision)
+		}
+	}
 }
 
 func (o *outputFlags) add(cmd *cobra.Command, formats ...string) {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
@@ -20,24 +19,21 @@ func newResume() *cobra.Command {
 func pauseCommand(name, short string, paused bool) *cobra.Command {
 	var flags stateFlags
 	cmd := &cobra.Command{
-		Use:     name + " [KIND/NAME]",
-		Short:   short,
-		Long:    short + ".\n\nPauses are kept in the daemon's state: they survive restarts, and the object is not touched.",
-		Example: fmt.Sprintf("  metadrift %s\n  metadrift %[1]s node/worker-1\n  metadrift %[1]s deploy/checkout -n shop", name),
-		Args:    objectArguments(0),
+		Use:               name + " [KIND/NAME]",
+		Short:             short,
+		Long:              short + ".\n\nPauses are kept in the daemon's state: they survive restarts, and the object is not touched.",
+		Example:           fmt.Sprintf("  metadrift %s\n  metadrift %[1]s node/worker-1\n  metadrift %[1]s deploy/checkout -n shop", name),
+		Args:              objectArguments(0),
+		ValidArgsFunction: flags.cluster.completeKinds,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			store, config, err := flags.open(ctx)
+			store, err := flags.open(ctx)
 			if err != nil {
 				return err
 			}
 			var object *state.Object
 			if len(args) > 0 {
-				client, err := cluster.New(config)
-				if err != nil {
-					return err
-				}
-				found, err := flags.cluster.findObject(ctx, client, args)
+				client, found, err := flags.cluster.findObject(ctx, args)
 				if err != nil {
 					return err
 				}

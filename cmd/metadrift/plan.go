@@ -11,7 +11,6 @@ import (
 
 	"github.com/metadrift/metadrift/internal/forge"
 	"github.com/metadrift/metadrift/internal/plan"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/source"
 )
@@ -38,8 +37,9 @@ func newPlan() *cobra.Command {
 	}
 	c.add(cmd)
 	c.addObjects(cmd)
+	c.addFleet(cmd)
 	c.addWriting(cmd, "add the guard's verdicts, by dry runs on the server; needs patch")
-	c.output.add(cmd, "text", "json", "markdown")
+	c.output.add(cmd, "text", "json", "markdown", "html")
 	c.output.addFold(cmd)
 	f := cmd.Flags()
 	f.StringVar(&c.base, "base", "", "the branch, tag or commit to compare with")
@@ -57,7 +57,7 @@ func newPlan() *cobra.Command {
 }
 
 func (c *planCommand) run(cmd *cobra.Command, args []string) error {
-	loader, err := c.check(cmd, args)
+	_, err := c.check(cmd, args)
 	switch {
 	case err != nil:
 	case c.base == "":
@@ -70,45 +70,59 @@ func (c *planCommand) run(cmd *cobra.Command, args []string) error {
 	if err = cmp.Or(err, plan.CheckFailOn(c.failOn)); err != nil {
 		return err
 	}
-	p, err := c.plan(cmd.Context(), loader, sourceLocation(args))
+	members, err := c.members(args)
 	if err != nil {
-		// The comment is still replaced: the last push's plan must not stand for this one.
-		p = plan.Failed(failedReport(err))
+		return err
 	}
-	p.WriteProblems(cmd.ErrOrStderr())
-	name, key := c.names()
-	switch out := cmd.OutOrStdout(); {
+	plans := onEach(members, func(m *member) *plan.Plan {
+		p, err := c.plan(cmd.Context(), m, sourceLocation(args))
+		if err != nil {
+			// Its comment is still replaced: the last push's plan must not stand for this one.
+			return plan.From(failedReport(err))
+		}
+		return p
+	})
+	all, names, errs := plan.From(&report.Report{}), []string(nil), []error(nil)
+	for i, m := range members {
+		name, key := c.names(m)
+		if names = append(names, name); c.comment {
+			errs = append(errs, c.pull.Comment(cmd.Context(), key, plans[i].Markdown(name)))
+		}
+		all.Add(m.name, plans[i])
+	}
+	all.WriteProblems(cmd.ErrOrStderr())
+	return cmp.Or(errors.Join(append(errs, c.print(cmd.OutOrStdout(), all, strings.Join(names, ", ")))...), verdict(all.Incomplete(), all.Matches(c.failOn)))
+}
+
+func (c *planCommand) print(out io.Writer, p *plan.Plan, name string) (err error) {
+	switch {
 	case c.output.format == "json":
 		err = report.WriteJSON(out, p)
 	case c.output.format == "markdown":
 		_, err = io.WriteString(out, p.Markdown(name))
-	case err == nil:
+	case c.output.format == "html":
+		err = p.WriteHTML(out, p.Page(name, &c.output.coverage))
+	case p.Base != "": // Otherwise there is only the error.
 		err = p.WriteText(out, c.output.style())
-	default:
-		err = nil // It has been printed.
 	}
-	if err == nil && c.comment {
-		err = c.pull.Comment(cmd.Context(), key, p.Markdown(name))
-	}
-	return cmp.Or(err, verdict(p.Incomplete(), p.Matches(c.failOn)))
+	return err
 }
 
-// names returns what to call the cluster, and what tells its comment from another cluster's.
-func (c *planCommand) names() (name, key string) {
-	if name = cmp.Or(c.clusterName, strings.Join(c.dumps, ",")); name != "" {
+// names returns what to call a cluster, and what tells its comment from another cluster's.
+func (c *planCommand) names(m *member) (name, key string) {
+	if name = cmp.Or(m.name, c.clusterName, strings.Join(c.dumps, ",")); name != "" {
 		return name, name
 	}
-	raw, _ := c.cluster.loader().RawConfig() // plan has reported a kubeconfig that cannot be read.
-	name = cmp.Or(c.cluster.overrides.CurrentContext, raw.CurrentContext, "the cluster")
-	if config, err := c.cluster.config(); err == nil {
+	name = cmp.Or(m.cluster.contextName(), "the cluster")
+	if config, err := m.cluster.config(); err == nil {
 		return name, name + " " + config.Host // Many kubeconfigs call their one context "default".
 	}
 	return name, name
 }
 
-func (c *planCommand) plan(ctx context.Context, loader *reconcile.Loader, location string) (*plan.Plan, error) {
-	in := plan.Input{Scope: c.scope, AllowWhole: c.allowWhole}
-	opts, err := c.source.options()
+func (c *planCommand) plan(ctx context.Context, m *member, location string) (*plan.Plan, error) {
+	in := plan.Input{Scope: m.scope, AllowWhole: c.allowWhole}
+	opts, err := m.source.options()
 	if err != nil {
 		return nil, err
 	}
@@ -117,16 +131,17 @@ func (c *planCommand) plan(ctx context.Context, loader *reconcile.Loader, locati
 	if err != nil {
 		return nil, err
 	}
-	if in.Head, err = loader.Load(ctx); err != nil {
+	if in.Head, err = m.load(ctx); err != nil {
 		return nil, err
 	}
 	if in.Base, err = plan.LoadBase(ctx, base, c.base); err != nil {
 		return nil, err
 	}
 	var warnings []string
-	if in.Engine, in.Catalog, warnings, err = c.open(ctx); err != nil {
+	if in.Engine, in.Catalog, warnings, err = m.open(ctx); err != nil {
 		return nil, err
 	}
+	c.output.watch(in.Engine)
 	p := plan.Make(ctx, in)
 	p.Warnings = append(p.Warnings, warnings...)
 	return p, nil

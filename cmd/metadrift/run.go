@@ -41,6 +41,10 @@ func (d *daemonFlags) add(cmd *cobra.Command) {
 // check validates the flags and fills in config, all but the cluster.
 func (d *daemonFlags) check(cmd *cobra.Command, args []string) (err error) {
 	c := &d.config
+	if name := d.cluster.contextName(); name != "" && d.scope.Vars["context"] == "" {
+		d.scope.Vars["context"] = name
+	}
+	d.source.Path = strings.ReplaceAll(d.source.Path, contextPlaceholder, cmp.Or(d.scope.Vars["context"], contextPlaceholder))
 	if c.Loader, err = d.engineFlags.check(cmd, args); err != nil {
 		return err
 	}

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -20,41 +20,43 @@ type sweepCommand struct {
 }
 
 func (c *sweepCommand) run(cmd *cobra.Command, args []string) error {
-	loader, err := c.check(cmd, args)
+	if _, err := c.check(cmd, args); err != nil {
+		return err
+	}
+	members, err := c.members(args)
 	if err != nil {
 		return err
 	}
-	r, err := c.sweep(cmd.Context(), loader)
-	if err != nil && c.output.format == "json" {
-		return errors.Join(err, report.WriteJSON(cmd.OutOrStdout(), failedReport(err)))
-	} else if err != nil {
-		return err
+	r := &report.Report{}
+	for i, part := range onEach(members, func(m *member) *report.Report { return c.sweep(cmd.Context(), m) }) {
+		r.Add(members[i].name, part)
 	}
 	r.WriteProblems(cmd.ErrOrStderr())
-	if c.output.format == "json" {
-		err = report.WriteJSON(cmd.OutOrStdout(), r)
-	} else {
-		err = r.WriteText(cmd.OutOrStdout(), c.output.style(), c.writes)
+	switch out := cmd.OutOrStdout(); {
+	case c.output.format == "json":
+		err = report.WriteJSON(out, r)
+	case c.output.format == "html":
+		err = r.WriteHTML(out, report.Page{Title: "metadrift diff", Totals: []string{r.Totals(false)}, Coverage: &c.output.coverage})
+	case r.Summary.Objects > 0 || len(r.Errors) == 0:
+		err = r.WriteText(out, c.output.style(), c.writes)
 	}
-	if err != nil {
-		return err
-	}
-	return verdict(r.Incomplete(), r.Any(c.found))
+	return cmp.Or(err, verdict(r.Incomplete(), r.Any(c.found)))
 }
 
-func (c *sweepCommand) sweep(ctx context.Context, loader *reconcile.Loader) (*report.Report, error) {
-	revision, err := loader.Load(ctx)
+func (c *sweepCommand) sweep(ctx context.Context, m *member) *report.Report {
+	revision, err := m.load(ctx)
 	if err != nil {
-		return nil, err
+		return failedReport(err)
 	}
-	engine, catalog, warnings, err := c.open(ctx)
+	engine, catalog, warnings, err := m.open(ctx)
 	if err != nil {
-		return nil, err
+		return failedReport(err)
 	}
-	binding := reconcile.Bind(revision, catalog, c.scope)
+	c.output.watch(engine)
+	binding := reconcile.Bind(revision, catalog, m.scope)
 	binding.Warnings = append(binding.Warnings, warnings...)
 	if c.writes {
-		return engine.Sync(ctx, binding), nil
+		return engine.Sync(ctx, binding)
 	}
-	return engine.Scan(ctx, binding).Report(), nil
+	return engine.Scan(ctx, binding).Report()
 }

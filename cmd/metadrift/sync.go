@@ -19,6 +19,7 @@ func newSync() *cobra.Command {
 		RunE: c.run,
 	}
 	c.add(cmd)
+	c.addFleet(cmd)
 	c.addWriting(cmd, "have the server check each change and store none")
 	c.output.add(cmd, "text", "json")
 	c.output.addFold(cmd)

@@ -53,6 +53,9 @@ func New(config *rest.Config) (*Client, error) {
 	return c, err
 }
 
+// Config returns what the client was made from.
+func (c *Client) Config() *rest.Config { return c.config }
+
 // Discover returns the kinds that the cluster serves now. A group that is down fails only the kinds in it.
 func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(c.config, c.http)

@@ -18,6 +18,7 @@ import (
 
 // Impact is something that starts or stops matching objects because of the change.
 type Impact struct {
+	Context   string `json:"context,omitempty"`
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`

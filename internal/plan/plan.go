@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,7 +92,27 @@ func (p *Plan) excuseWholeReads() {
 	})
 }
 
-// Failed is the plan for a change that could not be evaluated at all.
-func Failed(r *report.Report) *Plan {
+// From returns a plan that holds only a report, such as that of a change which could not be evaluated.
+func From(r *report.Report) *Plan {
 	return &Plan{Report: r, Policies: []PolicyChange{}, Impacts: []Impact{}, Unchecked: []string{}, Caps: []string{}, Webhooks: []string{}}
+}
+
+// Add takes in one cluster's plan. The context is "" if there is no other.
+func (p *Plan) Add(context string, other *Plan) {
+	p.Report.Add(context, other.Report)
+	p.Base = cmp.Or(p.Base, other.Base)
+	p.ExistingDrift, p.NoLongerDrifted = p.ExistingDrift+other.ExistingDrift, p.NoLongerDrifted+other.NoLongerDrifted
+	for _, c := range other.Policies {
+		c.Context = context
+		p.Policies = append(p.Policies, c)
+	}
+	for _, i := range other.Impacts {
+		i.Context = context
+		p.Impacts = append(p.Impacts, i)
+	}
+	for into, list := range map[*[]string][]string{&p.Unchecked: other.Unchecked, &p.Caps: other.Caps, &p.Webhooks: other.Webhooks} {
+		for _, text := range list {
+			*into = append(*into, report.InContext(context, text))
+		}
+	}
 }

@@ -11,7 +11,8 @@ import (
 
 // PolicyChange is a policy whose text or whose objects differ.
 type PolicyChange struct {
-	Name string `json:"name"`
+	Context string `json:"context,omitempty"`
+	Name    string `json:"name"`
 	// Change is added, changed, deleted, or unchanged if only another policy's labels move objects in or out.
 	Change            string   `json:"change"`
 	Entering          []string `json:"entering"` // as "Kind namespace/name"
@@ -53,7 +54,7 @@ func policyChanges(baseSet, headSet *policies.Set, base, head *side) []PolicyCha
 		if c := changes[name]; c.Change != "unchanged" || len(c.Entering)+len(c.Leaving) > 0 {
 			slices.Sort(c.Entering)
 			slices.Sort(c.Leaving)
-			out = append(out, PolicyChange{c.Name, c.Change, report.NotNull(c.Entering), report.NotNull(c.Leaving), report.NotNull(c.DroppedExclusions)})
+			out = append(out, PolicyChange{"", c.Name, c.Change, report.NotNull(c.Entering), report.NotNull(c.Leaving), report.NotNull(c.DroppedExclusions)})
 		}
 	}
 	return out

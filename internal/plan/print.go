@@ -22,7 +22,7 @@ func (p *Plan) sections(style report.Style) []section {
 	var policies, impacts, notes, findings []string
 	for _, c := range p.Policies {
 		sign := map[string]string{"added": "+", "changed": "~", "deleted": "-", "unchanged": " "}[c.Change]
-		policies = append(policies, fmt.Sprintf("  %s %s (%s)", sign, c.Name, c.Change))
+		policies = append(policies, fmt.Sprintf("  %s %s (%s)", sign, report.InContext(c.Context, c.Name), c.Change))
 		for _, list := range []struct {
 			what  string
 			items []string
@@ -34,7 +34,7 @@ func (p *Plan) sections(style report.Style) []section {
 	}
 	for _, i := range p.Impacts {
 		impacts = append(impacts, report.Line(fmt.Sprintf("  %s %s %s %s matching %s, by %s: %s", map[string]string{"starts": "+", "stops": "-"}[i.Effect],
-			i.Kind, report.ObjectName(i.Namespace, i.Name), i.Effect, hint.Count(len(i.Objects), i.ObjectKind), i.Via, report.Some(i.Objects, 3))))
+			report.InContext(i.Context, i.Kind), report.ObjectName(i.Namespace, i.Name), i.Effect, hint.Count(len(i.Objects), i.ObjectKind), i.Via, report.Some(i.Objects, 3))))
 	}
 	note := func(prefix string, list ...string) {
 		for _, text := range list {
@@ -56,7 +56,7 @@ func (p *Plan) sections(style report.Style) []section {
 
 // totals holds only our own words and numbers.
 func (p *Plan) totals() []string {
-	objects, keys := map[[3]string]bool{}, map[string]int{}
+	objects, keys := map[[4]string]bool{}, map[string]int{}
 	for _, f := range p.Findings {
 		what := string(f.Result)
 		switch {
@@ -68,7 +68,7 @@ func (p *Plan) totals() []string {
 		default:
 			what = map[drift.Action]string{drift.Set: "set", drift.Remove: "removed", drift.Adopt: "adopted", drift.Release: "released"}[f.Action]
 		}
-		objects[[3]string{f.Kind, f.Namespace, f.Name}] = true
+		objects[[4]string{f.Context, f.Kind, f.Namespace, f.Name}] = true
 		keys[what]++
 	}
 	var parts []string
@@ -107,6 +107,17 @@ func (p *Plan) WriteText(w io.Writer, style report.Style) error {
 	}
 	_, err := io.WriteString(w, b.String()+strings.Join(p.totals(), "\n")+"\n")
 	return err
+}
+
+// Page returns what an HTML page shows of the plan besides its findings.
+func (p *Plan) Page(cluster string, coverage *report.Coverage) report.Page {
+	page := report.Page{Title: "metadrift plan for " + cluster, Totals: p.totals(), Coverage: coverage}
+	for _, s := range p.sections(report.Style{Fold: true}) {
+		if s.title != "Keys" {
+			page.Sections = append(page.Sections, report.Section{Title: s.title, Lines: s.lines})
+		}
+	}
+	return page
 }
 
 const (

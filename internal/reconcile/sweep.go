@@ -129,6 +129,11 @@ func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
 	return s.Report()
 }
 
+// Decide decides about one object, and writes nothing.
+func (e *Engine) Decide(ctx context.Context, b *Binding, t *Target, o *policies.Object) drift.Decision {
+	return e.newView(b, e.Hold).decide(ctx, t, o, chainDepth, nil).Decision
+}
+
 // RepairOne decides about one object and writes it, with no caps. If patient, it
 // instead returns the related objects that should be repaired first, if there are any.
 func (e *Engine) RepairOne(ctx context.Context, b *Binding, t *Target, o *policies.Object, patient bool) (v Verdict, first []ObjectID) {

@@ -75,16 +75,12 @@ func groups(findings []Finding, fold bool) []*group {
 	return out
 }
 
-// title is "Node n1", or "500 Node objects: n1, n2, n3 and 497 more".
-func (g *group) title() string {
-	title := Line(g.kind) + " " + g.names[0]
-	if len(g.names) > 1 {
-		title = fmt.Sprintf("%s: %s", hint.Count(len(g.names), Line(g.kind)+" object"), Some(g.names, 3))
+// Title is "Node n1", or "500 Node objects: n1, n2, n3 and 497 more".
+func Title(context, kind string, names []string) string {
+	if len(names) > 1 {
+		return InContext(context, hint.Count(len(names), Line(kind)+" object")+": "+Some(names, 3))
 	}
-	if g.context != "" {
-		return "[" + Line(g.context) + "] " + title
-	}
-	return title
+	return InContext(context, Line(kind)+" "+names[0])
 }
 
 // Some lists the first n names, and counts the rest.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/metadrift/metadrift/drift"
 )
@@ -44,6 +45,33 @@ type Error struct {
 // Fail adds an error.
 func (r *Report) Fail(policy string, err error) {
 	r.Errors = append(r.Errors, Error{Policy: policy, Message: err.Error()})
+}
+
+// Add takes in one cluster's report. The context is "" if there is no other.
+func (r *Report) Add(context string, other *Report) {
+	if !strings.Contains(r.Revision, other.Revision) {
+		r.Revision = strings.TrimSpace(r.Revision + " " + other.Revision)
+	}
+	s, o := &r.Summary, other.Summary
+	*s, r.DryRun = Summary{s.Objects + o.Objects, s.Matched + o.Matched, s.Drifted + o.Drifted, s.Written + o.Written}, r.DryRun || other.DryRun
+	for _, f := range other.Findings {
+		r.Findings = append(r.Findings, Finding{context, f.Finding})
+	}
+	for _, e := range other.Errors {
+		r.Errors = append(r.Errors, Error{context, e.Policy, e.Message})
+	}
+	for _, w := range other.Warnings {
+		r.Warnings = append(r.Warnings, InContext(context, w))
+	}
+	r.Sort()
+}
+
+// InContext puts a cluster's name before text, if there are several.
+func InContext(context, text string) string {
+	if context == "" {
+		return text
+	}
+	return "[" + Line(context) + "] " + text
 }
 
 // Sort orders the lists, drops repeats, and makes sure that none is null.

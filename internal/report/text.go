@@ -47,7 +47,7 @@ func (r *Report) WriteText(w io.Writer, style Style, wrote bool) error {
 
 func writeFindings(b *bytes.Buffer, findings []Finding, style Style) {
 	for _, g := range groups(findings, style.Fold) {
-		fmt.Fprintln(b, style.Paint(Bold, g.title()))
+		fmt.Fprintln(b, style.Paint(Bold, Title(g.context, g.kind, g.names)))
 		for i, f := range g.findings {
 			s := sign(f.Finding)
 			fmt.Fprintf(b, "  %s  %s\n", style.Paint(signColors[s], s+" "+change(f.Finding)), style.Paint(Dim, "("+details(f.Finding)+")"))
@@ -105,9 +105,7 @@ func (r *Report) ErrorLines() []string {
 		} else if len(hit[e]) > 1 {
 			lines[i] = "policies " + Some(hit[e], 3) + ": " + e.Message
 		}
-		if e.Context != "" {
-			lines[i] = "[" + e.Context + "] " + lines[i]
-		}
+		lines[i] = InContext(e.Context, lines[i])
 	}
 	return lines
 }

@@ -1,0 +1,121 @@
+package inspect
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Capture turns live keys into policies.
+type Capture struct {
+	Objects
+	Keys     []string // globs
+	Managers []string // globs; if any are given, only keys that one of them owns
+	Selector labels.Selector
+	Adopt    bool
+}
+
+// Check validates the globs.
+func (c Capture) Check() error {
+	if len(c.Keys) == 0 {
+		return errors.New(`--keys is missing; give globs such as --keys "team,node-role.kubernetes.io/*", or "*" for all`)
+	}
+	for _, pattern := range slices.Concat(c.Keys, c.Managers) {
+		if _, err := policies.MatchGlob(pattern, ""); err != nil {
+			return fmt.Errorf("%q is not a valid glob; use * for any text, ? for one character and [a-z] for a range", pattern)
+		}
+	}
+	return nil
+}
+
+// captured is one set of values on one kind.
+type captured struct {
+	kind   cluster.Kind
+	values string // as YAML
+}
+
+// Policies returns the policies as YAML, or nothing if any object could not be read.
+func (c Capture) Policies(ctx context.Context) (string, error) {
+	found := map[captured]map[string][]string{} // namespace -> names
+	errs := c.each(ctx, func(kind cluster.Kind, o *policies.Object) error {
+		values, err := c.values(o)
+		if key := (captured{kind, values}); values != "" && c.Selector.Matches(labels.Set(o.Labels)) {
+			if found[key] == nil {
+				found[key] = map[string][]string{}
+			}
+			found[key][o.Namespace] = append(found[key][o.Namespace], o.Name)
+		}
+		return err
+	})
+	var documents []string
+	for key, byNamespace := range found {
+		// A policy matches each of its names in each of its namespaces, so only those with the same names can share one.
+		namespaces := map[string][]string{}
+		for namespace, names := range byNamespace {
+			namespaces[globList(names)] = append(namespaces[globList(names)], namespace)
+		}
+		for names, in := range namespaces {
+			documents = append(documents, c.document(key, in, names))
+		}
+	}
+	slices.Sort(documents)
+	if len(errs) > 0 {
+		return "", errors.Join(errs...)
+	}
+	return strings.Join(documents, "---\n"), nil
+}
+
+func (c Capture) values(o *policies.Object) (string, error) {
+	owned, err := owners(o)
+	var b strings.Builder
+	var field policies.Field
+	for _, k := range keysOf(o) {
+		if !matchesAny(c.Keys, k.Name) || cluster.Masked(o.Kind, k) || k == policies.Ignore || setBySystem(o, k, owned[k]) ||
+			len(c.Managers) > 0 && !slices.ContainsFunc(owned[k], func(owner Owner) bool { return matchesAny(c.Managers, owner.Manager) }) {
+			continue
+		}
+		if k.Field != field {
+			field = k.Field
+			fmt.Fprintf(&b, "  %s:\n", field)
+		}
+		fmt.Fprintf(&b, "    %q: %q\n", k.Name, o.Map(field)[k.Name]) // Each of Go's escapes is also one of YAML's.
+	}
+	return b.String(), err
+}
+
+var (
+	globSpecial = regexp.MustCompile(`[*?\[\\]`)
+	notInAGlob  = regexp.MustCompile(`[,{!]|[^!-~]`)
+)
+
+func globList(names []string) string {
+	var b strings.Builder
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		b.WriteString("      - " + strconv.Quote(notInAGlob.ReplaceAllString(globSpecial.ReplaceAllString(name, `\$0`), "?")) + "\n")
+	}
+	return b.String()
+}
+
+// document's name does not depend on the objects' names, so that capturing again after one is added changes one line.
+func (c Capture) document(key captured, namespaces []string, names string) string {
+	target := ""
+	if key.kind.Namespaced {
+		target = "    namespaces:\n" + globList(namespaces)
+	}
+	text := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata:\n  name: captured-%s-%.6x\nspec:\n  target:\n    kinds: [%s]\n%s    names:\n%s%s",
+		policies.APIVersion, policies.Kind, strings.ToLower(key.kind.Name), sha256.Sum256([]byte(key.kind.String()+key.values+target)), key.kind, target, names, key.values)
+	if c.Adopt {
+		text += "  adopt: true\n"
+	}
+	return text
+}

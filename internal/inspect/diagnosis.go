@@ -1,0 +1,85 @@
+package inspect
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Diagnosis is what doctor prints.
+type Diagnosis struct {
+	Summary struct {
+		Objects int `json:"objects"`
+		AtRisk  int `json:"atRisk"`
+	} `json:"summary"`
+	Findings []Risk         `json:"findings"`
+	Errors   []report.Error `json:"errors"`
+}
+
+// Risk is one way in which an object can lose metadata.
+type Risk struct {
+	Context    string         `json:"context,omitempty"`
+	APIVersion string         `json:"apiVersion"`
+	Kind       string         `json:"kind"`
+	Namespace  string         `json:"namespace"`
+	Name       string         `json:"name"`
+	Check      string         `json:"check"` // wipe, removed-version, size or uncovered
+	Manager    string         `json:"manager"`
+	Field      policies.Field `json:"field"`
+	Keys       []string       `json:"keys"`
+	Message    string         `json:"message"`
+	Fix        string         `json:"fix"`
+}
+
+// Add takes in one cluster's diagnosis.
+func (d *Diagnosis) Add(context string, other *Diagnosis) {
+	d.Summary.Objects, d.Summary.AtRisk = d.Summary.Objects+other.Summary.Objects, d.Summary.AtRisk+other.Summary.AtRisk
+	for _, r := range other.Findings {
+		r.Context = context
+		d.Findings = append(d.Findings, r)
+	}
+	for _, e := range other.Errors {
+		d.Errors = append(d.Errors, report.Error{Context: context, Policy: e.Policy, Message: e.Message})
+	}
+	order := func(r Risk) []string {
+		return []string{r.Context, r.Kind, r.Namespace, r.Name, r.Check, r.Manager, string(r.Field)}
+	}
+	slices.SortStableFunc(d.Findings, func(a, b Risk) int { return slices.Compare(order(a), order(b)) })
+	d.Findings, d.Errors = report.NotNull(d.Findings), report.NotNull(d.Errors)
+}
+
+// WriteText prints each risk once, with the objects that have it.
+func (d *Diagnosis) WriteText(w io.Writer, style report.Style) error {
+	type entry struct{ context, kind, text, object string }
+	var order []entry
+	names := map[entry][]string{}
+	for _, r := range d.Findings {
+		message := r.Message
+		if len(r.Keys) > 0 {
+			message += ": " + hint.List(r.Keys, "and")
+		}
+		e := entry{r.Context, r.Kind, fmt.Sprintf("  %s %s\n      next: %s\n", style.Paint(report.Red, "!"), report.Line(message), report.Line(r.Fix)), ""}
+		name := report.ObjectName(r.Namespace, r.Name)
+		if !style.Fold {
+			e.object = name
+		}
+		if names[e] = append(names[e], name); len(names[e]) == 1 {
+			order = append(order, e)
+		}
+	}
+	var b bytes.Buffer
+	for _, e := range order {
+		fmt.Fprintf(&b, "%s\n%s\n", style.Paint(report.Bold, report.Title(e.context, e.kind, names[e])), e.text)
+	}
+	fmt.Fprintf(&b, "%s checked, %d at risk", hint.Count(d.Summary.Objects, "object"), d.Summary.AtRisk)
+	if len(d.Errors) > 0 {
+		b.WriteString("; incomplete: " + hint.Count(len(d.Errors), "error"))
+	}
+	_, err := fmt.Fprintln(w, b.String()+".")
+	return err
+}

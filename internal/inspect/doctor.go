@@ -1,0 +1,175 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// nearLimit is four fifths of what an object's annotations may take.
+const nearLimit = apivalidation.TotalAnnotationSizeLimitB * 4 / 5
+
+// Doctor finds metadata that is at risk.
+type Doctor struct {
+	Objects
+	// Manager's own applies are safe, and are not reported.
+	Manager string
+	// Binding and Engine, if there are policies, tell which of a Node's labels they would restore.
+	Binding *reconcile.Binding
+	Engine  *reconcile.Engine
+
+	versions reconcile.Memo[cluster.Kind, func(apiVersion string) bool]
+}
+
+// Examine checks every object.
+func (d *Doctor) Examine(ctx context.Context) *Diagnosis {
+	out := &Diagnosis{}
+	errs := d.each(ctx, func(kind cluster.Kind, o *policies.Object) error {
+		risks, err := d.wipes(kind, o)
+		risks = slices.Concat(risks, d.removedVersions(ctx, kind, o), oversized(o))
+		if d.Binding != nil && kind.ID() == (schema.GroupKind{Kind: "Node"}) && err == nil {
+			var uncovered []Risk
+			uncovered, err = d.uncovered(ctx, kind, o)
+			risks = append(risks, uncovered...)
+		}
+		for _, r := range risks {
+			r.APIVersion, r.Kind, r.Namespace, r.Name, r.Keys = o.APIVersion, o.Kind, o.Namespace, o.Name, report.NotNull(r.Keys)
+			out.Findings = append(out.Findings, r)
+		}
+		if out.Summary.Objects++; len(risks) > 0 {
+			out.Summary.AtRisk++
+		}
+		return err
+	})
+	for _, err := range errs {
+		out.Errors = append(out.Errors, report.Error{Message: err.Error()})
+	}
+	return out
+}
+
+// wipes finds each map that an applier would delete by omitting it. Any other
+// entry's naming the map stops that, even with no key in it or one that is gone.
+func (d *Doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err error) {
+	claims := make([]drift.Claims, len(o.ManagedFields))
+	claimants := map[policies.Field][]int{}
+	for i, entry := range o.ManagedFields {
+		if claims[i], err = drift.ReadClaims(entry); err != nil {
+			return nil, err
+		}
+		for field := range claims[i].Maps {
+			claimants[field] = append(claimants[field], i)
+		}
+	}
+	for field, entries := range claimants {
+		entry := o.ManagedFields[entries[0]]
+		if len(entries) > 1 || entry.Operation != metav1.ManagedFieldsOperationApply || entry.Subresource != "" || entry.Manager == d.Manager {
+			continue
+		}
+		var unowned []string
+		for _, k := range keysOf(o) {
+			putBack := kind.Name == "Namespace" && k.Name == "kubernetes.io/metadata.name"
+			if k.Field == field && !claims[entries[0]].Keys[k] && !putBack {
+				unowned = append(unowned, k.Name)
+			}
+		}
+		if len(unowned) > 0 {
+			risks = append(risks, Risk{Check: "wipe", Manager: entry.Manager, Field: field, Keys: unowned,
+				Message: fmt.Sprintf("%s claims the %s, and its next apply without them deletes these, which nobody owns", entry.Manager, field),
+				Fix:     fmt.Sprintf("give one an owner: metadrift capture %s --keys GLOBS --adopt, then sync the result", kind)})
+		}
+	}
+	return risks, nil
+}
+
+func (d *Doctor) removedVersions(ctx context.Context, kind cluster.Kind, o *policies.Object) (risks []Risk) {
+	for i, entry := range o.ManagedFields {
+		if d.Catalog.Serves(entry.APIVersion, kind.Name) || d.versions.Get(kind, func() func(string) bool { return d.defined(ctx, kind) })(entry.APIVersion) {
+			continue
+		}
+		risks = append(risks, Risk{Check: "removed-version", Manager: entry.Manager,
+			Message: fmt.Sprintf("the managedFields entry of %s names %s, which is gone; every apply fails, and any other write erases all ownership", entry.Manager, entry.APIVersion),
+			Fix: fmt.Sprintf(`kubectl patch it with --type=json -p '[{"op":"replace","path":"/metadata/managedFields/%d/apiVersion","value":"%s"}]', with all such entries in one patch`,
+				i, kind.APIVersion())})
+	}
+	return risks
+}
+
+// defined tells a version that is only not served, which is harmless, from one that was removed from its CRD.
+func (d *Doctor) defined(ctx context.Context, kind cluster.Kind) func(apiVersion string) bool {
+	crds := d.Catalog.Resolve("CustomResourceDefinition.apiextensions.k8s.io")
+	crd, err := d.Client.Get(ctx, cluster.Query{Kind: crds.Kind, Whole: true}, kind.Resource.GroupResource().String())
+	if crd == nil {
+		// The server can convert from any version that a built-in kind ever had.
+		builtin := err == nil || cluster.BuiltinCatalog().Resolve(kind.String()).Err == nil
+		return func(string) bool { return builtin }
+	}
+	versions, _, _ := unstructured.NestedSlice(crd.Body, "spec", "versions") // The server has validated it.
+	return func(apiVersion string) bool {
+		return slices.ContainsFunc(versions, func(v any) bool {
+			version, _ := v.(map[string]any)
+			return fmt.Sprint(kind.Resource.Group, "/", version["name"]) == apiVersion
+		})
+	}
+}
+
+func oversized(o *policies.Object) []Risk {
+	total, largest := 0, ""
+	for k, v := range o.Annotations {
+		if total += len(k) + len(v); largest == "" || len(v) > len(o.Annotations[largest]) || len(v) == len(o.Annotations[largest]) && k < largest {
+			largest = k
+		}
+	}
+	if total < nearLimit {
+		return nil
+	}
+	fix := "shorten or delete it"
+	if largest == policies.LastApplied.Name {
+		fix = "switch to kubectl apply --server-side, and delete that annotation"
+	}
+	return []Risk{{Check: "size", Field: policies.Annotations, Keys: []string{largest}, Fix: fix,
+		Message: fmt.Sprintf("the annotations take %d%% of their limit, past which every write that adds to them fails; the largest is", 100*total/apivalidation.TotalAnnotationSizeLimitB)}}
+}
+
+// uncovered registers the Node anew, in thought, and sees what the policies leave out.
+func (d *Doctor) uncovered(ctx context.Context, kind cluster.Kind, o *policies.Object) ([]Risk, error) {
+	t := d.Binding.Target(kind.ID())
+	owned, err := owners(o)
+	if t != nil && t.Whole && err == nil {
+		o, err = d.Client.Get(ctx, t.Query, o.Name)
+	}
+	if o == nil || err != nil {
+		return nil, err
+	}
+	lost := slices.DeleteFunc(keysOf(o), func(k policies.Key) bool { return setBySystem(o, k, owned[k]) })
+	bare := *o.With(nil, lost)
+	bare.ManagedFields = nil
+	restored := &bare
+	if t != nil {
+		decision := d.Engine.Decide(ctx, d.Binding, t, &bare)
+		if restored = decision.Change.After(); len(decision.Failures) > 0 {
+			return nil, decision.Failures[0].Err
+		}
+	}
+	var keys []string
+	for _, k := range lost {
+		if _, back := restored.Value(k); !back && k.Field == policies.Labels {
+			keys = append(keys, k.Name)
+		}
+	}
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	return []Risk{{Check: "uncovered", Field: policies.Labels, Keys: keys, Message: "if the Node registered again, no policy would restore these labels",
+		Fix: "metadrift capture nodes --keys GLOBS, then commit the result"}}, nil
+}

@@ -1,0 +1,136 @@
+package inspect
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Explanation is everything known about one object's keys.
+type Explanation struct {
+	APIVersion string         `json:"apiVersion"`
+	Kind       string         `json:"kind"`
+	Namespace  string         `json:"namespace"`
+	Name       string         `json:"name"`
+	Keys       []ExplainedKey `json:"keys"`
+	// Unmatched has, for each policy of the kind that does not match, the condition that failed.
+	Unmatched map[string]string `json:"unmatched"`
+}
+
+// ExplainedKey is a key that the object has, or that a policy wants.
+type ExplainedKey struct {
+	Field    policies.Field `json:"field"`
+	Key      string         `json:"key"`
+	Value    *string        `json:"value"`
+	Managers []Owner        `json:"managers"`
+	Status   drift.Status   `json:"status,omitempty"`
+	Reason   string         `json:"reason,omitempty"`
+	Policy   *Opinion       `json:"policy,omitempty"`
+}
+
+// Opinion is the policy that wins a key.
+type Opinion struct {
+	Name string `json:"name"`
+	policies.Position
+	Mode      policies.Mode `json:"mode"`
+	Goal      policies.Goal `json:"goal"`
+	Want      string        `json:"want"`
+	Overruled []string      `json:"overruled"`
+}
+
+// Explain describes an object. The decision is the zero value if there are no policies.
+func Explain(o *policies.Object, d drift.Decision) (Explanation, error) {
+	e := Explanation{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Keys: []ExplainedKey{}, Unmatched: map[string]string{}}
+	owned, err := owners(o)
+	var wants map[policies.Key]policies.Want
+	if d.Intent != nil {
+		wants, e.Unmatched = d.Intent.Wants, d.Intent.Mismatches()
+	}
+	keys := slices.AppendSeq(keysOf(o), maps.Keys(wants))
+	for _, f := range d.Findings {
+		keys = append(keys, f.ID())
+	}
+	slices.SortFunc(keys, policies.Key.Compare)
+	for _, k := range slices.Compact(keys) {
+		key := ExplainedKey{Field: k.Field, Key: k.Name, Managers: []Owner{}}
+		if value, present := o.Value(k); present {
+			if key.Value, key.Managers = &value, report.NotNull(owned[k]); cluster.Masked(o.Kind, k) {
+				key.Value = new(drift.Hidden)
+			}
+		}
+		if w, ok := wants[k]; ok {
+			key.Policy = &Opinion{w.Policy, w.Position, w.Mode, w.Goal, w.Value, report.NotNull(w.Overruled)}
+		}
+		if i := slices.IndexFunc(d.Findings, func(f drift.Finding) bool { return f.ID() == k }); i >= 0 {
+			key.Status, key.Reason = d.Findings[i].Status, d.Findings[i].Reason
+		}
+		e.Keys = append(e.Keys, key)
+	}
+	return e, err
+}
+
+// WriteText prints it for a terminal.
+func (e Explanation) WriteText(w io.Writer, style report.Style) error {
+	var b bytes.Buffer
+	detail := func(format string, args ...any) {
+		fmt.Fprintf(&b, "      %s\n", report.Line(fmt.Sprintf(format, args...)))
+	}
+	fmt.Fprintln(&b, style.Paint(report.Bold, report.Line(e.Kind)+" "+report.ObjectName(e.Namespace, e.Name)))
+	if len(e.Keys) == 0 {
+		b.WriteString("  It has no labels or annotations.\n")
+	}
+	for _, k := range e.Keys {
+		value := " is absent"
+		if k.Value != nil {
+			value = "=" + report.Value(*k.Value)
+		}
+		fmt.Fprintf(&b, "  %s %s%s\n", strings.TrimSuffix(string(k.Field), "s"), report.Line(k.Key), value)
+		if k.Value != nil && len(k.Managers) == 0 {
+			detail("owned by nobody")
+		}
+		for _, m := range k.Managers {
+			detail("owned by %s", m)
+		}
+		if k.Policy != nil {
+			detail("%s", k.Policy)
+		}
+		if k.Status != "" {
+			detail("%s", strings.TrimSuffix(string(k.Status)+": "+k.Reason, ": "))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Unmatched)) {
+		fmt.Fprintf(&b, "  policy %s does not match: %s\n", name, report.Line(e.Unmatched[name]))
+	}
+	_, err := b.WriteTo(w)
+	return err
+}
+
+func (m Owner) String() string {
+	how := strings.TrimSuffix(m.Operation+" of "+m.Subresource, " of ")
+	if m.Time != nil {
+		how += ", " + m.Time.Format(time.RFC3339)
+	}
+	if m.Manager == "before-first-apply" {
+		how += "; the server's name for whoever wrote the object while it had no managedFields"
+	}
+	return m.Manager + " (" + how + ")"
+}
+
+func (p *Opinion) String() string {
+	text := fmt.Sprintf("policy %s (%s, %s) %s", p.Name, p.Position, p.Mode, map[policies.Goal]string{policies.Present: "wants " + report.Value(p.Want),
+		policies.Absent: "removes it", policies.Required: "requires it", policies.Ambiguous: "is tied with another", policies.Unknown: "cannot be evaluated"}[p.Goal])
+	if len(p.Overruled) > 0 {
+		text += ", and wins over " + hint.List(p.Overruled, "and")
+	}
+	return text
+}

@@ -1,0 +1,104 @@
+// Package inspect looks at live objects without needing any policy: explain, doctor and capture. It only reads.
+package inspect
+
+import (
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Owner is a managedFields entry that claims a key.
+type Owner struct {
+	Manager     string     `json:"manager"`
+	Operation   string     `json:"operation"`
+	Subresource string     `json:"subresource,omitempty"`
+	Time        *time.Time `json:"time"`
+}
+
+func owners(o *policies.Object) (map[policies.Key][]Owner, error) {
+	all := map[policies.Key][]Owner{}
+	for _, entry := range o.ManagedFields {
+		claims, err := drift.ReadClaims(entry)
+		if err != nil {
+			return nil, err
+		}
+		owner := Owner{Manager: entry.Manager, Operation: string(entry.Operation), Subresource: entry.Subresource}
+		if entry.Time != nil {
+			owner.Time = new(entry.Time.UTC())
+		}
+		for k := range claims.Keys {
+			all[k] = append(all[k], owner)
+		}
+	}
+	return all, nil
+}
+
+func keysOf(o *policies.Object) (keys []policies.Key) {
+	for _, field := range []policies.Field{policies.Labels, policies.Annotations} {
+		for name := range o.Map(field) {
+			keys = append(keys, policies.Key{Field: field, Name: name})
+		}
+	}
+	slices.SortFunc(keys, policies.Key.Compare)
+	return keys
+}
+
+var (
+	systemKeys = []string{"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/arch",
+		"kubernetes.io/metadata.name", "volumes.kubernetes.io/controller-managed-attach-detach", "node.alpha.kubernetes.io/ttl",
+		"deployment.kubernetes.io/*", "deprecated.daemonset.template.generation", "batch.kubernetes.io/*", "controller-uid", "job-name",
+		"pod-template-hash", "controller-revision-hash"}
+	systemManagers = []string{"kubelet", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+	byHand         = []string{"kubectl-label", "kubectl-annotate", "kubectl-edit", "kubectl-patch"}
+)
+
+// setBySystem reports whether Kubernetes itself sets a key, and so would set it again.
+func setBySystem(o *policies.Object, k policies.Key, owners []Owner) bool {
+	ownedBy := func(managers []string) bool {
+		return slices.ContainsFunc(owners, func(owner Owner) bool { return slices.Contains(managers, owner.Manager) })
+	}
+	return matchesAny(systemKeys, k.Name) || ownedBy(systemManagers) ||
+		o.Kind == "Node" && k.Field == policies.Labels && policies.SetAtRegistration(k.Name) && !ownedBy(byHand)
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		ok, err := policies.MatchGlob(pattern, name)
+		return ok && err == nil
+	})
+}
+
+// Objects says which objects to look at.
+type Objects struct {
+	Client    *cluster.Client
+	Catalog   *cluster.Catalog
+	Kinds     []string
+	Namespace string
+}
+
+// each visits every object once, and returns an error for each kind that it could not read.
+func (s Objects) each(ctx context.Context, visit func(cluster.Kind, *policies.Object) error) (errs []error) {
+	seen := map[string]bool{}
+	for _, name := range s.Kinds {
+		r := s.Catalog.Resolve(strings.TrimSpace(name))
+		err := r.Err
+		for try := 0; r.Err == nil && (try == 0 || try < 3 && errors.Is(err, cluster.ErrRelist)); try++ {
+			err = s.Client.List(ctx, cluster.Query{Kind: r.Kind, Namespace: s.Namespace}, func(page []*policies.Object) {
+				for _, o := range page {
+					if id := path.Join(r.String(), o.Namespace, o.Name); !seen[id] && o.DeletionTimestamp == nil {
+						seen[id], errs = true, append(errs, visit(r.Kind, o))
+					}
+				}
+			})
+		}
+		errs = append(errs, err)
+	}
+	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+}

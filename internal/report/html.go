@@ -1,0 +1,46 @@
+package report
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+)
+
+// Section is a heading over preformatted lines.
+type Section struct {
+	Title string
+	Lines []string
+}
+
+// Page is what -o html shows besides the findings.
+type Page struct {
+	Title    string
+	Totals   []string
+	Sections []Section
+	Coverage *Coverage
+}
+
+//go:embed page.html.tmpl
+var pageText string
+
+var pageTemplate = template.Must(template.New("").Funcs(template.FuncMap{
+	"percent": func(part, whole int) float64 { return float64(10000*part/max(whole, 1)) / 100 },
+}).Parse(pageText))
+
+// WriteHTML prints one page that needs nothing else. The findings go in as data, and the page draws a few hundred at a time.
+func (r *Report) WriteHTML(w io.Writer, page Page) error {
+	rows := make([][7]string, len(r.Findings))
+	for i, f := range r.Findings {
+		rows[i] = [7]string{Title(f.Context, f.Kind, []string{ObjectName(f.Namespace, f.Name)}), sign(f.Finding), change(f.Finding), string(f.Status), "", f.Policy, why(f.Finding)}
+		if f.Have != nil {
+			rows[i][4] = Owners(f.Managers)
+		}
+	}
+	page.Sections = append([]Section{{"Errors", r.ErrorLines()}, {"Warnings", r.Warnings}}, page.Sections...)
+	return pageTemplate.Execute(w, struct {
+		Page
+		Revision string
+		Charts   []chart
+		Rows     [][7]string
+	}{page, r.Revision, page.Coverage.top(), rows})
+}
