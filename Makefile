@@ -9,7 +9,7 @@ PROMTOOL ?= $(shell command -v promtool)
 FUZZTIME ?= 1m
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build install install-plugin test lint fuzz bench-source e2e dist demo sandbox assets
+.PHONY: help build install install-plugin test lint fuzz bench bench-source e2e dist demo sandbox assets
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -40,6 +40,10 @@ fuzz: ## Fuzz the loader, kustomize and schedules, each for FUZZTIME
 
 e2e: assets ## Run the pull-request loop on a real Gitea, from PATH or conda-forge
 	go test -tags e2e -count 1 -v -run Gitea ./cmd/metadrift
+
+bench: build ## Measure against the API server's limit, kubectl and Flux (Linux; about 8 minutes)
+	@CGO_ENABLED=0 go build -o bin/bench ./internal/bench
+	@bin/bench $(BENCHFLAGS)
 
 bench-source: ## Measure loading many policies, and a large repository
 	go test ./source -run '^$$' -bench . -benchtime 3x

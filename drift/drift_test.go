@@ -194,6 +194,13 @@ func TestUnreadableOwnershipStopsTheObject(t *testing.T) {
 	}
 }
 
+func TestPoliciesThatMakeUpKeysWithoutEndWriteNothing(t *testing.T) {
+	runaway := rules(t, `copy: {from: "{'labels': {'k' + string(size(object.metadata.labels)): 'v'}}", labels: "*"}`)
+	if d := drift.Evaluate(t.Context(), runaway, node(""), drift.Options{}); len(d.Failures) != 1 || !d.Change.Empty() {
+		t.Fatalf("got %+v", d)
+	}
+}
+
 func ExampleEvaluate() {
 	set, err := policies.Load(policies.Document{File: "nodes.yaml", Data: []byte(`
 apiVersion: metadrift.dev/v1

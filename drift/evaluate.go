@@ -3,6 +3,7 @@ package drift
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -12,8 +13,14 @@ import (
 // DefaultManager is the field manager's name unless another is given.
 const DefaultManager = "metadrift"
 
-// maxRounds bounds how long a chain of policies on one object may be.
-const maxRounds = 64
+const (
+	// maxRounds bounds how long a chain of policies on one object may be.
+	maxRounds = 64
+	// maxEvaluations stops policies that keep making up new keys, which no one key can be blamed for.
+	maxEvaluations = 1024
+)
+
+var errRunaway = errors.New("the policies keep wanting new keys on one object, and never settle; check copy.from for an expression that reads the keys which it gives")
 
 // Options tune Evaluate. The zero value is valid.
 type Options struct {
@@ -64,9 +71,10 @@ type evaluation struct {
 	live  *policies.Object
 	opts  Options
 
-	frozen []policies.Key // keys that never settle, and so are not written
-	others map[policies.Key][]string
-	err    error // from parsing others
+	evaluations int
+	frozen      []policies.Key // keys that never settle, and so are not written
+	others      map[policies.Key][]string
+	err         error // that ends the evaluation
 }
 
 // converge plays syncs until one changes nothing, and merges them into one change.
@@ -122,6 +130,10 @@ func (e *evaluation) settle(o *policies.Object, ours map[policies.Key]bool) (*po
 	var pending map[policies.Key]policies.Pending
 	for round := 1; ; round++ {
 		intent := e.rules.Intent(e.ctx, o, pending, e.opts.Resolver)
+		if e.evaluations++; e.evaluations > maxEvaluations {
+			e.err = errRunaway
+			return intent, nil, nil
+		}
 		findings := e.judge(o, ours, intent)
 		next := map[policies.Key]policies.Pending{}
 		for _, f := range findings {

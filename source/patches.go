@@ -45,7 +45,7 @@ func (b *build) stagePatch(f *folder, p *types.Patch) {
 		b.problem(f.file, entry.Line, "a patch needs either path or patch; give exactly one")
 		return
 	case p.Path != "":
-		file, data, _ = b.readReference(f, p.Path)
+		file, data = b.readReference(f, p.Path)
 	case entry.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
 		offset = entry.Line
 	default:

@@ -28,7 +28,7 @@ func (b *build) stageReplacements(f *folder, k *types.Kustomization) {
 			inline = append(inline, r)
 			continue
 		}
-		actual, data, _ := b.readReference(f, r.Path)
+		actual, data := b.readReference(f, r.Path)
 		for _, d := range b.parse(actual, 0, data) {
 			if d.Kind != yaml.SequenceNode {
 				d = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{d}}

@@ -210,11 +210,12 @@ func (b *build) follow(f *folder, reference string) (actual string, isDir, ok bo
 	return actual, mode.IsDir(), err == nil
 }
 
-func (b *build) readReference(f *folder, reference string) (actual string, data []byte, ok bool) {
-	if actual, _, ok = b.follow(f, reference); ok {
-		data, ok = b.read(actual)
+func (b *build) readReference(f *folder, reference string) (actual string, data []byte) {
+	actual, _, ok := b.follow(f, reference)
+	if ok {
+		data, _ = b.read(actual) // It notes its own problem.
 	}
-	return actual, data, ok
+	return actual, data
 }
 
 func (b *build) stage(f *folder, actual, suffix string, data []byte) string {
@@ -225,7 +226,7 @@ func (b *build) stage(f *folder, actual, suffix string, data []byte) string {
 }
 
 func (b *build) stageRaw(f *folder, reference, suffix string) string {
-	actual, data, _ := b.readReference(f, reference)
+	actual, data := b.readReference(f, reference)
 	if text, err := yamldoc.Text(data); err == nil {
 		data = text
 	}
@@ -236,7 +237,7 @@ func (b *build) stageRaw(f *folder, reference, suffix string) string {
 }
 
 func (b *build) stageYAML(f *folder, reference string) string {
-	actual, data, _ := b.readReference(f, reference)
+	actual, data := b.readReference(f, reference)
 	return b.stage(f, actual, "", b.encode(actual, b.parse(actual, 0, data)...))
 }
 

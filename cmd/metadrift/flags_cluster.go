@@ -86,6 +86,7 @@ func (c *clusterFlags) config() (*rest.Config, error) {
 	}
 	config.UserAgent = fmt.Sprintf("metadrift/%s (%s/%s)", version(), runtime.GOOS, runtime.GOARCH)
 	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
+	config.Wrap(cluster.NewThrottle().Wrap)
 	if config.QPS = -1; c.qps > 0 {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(c.qps, 1) // one for all our clients
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -109,6 +110,9 @@ func newRun() *cobra.Command {
 			}
 			c.Hangup, c.Log, c.StateNamespace = hangup, d.logger(), cmp.Or(c.StateNamespace, d.cluster.homeNamespace())
 			c.Cluster.WarningHandler = rest.NewWarningWriter(logWarnings{c.Log}, rest.WarningWriterOptions{Deduplicate: true})
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(50) // Its heap is mostly the cache, which the default would let it double.
+			}
 			return daemon.Run(cmd.Context(), *c)
 		},
 	}

@@ -52,7 +52,7 @@ func (l lease) Update(ctx context.Context, record resourcelock.LeaderElectionRec
 func (d *daemon) newLease() (lease, error) {
 	// A client and a connection of its own: renewals must not queue behind a sweep.
 	config := rest.CopyConfig(d.Cluster)
-	config.RateLimiter, config.Timeout = nil, d.LeaseDuration/3
+	config.RateLimiter, config.WrapTransport, config.Timeout = nil, nil, d.LeaseDuration/3
 	if config.Proxy == nil {
 		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment) // client-go shares transports that leave this unset.
 	}

@@ -71,6 +71,7 @@ func (s *Sweep) Repair(ctx context.Context) {
 			if r.start(ctx); awaited[id] {
 				s.view.written.Store(id, r.object)
 			}
+			it.Change = drift.Change{} // Only its findings are needed from here on.
 			e.Progress.Add(1)
 		})
 	}

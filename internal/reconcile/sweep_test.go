@@ -9,9 +9,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/sandbox"
 )
@@ -212,6 +215,19 @@ func TestGuardAutoFollowsTheWebhooks(t *testing.T) {
 	w.Guard = reconcile.GuardOff
 	w.sync("target: {kinds: Secret, namespaces: $NS}, labels: {a: other}")
 	equal(t, len(w.proxy.Requests("DRYRUN")), 0)
+}
+
+// The oldest servers that we support lack the kind, so this one is read from a dump.
+func TestGuardAutoFollowsAdmissionPolicies(t *testing.T) {
+	dump := cluster.NewDump("test")
+	dump.AddKind(admissionv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"), false)
+	sandbox.Must(t, dump.Add([]byte(`{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingAdmissionPolicy", "metadata": {"name": "p"}, "spec": {"matchConstraints":
+		{"resourceRules": [{"operations": ["*"], "apiGroups": ["apps"], "resources": ["*"]}, {"operations": ["CREATE"], "apiGroups": [""], "resources": ["pods"]},
+		{"operations": ["UPDATE"], "apiGroups": ["*"], "resources": ["nodes/status", "jobs/*"]}]}}}`)))
+	mutators := cluster.ReadMutators(t.Context(), dump.Catalog(), dump.List)
+	for resource, want := range map[string]bool{"deployments.apps": true, "jobs.batch": true, "pods": false, "nodes": false} {
+		equal(t, mutators.Cover(schema.ParseGroupResource(resource)), want)
+	}
 }
 
 func TestAKindInTwoGroups(t *testing.T) {

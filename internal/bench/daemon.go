@@ -1,0 +1,128 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/policies"
+)
+
+type daemon struct {
+	*sandbox.Process
+	cmd *exec.Cmd
+}
+
+func (b *bench) daemon(source string, flags ...string) daemon {
+	cmd, p := b.start(b.program, append([]string{"run", source, "--listen=", "--state-namespace=default"}, flags...)...)
+	return daemon{p, cmd}
+}
+
+func (d daemon) sweeps() int { return strings.Count(d.Output(), `"sweep finished"`) }
+
+func (b *bench) awaitSweeps(d daemon, n int) {
+	sandbox.Eventually(b.t, "the daemon has swept", func() bool {
+		time.Sleep(100 * time.Millisecond) // Reading its log must not compete with it.
+		return d.sweeps() >= n
+	})
+}
+
+func milliseconds(since time.Time) float64 { return time.Since(since).Seconds() * 1000 }
+
+func (b *bench) latency() {
+	fmt.Println("\nFrom a Node's creation to its labels")
+	const nodePolicy = "target: {kinds: Node}, labels: {role: worker}"
+	inMain := func(value string) string {
+		return "target: {kinds: cm, namespaces: main}, labels: {team: " + value + "}"
+	}
+	b.sync("main", teamPolicy(b.nextValue()))
+	source := b.policies(nodePolicy, inMain(b.currentValue()))
+	d := b.daemon(source)
+	defer d.Kill()
+	b.awaitSweeps(d, 1)
+	nodes := b.Client.CoreV1().Nodes()
+	events, err := nodes.Watch(b.ctx, metav1.ListOptions{LabelSelector: "role=worker", ResourceVersion: "0", TimeoutSeconds: new(int64(600))})
+	sandbox.Must(b.t, err)
+	defer events.Stop()
+	register := func(name string) float64 {
+		_, err := nodes.Create(b.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+		sandbox.Must(b.t, err)
+		created := time.Now()
+		for event := range events.ResultChan() {
+			if node, ok := event.Object.(*corev1.Node); ok && node.Name == name {
+				return milliseconds(created)
+			}
+		}
+		b.t.Fatalf("Node %s never got its label", name)
+		return 0
+	}
+	var idle, patches, busy []float64
+	for i := range 100 {
+		idle = append(idle, register(name(i)))
+		start := time.Now()
+		_, err := nodes.Patch(b.ctx, name(i), types.MergePatchType, []byte(`{"metadata":{"labels":{"other":"v"}}}`), metav1.PatchOptions{})
+		sandbox.Must(b.t, err)
+		patches = append(patches, milliseconds(start))
+		time.Sleep(10 * time.Millisecond)
+	}
+	fmt.Printf("  median %.1f ms; one bare patch %.1f ms\n", percentile(idle, 50), percentile(patches, 50))
+	atMost("median, in bare patches", percentile(idle, 50)/percentile(patches, 50), 5)
+	atMost("p95, ms", percentile(idle, 95), 100)
+
+	lists := b.requests(`verb="LIST"`)
+	sandbox.Must(b.t, d.Signal(syscall.SIGHUP))
+	b.awaitSweeps(d, 2)
+	atMost("lists in the daemon's clean sweep", b.requests(`verb="LIST"`)-lists, 0)
+
+	sandbox.Must(b.t, os.Rename(filepath.Join(b.policies(nodePolicy, inMain(b.nextValue())), "p.yaml"), filepath.Join(source, "p.yaml")))
+	sandbox.Must(b.t, d.Signal(syscall.SIGHUP))
+	sandbox.Eventually(b.t, "the new revision is in force", func() bool { return strings.Count(d.Output(), `"msg":"new revision"`) == 2 })
+	for i := 0; len(busy) == 0 || d.sweeps() == 2; i++ {
+		busy = append(busy, register("busy-"+name(i)))
+		time.Sleep(100 * time.Millisecond)
+	}
+	atMost(fmt.Sprintf("p95 of %d Nodes during a back-fill of %d, ms", len(busy), b.objects), percentile(busy, 95), 250)
+}
+
+// resident is a daemon's peak over its start and two sweeps.
+func (b *bench) resident(namespace string) result {
+	return b.timed(func() float64 {
+		d := b.daemon(b.policies(teamPolicy("a")), "-n", namespace)
+		defer d.Kill()
+		b.awaitSweeps(d, 1)
+		sandbox.Must(b.t, d.Signal(syscall.SIGHUP))
+		b.awaitSweeps(d, 2)
+		return peakMiB(d.cmd)
+	})
+}
+
+func (b *bench) memory() {
+	fmt.Println("\nMemory")
+	repaired := metav1.ObjectMeta{Labels: map[string]string{"team": "a"}}
+	b.fill("tenth", b.objects, repaired)
+	b.fill("large", 10*b.objects, repaired)
+	repaired.Annotations = map[string]string{policies.LastApplied.Name: strings.Repeat("x", 16<<10)}
+	b.fill("heavy", b.objects*2/5, repaired)
+	diff := func(namespace string) func() result {
+		return func() result { return b.process(b.program, "diff", b.policies(teamPolicy("a")), "-n", namespace) }
+	}
+	r := b.medians(diff("tenth"), diff("large"), func() result { return b.resident("large") }, func() result { return b.resident("heavy") }, func() result { return b.resident("tenth") })
+	row("a clean diff", b.objects, r[0])
+	row("a clean diff", 10*b.objects, r[1])
+	row("the daemon", b.objects, r[4])
+	row("the daemon", 10*b.objects, r[2])
+	row("the daemon, 16 KiB last-applied", b.objects*2/5, r[3])
+	atMost("the large diff, MiB", r[1].peakMiB, 120)
+	atMost("the large diff, in times the small one's time", r[1].seconds/r[0].seconds, 12)
+	atMost("the large daemon, MiB", r[2].peakMiB, 250)
+	atMost("the daemon with last-applied, MiB", r[3].peakMiB, 110)
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/metadrift/metadrift/internal/sandbox"
+)
+
+type bench struct {
+	sandbox.Hands
+	ctx                   context.Context
+	t                     sandbox.T
+	program               string
+	objects, sample, runs int
+
+	value int // of the label "team"; a new one makes every object need a write
+}
+
+func (b *bench) prepare() {
+	version, err := b.Client.Discovery().ServerVersion()
+	sandbox.Must(b.t, err)
+	fmt.Printf("kube-apiserver %s, ConfigMaps of 2 KiB, medians of %d runs\n", version, b.runs)
+	b.fill("main", b.objects, metav1.ObjectMeta{})
+}
+
+func (b *bench) inParallel(n int, f func(i int) error) {
+	var g errgroup.Group
+	g.SetLimit(32)
+	for i := range n {
+		g.Go(func() error { return f(i) })
+	}
+	sandbox.Must(b.t, g.Wait())
+}
+
+func name(i int) string { return fmt.Sprintf("c%06d", i) }
+
+// fill makes a namespace of ConfigMaps. Each has a label of its own, as real objects do.
+func (b *bench) fill(namespace string, n int, meta metav1.ObjectMeta) {
+	b.Create("{apiVersion: v1, kind: Namespace, metadata: {labels: {env: prod}, name: " + namespace + "}}")
+	data := map[string]string{"data": strings.Repeat("x", 2048)}
+	b.inParallel(n, func(i int) error {
+		labels := map[string]string{"app": name(i)}
+		maps.Copy(labels, meta.Labels)
+		m := corev1ac.ConfigMap(name(i), namespace).WithLabels(labels).WithAnnotations(meta.Annotations).WithData(data)
+		_, err := b.Client.CoreV1().ConfigMaps(namespace).Apply(b.ctx, m, metav1.ApplyOptions{FieldManager: "creator"})
+		return err
+	})
+}
+
+func (b *bench) nextValue() string {
+	b.value++
+	return b.currentValue()
+}
+
+func (b *bench) currentValue() string { return fmt.Sprint("v", b.value) }
+
+func (b *bench) policies(specs ...string) string {
+	var text strings.Builder
+	for i, spec := range specs {
+		fmt.Fprintf(&text, "{apiVersion: metadrift.dev/v1, kind: MetadataPolicy, metadata: {name: p%d}, spec: {%s}}\n---\n", i, spec)
+	}
+	return sandbox.WriteFiles(b.t, sandbox.TempDir(b.t), map[string]string{"p.yaml": text.String()})
+}
+
+func teamPolicy(value string) string { return "target: {kinds: cm}, labels: {team: " + value + "}" }
+
+var requestCount = regexp.MustCompile(`(?m)^apiserver_request_total\{(.*)\} (\S+)$`)
+
+// requests is the server's own count of the requests whose labels hold all the parts.
+func (b *bench) requests(parts ...string) (total float64) {
+	metrics, err := b.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(b.ctx)
+	sandbox.Must(b.t, err)
+series:
+	for _, m := range requestCount.FindAllStringSubmatch(string(metrics), -1) {
+		for _, part := range parts {
+			if !strings.Contains(m[1], part) {
+				continue series
+			}
+		}
+		n, err := strconv.ParseFloat(m[2], 64)
+		sandbox.Must(b.t, err)
+		total += n
+	}
+	return total
+}
+
+const configMaps = `resource="configmaps"`
+
+// timed measures f, which returns its peak memory if it knows it.
+func (b *bench) timed(f func() float64) result {
+	before, start := b.requests(configMaps), time.Now()
+	peak := f()
+	return result{time.Since(start).Seconds(), b.requests(configMaps) - before, peak}
+}
+
+var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
+
+// peakMiB does not use rusage, where a child's figure starts from its parent's.
+func peakMiB(cmd *exec.Cmd) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // It may just have ended.
+	if m := highWater.FindSubmatch(status); m != nil {
+		kib, _ := strconv.ParseFloat(string(m[1]), 64) // It is digits.
+		return kib / 1024
+	}
+	return 0
+}
+
+func (b *bench) start(program string, args ...string) (*exec.Cmd, *sandbox.Process) {
+	cmd := exec.Command(program, append(args, "--kubeconfig", b.Kubeconfig)...)
+	cmd.Env = []string{"HOME=" + sandbox.TempDir(b.t)} // None of the user's own settings.
+	p, err := sandbox.StartProcess(cmd, filepath.Join(sandbox.TempDir(b.t), "output"))
+	sandbox.Must(b.t, err)
+	b.t.Cleanup(p.Kill)
+	return cmd, p
+}
+
+// process runs a program to its end.
+func (b *bench) process(program string, args ...string) result {
+	return b.timed(func() (peak float64) {
+		cmd, p := b.start(program, args...)
+		for tick := time.Tick(10 * time.Millisecond); ; {
+			select {
+			case <-tick:
+				peak = max(peak, peakMiB(cmd))
+			case <-p.Done():
+				if !cmd.ProcessState.Success() {
+					b.t.Fatalf("%v failed: %.2000s", cmd.Args, p.Output())
+				}
+				return peak
+			}
+		}
+	})
+}
+
+func (b *bench) sync(namespace string, specs ...string) result {
+	return b.process(b.program, "sync", b.policies(specs...), "-n", namespace)
+}

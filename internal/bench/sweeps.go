@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// faster compares rates, since the peers work on a sample.
+func (b *bench) faster(ours, peer result) float64 {
+	return float64(b.objects) / ours.seconds / (float64(b.sample) / peer.seconds)
+}
+
+func (b *bench) sweeps() {
+	b.fill("kubectl", b.sample, metav1.ObjectMeta{})
+	b.fill("flux", b.sample, metav1.ObjectMeta{})
+	fmt.Println("\nEvery object needs a write")
+	r := b.medians(func() result { return b.kubectl("kubectl", b.nextValue()) }, func() result { return b.applyAll("flux", b.nextValue()) },
+		b.bareApplies, func() result { return b.sync("main", teamPolicy(b.nextValue())) })
+	row("kubectl label --all", b.sample, r[0])
+	row("ApplyAll", b.sample, r[1])
+	row("the limit: bare applies", b.objects, r[2])
+	row("metadrift sync", b.objects, r[3])
+	atLeast("share of the limit", r[2].seconds/r[3].seconds, 0.85)
+	atMost("requests for each object, with the list's pages", r[3].requests/float64(b.objects), 1.01)
+	atLeast("times kubectl", b.faster(r[3], r[0]), 2.5)
+	atLeast("times ApplyAll", b.faster(r[3], r[1]), 4)
+
+	fmt.Println("\nNone does")
+	value := b.currentValue()
+	b.kubectl("kubectl", value)
+	b.applyAll("flux", value)
+	var many []string
+	for i := range 1000 {
+		many = append(many, fmt.Sprintf(`target: {kinds: cm, names: "%s?"}, labels: {team: %s}`, name(10 * i)[:6], value))
+	}
+	writes := b.requests(configMaps, `verb="APPLY"`, `dry_run=""`)
+	r = b.medians(func() result { return b.kubectl("kubectl", value) }, func() result { return b.applyAll("flux", value) },
+		b.bareList, func() result { return b.sync("main", teamPolicy(value)) }, func() result { return b.sync("main", many...) })
+	row("kubectl label --all", b.sample, r[0])
+	row("ApplyAll", b.sample, r[1])
+	row("the limit: a bare list", b.objects, r[2])
+	row("metadrift sync", b.objects, r[3])
+	row("the same with 1,000 policies", b.objects, r[4])
+	atMost("times the bare list's time", r[3].seconds/r[2].seconds, 2)
+	atLeast("times the faster peer", min(b.faster(r[3], r[0]), b.faster(r[3], r[1])), 20)
+	atMost("writes", b.requests(configMaps, `verb="APPLY"`, `dry_run=""`)-writes, 0)
+	atMost("1,000 policies, in times one policy's time", r[4].seconds/r[3].seconds, 3)
+
+	reads := b.requests(`resource="namespaces"`, `verb="GET"`)
+	row("each reading its Namespace", b.objects, b.sync("main", "target: {kinds: cm}, labels: {team: {expr: \"namespaceObject.metadata.labels.env == 'prod' ? '"+value+"' : null\"}}"))
+	atMost("reads of that Namespace", b.requests(`resource="namespaces"`, `verb="GET"`)-reads, 1)
+}
+
+func (b *bench) webhook() {
+	fmt.Println("\nBehind a mutating webhook")
+	b.fill("guarded", b.sample, metav1.ObjectMeta{})
+	b.fill("guarded-flux", b.sample, metav1.ObjectMeta{})
+	defer b.Webhook("ConfigMap", func(*unstructured.Unstructured) error { return nil })()
+	r := b.medians(func() result { return b.applyAll("guarded-flux", b.nextValue()) }, func() result { return b.sync("guarded", teamPolicy(b.nextValue())) })
+	row("ApplyAll", b.sample, r[0])
+	row("metadrift sync, guarded", b.sample, r[1])
+	atLeast("times ApplyAll", r[0].seconds/r[1].seconds, 1)
+}
