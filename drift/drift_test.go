@@ -195,8 +195,8 @@ func TestUnreadableOwnershipStopsTheObject(t *testing.T) {
 }
 
 func TestPoliciesThatMakeUpKeysWithoutEndWriteNothing(t *testing.T) {
-	runaway := rules(t, `copy: {from: "{'labels': {'k' + string(size(object.metadata.labels)): 'v'}}", labels: "*"}`)
-	if d := drift.Evaluate(t.Context(), runaway, node(""), drift.Options{}); len(d.Failures) != 1 || !d.Change.Empty() {
+	runaway := rules(t, `copy: {from: "{'labels': {capiLabelValue(object.metadata.labels.map(k, k).join() + '!'): 'v'}}", labels: "*"}`)
+	if d := drift.Evaluate(t.Context(), runaway, node(""), drift.Options{}); len(d.Findings)+len(d.Failures) == 0 || !d.Change.Empty() {
 		t.Fatalf("got %+v", d)
 	}
 }

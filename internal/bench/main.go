@@ -54,20 +54,32 @@ func percentile(values []float64, p int) float64 {
 }
 
 // result is one run, or the medians of several.
-type result struct{ seconds, requests, peakMiB float64 }
+type result struct {
+	seconds, requests, peakMiB float64
+	cpu, serverCPU             float64 // in seconds; the first only for a whole process
+}
+
+func (r *result) figures() []*float64 {
+	return []*float64{&r.seconds, &r.requests, &r.peakMiB, &r.cpu, &r.serverCPU}
+}
 
 // medians runs the cases in turn, several times over, so that a slow minute hits them all alike.
 func (b *bench) medians(cases ...func() result) []result {
-	samples := make([][3][]float64, len(cases))
+	samples := make([][]result, len(cases))
 	for range b.runs {
 		for i, run := range cases {
-			r, s := run(), &samples[i]
-			s[0], s[1], s[2] = append(s[0], r.seconds), append(s[1], r.requests), append(s[2], r.peakMiB)
+			samples[i] = append(samples[i], run())
 		}
 	}
 	out := make([]result, len(cases))
 	for i, s := range samples {
-		out[i] = result{percentile(s[0], 50), percentile(s[1], 50), percentile(s[2], 50)}
+		for j, median := range out[i].figures() {
+			var values []float64
+			for _, r := range s {
+				values = append(values, *r.figures()[j])
+			}
+			*median = percentile(values, 50)
+		}
 	}
 	return out
 }
@@ -76,6 +88,9 @@ func row(name string, objects int, r result) {
 	fmt.Printf("  %-34s %7d objects %8.3f s %8.0f a second %7.3f requests each", name, objects, r.seconds, float64(objects)/r.seconds, r.requests/float64(objects))
 	if r.peakMiB > 0 {
 		fmt.Printf(" %5.0f MiB", r.peakMiB)
+	}
+	if fmt.Printf("   CPU: server %.1f s", r.serverCPU); r.cpu > 0 {
+		fmt.Printf(", client %.1f s", r.cpu)
 	}
 	fmt.Println()
 }

@@ -77,14 +77,16 @@ func (b *bench) policies(specs ...string) string {
 
 func teamPolicy(value string) string { return "target: {kinds: cm}, labels: {team: " + value + "}" }
 
-var requestCount = regexp.MustCompile(`(?m)^apiserver_request_total\{(.*)\} (\S+)$`)
-
 // requests is the server's own count of the requests whose labels hold all the parts.
-func (b *bench) requests(parts ...string) (total float64) {
+func (b *bench) requests(parts ...string) float64 {
+	return b.metric("apiserver_request_total", parts...)
+}
+
+func (b *bench) metric(name string, parts ...string) (total float64) {
 	metrics, err := b.Client.Discovery().RESTClient().Get().AbsPath("/metrics").DoRaw(b.ctx)
 	sandbox.Must(b.t, err)
 series:
-	for _, m := range requestCount.FindAllStringSubmatch(string(metrics), -1) {
+	for _, m := range regexp.MustCompile(`(?m)^`+name+`(\{.*\})? (\S+)$`).FindAllStringSubmatch(string(metrics), -1) {
 		for _, part := range parts {
 			if !strings.Contains(m[1], part) {
 				continue series
@@ -101,9 +103,11 @@ const configMaps = `resource="configmaps"`
 
 // timed measures f, which returns its peak memory if it knows it.
 func (b *bench) timed(f func() float64) result {
-	before, start := b.requests(configMaps), time.Now()
-	peak := f()
-	return result{time.Since(start).Seconds(), b.requests(configMaps) - before, peak}
+	const cpu = "process_cpu_seconds_total"
+	requests, serverCPU, start := b.requests(configMaps), b.metric(cpu), time.Now()
+	r := result{peakMiB: f()}
+	r.seconds, r.serverCPU, r.requests = time.Since(start).Seconds(), b.metric(cpu)-serverCPU, b.requests(configMaps)-requests
+	return r
 }
 
 var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
@@ -129,7 +133,8 @@ func (b *bench) start(program string, args ...string) (*exec.Cmd, *sandbox.Proce
 
 // process runs a program to its end.
 func (b *bench) process(program string, args ...string) result {
-	return b.timed(func() (peak float64) {
+	var cpu time.Duration
+	r := b.timed(func() (peak float64) {
 		cmd, p := b.start(program, args...)
 		for tick := time.Tick(10 * time.Millisecond); ; {
 			select {
@@ -139,10 +144,13 @@ func (b *bench) process(program string, args ...string) result {
 				if !cmd.ProcessState.Success() {
 					b.t.Fatalf("%v failed: %.2000s", cmd.Args, p.Output())
 				}
+				cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 				return peak
 			}
 		}
 	})
+	r.cpu = cpu.Seconds()
+	return r
 }
 
 func (b *bench) sync(namespace string, specs ...string) result {

@@ -26,7 +26,10 @@ import (
 )
 
 const (
-	pageSize    = 500
+	// A list starts with pages of pageSize, and takes larger ones if the objects are small:
+	// the server's cost for each page grows with the length of the whole list.
+	pageSize, maxPageSize, pageBytes = 500, 5000, 2 << 20
+
 	readTimeout = 2 * time.Minute
 	readTries   = 4
 )
@@ -209,7 +212,7 @@ func (c *Client) list(ctx context.Context, q Query, visit func([]*policies.Objec
 			var page []*policies.Object
 			var meta metav1.ListMeta
 			err = retry(ctx, func(ctx context.Context) (err error) {
-				page, meta, err = c.page(ctx, q, options)
+				page, meta, err = c.page(ctx, q, &options)
 				return err
 			})
 			if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
@@ -228,9 +231,10 @@ func (c *Client) list(ctx context.Context, q Query, visit func([]*policies.Objec
 	return version, explainRead(err, "list", q.Kind.Resource.GroupResource())
 }
 
-func (c *Client) page(ctx context.Context, q Query, options metav1.ListOptions) ([]*policies.Object, metav1.ListMeta, error) {
+// page fetches one, and sets the limit for the next.
+func (c *Client) page(ctx context.Context, q Query, options *metav1.ListOptions) ([]*policies.Object, metav1.ListMeta, error) {
 	if q.Whole {
-		list, err := c.dynamic.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, options)
+		list, err := c.dynamic.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, *options)
 		if err != nil {
 			return nil, metav1.ListMeta{}, err
 		}
@@ -240,10 +244,11 @@ func (c *Client) page(ctx context.Context, q Query, options metav1.ListOptions) 
 		}
 		return page, metav1.ListMeta{ResourceVersion: list.GetResourceVersion(), Continue: list.GetContinue()}, err
 	}
-	list, err := c.metadata.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, options)
+	list, err := c.metadata.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, *options)
 	if err != nil {
 		return nil, metav1.ListMeta{}, err
 	}
+	options.Limit = int64(min(max(pageBytes*len(list.Items)/max(list.Size(), 1), pageSize), maxPageSize))
 	page := make([]*policies.Object, len(list.Items))
 	for i := range page {
 		page[i] = FromMetadata(q.Kind, list.Items[i].ObjectMeta)

@@ -28,7 +28,7 @@ func TestAKindIsListedOnceAsMetadataInPages(t *testing.T) {
 	engine, binding := w.bind(specs)
 	equal(t, engine.Scan(w.ctx, binding).Report().Summary.Drifted, 501)
 	equal(t, len(w.proxy.Requests()), 2)
-	equal(t, len(w.proxy.Requests("limit=500", "as=PartialObjectMetadataList")), 2)
+	equal(t, len(w.proxy.Requests("limit=", "as=PartialObjectMetadataList")), 2)
 
 	t.Log("an expired continue token starts the list again")
 	w.proxy.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
