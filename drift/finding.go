@@ -73,13 +73,10 @@ func (f Finding) IsDrift() bool {
 	return f.Result != Skipped && (f.Status != Orphaned || f.Action != None)
 }
 
-// CompareObject orders findings by their objects.
-func (f Finding) CompareObject(g Finding) int {
-	return cmp.Or(cmp.Compare(f.Kind, g.Kind), cmp.Compare(f.APIVersion, g.APIVersion), cmp.Compare(f.Namespace, g.Namespace), cmp.Compare(f.Name, g.Name))
-}
-
 // Compare orders findings by object, then by key.
-func (f Finding) Compare(g Finding) int { return cmp.Or(f.CompareObject(g), f.ID().Compare(g.ID())) }
+func (f Finding) Compare(g Finding) int {
+	return cmp.Or(cmp.Compare(f.Kind, g.Kind), cmp.Compare(f.APIVersion, g.APIVersion), cmp.Compare(f.Namespace, g.Namespace), cmp.Compare(f.Name, g.Name), f.ID().Compare(g.ID()))
+}
 
 // Change is everything that is to be written to one object.
 type Change struct {

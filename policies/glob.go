@@ -1,25 +1,17 @@
 package policies
 
 import (
-	"path"
-	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/metadrift/metadrift/internal/names"
 )
 
 const globCharacters = `*?[\`
 
-// glob is a path.Match pattern in which "/" is a character like any other.
 type glob string
 
 type globs []glob
-
-func hideSlashes(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
-
-// MatchGlob reports whether name matches a pattern as policies write them. A malformed pattern is an error.
-func MatchGlob(pattern, name string) (bool, error) {
-	return path.Match(hideSlashes(pattern), hideSlashes(name))
-}
 
 func (g glob) literal() bool { return !strings.ContainsAny(string(g), globCharacters) }
 
@@ -31,19 +23,13 @@ func (g glob) prefix() string {
 	return string(g)
 }
 
-func (gs globs) match(name string) bool {
-	return slices.ContainsFunc(gs, func(g glob) bool {
-		ok, err := MatchGlob(string(g), name)
-		return ok && err == nil
-	})
-}
+func (gs globs) match(name string) bool { return names.Match(name, gs...) }
 
 func (c *checker) globs(l list, where string) globs {
 	var out globs
 	for _, t := range l {
-		_, err := MatchGlob(t.Value, "")
 		switch {
-		case err != nil:
+		case !names.ValidGlob(t.Value):
 			c.errorf(t.Line, `%s: %s is not a valid glob; use * for any text, ? for one character and [a-z] for a range`, where, quote(t.Value))
 		case t.Value == "":
 			c.errorf(t.Line, "%s: an empty entry matches nothing; delete it", where)

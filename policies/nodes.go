@@ -6,18 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/names"
 )
-
-// The labels that a kubelet or cloud controller sets itself, then those that the
-// common node provisioners pass to the kubelet.
-var registrationLabels = globs{
-	"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/*", "topology.kubernetes.io/*",
-	"failure-domain.beta.kubernetes.io/*", "node.kubernetes.io/*", "*.node.kubernetes.io/*", "kubelet.kubernetes.io/*", "*.kubelet.kubernetes.io/*",
-	"eks.amazonaws.com/*", "alpha.eksctl.io/*", "cloud.google.com/*", "kubernetes.azure.com/*", "agentpool", "karpenter.sh/*", "kops.k8s.io/*",
-}
-
-// SetAtRegistration reports whether a Node that registers anew is known to come with this label.
-func SetAtRegistration(label string) bool { return registrationLabels.match(label) }
 
 // fragileNodeSelectors warns of policies that would stop matching a Node just when it needs them.
 func fragileNodeSelectors(all []*Policy) []Problem {
@@ -40,7 +30,7 @@ func fragileNodeSelectors(all []*Policy) []Problem {
 		for _, r := range p.target.selector {
 			switch _, renamed := p.remove[Key{Labels, r.Key()}]; {
 			case r.Matches(labels.Set{}) || renamed:
-			case SetAtRegistration(r.Key()) || restored[r.Key()]:
+			case names.SetAtRegistration(r.Key()) || restored[r.Key()]:
 				sturdy = true
 			default:
 				fragile = append(fragile, quote(r.Key()))

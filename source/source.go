@@ -117,9 +117,6 @@ type Source struct {
 	err      error
 }
 
-// IsURL reports whether location is a Git URL rather than a local path.
-func IsURL(location string) bool { return gitrepo.IsURL(location) }
-
 // New returns the source at a local path or a Git URL.
 func New(location string, opts Options) (*Source, error) {
 	opts.Git.MaxBytes, opts.Git.Timeout = cmp.Or(opts.Git.MaxBytes, DefaultGitMaxBytes), cmp.Or(opts.Git.Timeout, DefaultGitTimeout)
@@ -131,7 +128,7 @@ func New(location string, opts Options) (*Source, error) {
 	err := gitrepo.CheckRef(opts.Ref)
 	switch {
 	case err != nil:
-	case IsURL(location):
+	case gitrepo.IsURL(location):
 		s.repo, err = gitrepo.New(location, gitrepo.Options(opts.Git))
 	case opts.Ref != "":
 		err = s.useEnclosingRepo()
@@ -146,7 +143,7 @@ func New(location string, opts Options) (*Source, error) {
 
 // String returns the location, without any credentials that were typed into it.
 func (s *Source) String() string {
-	if IsURL(s.location) {
+	if gitrepo.IsURL(s.location) {
 		return s.repo.String()
 	}
 	return withoutUserinfo(s.location)

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/reconcile"
-	"github.com/metadrift/metadrift/policies"
 )
 
 const contextPlaceholder = "{context}"
@@ -32,13 +32,13 @@ type member struct {
 
 // members returns the clusters to work on. Those with the same path load it once.
 func (e *engineFlags) members(args []string) ([]*member, error) {
-	names, err := e.contextNames()
+	contexts, err := e.contextNames()
 	if err != nil {
 		return nil, err
 	}
 	var all []*member
 	loads := map[string]func(context.Context) (*reconcile.Revision, error){}
-	for _, name := range names {
+	for _, name := range contexts {
 		m := &member{engineFlags: *e, name: name}
 		if name != "" {
 			m.cluster.overrides.CurrentContext = name
@@ -70,7 +70,7 @@ func loadOnce(loader *reconcile.Loader) func(context.Context) (*reconcile.Revisi
 	}
 }
 
-func (e *engineFlags) contextNames() (names []string, err error) {
+func (e *engineFlags) contextNames() (contexts []string, err error) {
 	o := e.cluster.overrides
 	switch {
 	case len(e.contexts) == 0 && strings.Contains(e.source.Path, contextPlaceholder) && e.cluster.contextName()+e.scope.Vars["context"] == "":
@@ -86,17 +86,14 @@ func (e *engineFlags) contextNames() (names []string, err error) {
 	}
 	known := slices.Sorted(maps.Keys(raw.Contexts))
 	for _, pattern := range e.contexts {
-		matching := slices.DeleteFunc(slices.Clone(known), func(name string) bool {
-			ok, err := policies.MatchGlob(pattern, name)
-			return !ok || err != nil
-		})
+		matching := slices.DeleteFunc(slices.Clone(known), func(name string) bool { return !names.Match(name, pattern) })
 		if len(matching) == 0 {
 			return nil, fmt.Errorf("--contexts: the kubeconfig has no context %q; %s", pattern, hint.Choose(pattern, append(known, "another --kubeconfig")))
 		}
-		names = append(names, matching...)
+		contexts = append(contexts, matching...)
 	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
+	slices.Sort(contexts)
+	return slices.Compact(contexts), nil
 }
 
 // onEach works on all the clusters at once, so that one which is down holds up no other.

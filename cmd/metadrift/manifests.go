@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/gitrepo"
 	"github.com/metadrift/metadrift/internal/install"
 	"github.com/metadrift/metadrift/internal/report"
-	"github.com/metadrift/metadrift/source"
 )
 
 // secretKeys maps each flag that names a file to that file's key in the Git secret.
@@ -101,7 +101,7 @@ func (c *manifestsCommand) passOn(cmd *cobra.Command, location string) error {
 	if c.config.Loader == nil {
 		return nil // check has failed.
 	}
-	remote := source.IsURL(location) && !strings.HasPrefix(location, "file:")
+	remote := gitrepo.IsURL(location) && !strings.HasPrefix(location, "file:")
 	if remote {
 		c.URL = c.config.Loader.Source.String()
 	}

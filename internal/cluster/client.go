@@ -196,6 +196,16 @@ func (c *Client) Get(ctx context.Context, q Query, name string) (o *policies.Obj
 // ErrRelist means that a list could not be continued, and has to start again.
 var ErrRelist = errors.New("the list expired before its last page")
 
+// Relisting calls list again, a few times, for as long as it fails with ErrRelist.
+func Relisting(list func() error) (err error) {
+	for range 3 {
+		if err = list(); !errors.Is(err, ErrRelist) {
+			break
+		}
+	}
+	return err
+}
+
 // List calls visit with each page of objects, while it fetches the next.
 func (c *Client) List(ctx context.Context, q Query, visit func([]*policies.Object)) error {
 	_, err := c.list(ctx, q, visit)

@@ -222,7 +222,7 @@ func shape(b *reconcile.Binding) string {
 			targeted = append(targeted, t.Query)
 		}
 	}
-	return fmt.Sprint(targeted, len(b.Related), b.Errors)
+	return fmt.Sprintf("%#v %d %v", targeted, len(b.Related), b.Errors)
 }
 
 // watched merges what the targets, the expressions and the guard read into one query a kind.

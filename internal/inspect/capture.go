@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -31,7 +32,7 @@ func (c Capture) Check() error {
 		return errors.New(`--keys is missing; give globs such as --keys "team,node-role.kubernetes.io/*", or "*" for all`)
 	}
 	for _, pattern := range slices.Concat(c.Keys, c.Managers) {
-		if _, err := policies.MatchGlob(pattern, ""); err != nil {
+		if !names.ValidGlob(pattern) {
 			return fmt.Errorf("%q is not a valid glob; use * for any text, ? for one character and [a-z] for a range", pattern)
 		}
 	}
@@ -80,8 +81,8 @@ func (c Capture) values(o *policies.Object) (string, error) {
 	var b strings.Builder
 	var field policies.Field
 	for _, k := range keysOf(o) {
-		if !matchesAny(c.Keys, k.Name) || cluster.Masked(o.Kind, k) || k == policies.Ignore || setBySystem(o, k, owned[k]) ||
-			len(c.Managers) > 0 && !slices.ContainsFunc(owned[k], func(owner Owner) bool { return matchesAny(c.Managers, owner.Manager) }) {
+		if !names.Match(k.Name, c.Keys...) || cluster.Masked(o.Kind, k) || k == policies.Ignore || setBySystem(o, k, owned[k]) ||
+			len(c.Managers) > 0 && !slices.ContainsFunc(owned[k], func(owner Owner) bool { return names.Match(owner.Manager, c.Managers...) }) {
 			continue
 		}
 		if k.Field != field {

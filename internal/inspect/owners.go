@@ -3,7 +3,6 @@ package inspect
 
 import (
 	"context"
-	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -64,15 +64,8 @@ func setBySystem(o *policies.Object, k policies.Key, owners []Owner) bool {
 	ownedBy := func(managers []string) bool {
 		return slices.ContainsFunc(owners, func(owner Owner) bool { return slices.Contains(managers, owner.Manager) })
 	}
-	return matchesAny(systemKeys, k.Name) || ownedBy(systemManagers) ||
-		o.Kind == "Node" && k.Field == policies.Labels && policies.SetAtRegistration(k.Name) && !ownedBy(byHand)
-}
-
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		ok, err := policies.MatchGlob(pattern, name)
-		return ok && err == nil
-	})
+	return names.Match(k.Name, systemKeys...) || ownedBy(systemManagers) ||
+		o.Kind == "Node" && k.Field == policies.Labels && names.SetAtRegistration(k.Name) && !ownedBy(byHand)
 }
 
 // Objects says which objects to look at.
@@ -88,16 +81,19 @@ func (s Objects) each(ctx context.Context, visit func(cluster.Kind, *policies.Ob
 	seen := map[string]bool{}
 	for _, name := range s.Kinds {
 		r := s.Catalog.Resolve(strings.TrimSpace(name))
-		err := r.Err
-		for try := 0; r.Err == nil && (try == 0 || try < 3 && errors.Is(err, cluster.ErrRelist)); try++ {
-			err = s.Client.List(ctx, cluster.Query{Kind: r.Kind, Namespace: s.Namespace}, func(page []*policies.Object) {
+		if r.Err != nil {
+			errs = append(errs, r.Err)
+			continue
+		}
+		err := cluster.Relisting(func() error {
+			return s.Client.List(ctx, cluster.Query{Kind: r.Kind, Namespace: s.Namespace}, func(page []*policies.Object) {
 				for _, o := range page {
 					if id := path.Join(r.String(), o.Namespace, o.Name); !seen[id] && o.DeletionTimestamp == nil {
 						seen[id], errs = true, append(errs, visit(r.Kind, o))
 					}
 				}
 			})
-		}
+		})
 		errs = append(errs, err)
 	}
 	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -35,11 +34,10 @@ func (s *snapshot) widen(q cluster.Query) cluster.Query {
 func (s *snapshot) List(ctx context.Context, q cluster.Query, visit func([]*policies.Object)) error {
 	q = s.widen(q)
 	l := s.lists.Get(q, func() (l listing) {
-		l.err = cluster.ErrRelist
-		for try := 0; try < 3 && errors.Is(l.err, cluster.ErrRelist); try++ {
+		l.err = cluster.Relisting(func() error {
 			l.objects = nil
-			l.err = s.Reader.List(ctx, q, func(page []*policies.Object) { l.objects = append(l.objects, page...) })
-		}
+			return s.Reader.List(ctx, q, func(page []*policies.Object) { l.objects = append(l.objects, page...) })
+		})
 		return l
 	})
 	if l.err == nil {

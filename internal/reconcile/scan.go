@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/metadrift/metadrift/drift"
@@ -11,10 +10,7 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-const (
-	listsAtOnce = 4
-	listTries   = 3
-)
+const listsAtOnce = 4
 
 // Sweep is one reading of the cluster, and what is to be done about it.
 type Sweep struct {
@@ -70,11 +66,10 @@ func each[T any](list []T, limit int, f func(T)) {
 // scanKind keeps a kind's results only if all of it was read: the caps count on that.
 func (s *Sweep) scanKind(ctx context.Context, t *Target) {
 	var kind *Sweep
-	err := cluster.ErrRelist
-	for try := 0; try < listTries && errors.Is(err, cluster.ErrRelist); try++ {
+	err := cluster.Relisting(func() error {
 		kind = &Sweep{engine: s.engine, view: s.view}
-		err = s.engine.Reader.List(ctx, t.Query, func(page []*policies.Object) { kind.scanPage(ctx, t, page) })
-	}
+		return s.engine.Reader.List(ctx, t.Query, func(page []*policies.Object) { kind.scanPage(ctx, t, page) })
+	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {

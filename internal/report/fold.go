@@ -20,12 +20,16 @@ type group struct {
 	findings      []Finding // the first object's
 }
 
+func (f Finding) object() [5]string {
+	return [5]string{f.Context, f.APIVersion, f.Kind, f.Namespace, f.Name}
+}
+
 // byObject yields each object's findings from a sorted list.
 func byObject(findings []Finding) iter.Seq[[]Finding] {
 	return func(yield func([]Finding) bool) {
 		for len(findings) > 0 {
 			first := findings[0]
-			n := slices.IndexFunc(findings, func(f Finding) bool { return f.Context != first.Context || f.CompareObject(first.Finding) != 0 })
+			n := slices.IndexFunc(findings, func(f Finding) bool { return f.object() != first.object() })
 			if n < 0 {
 				n = len(findings)
 			}
