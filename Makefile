@@ -23,9 +23,10 @@ install: ## Install metadrift into GOBIN
 install-plugin: install ## Also link it as a kubectl plugin, with completion
 	cd "$(or $(shell go env GOBIN),$(shell go env GOPATH)/bin)" && ln -sf metadrift kubectl-metadrift && ln -sf metadrift kubectl_complete-metadrift
 
+# Go's test cache does not know which server a result came from, hence -count.
 test: assets ## Run every test, against a real kube-apiserver
 	@$(if $(RACE),,echo 'No C compiler was found, so the tests run without the race detector.')
-	go test $(RACE) -timeout 30m -parallel 4 ./...
+	go test $(RACE) -count 1 -timeout 30m -parallel 4 ./...
 
 lint: ## Run go vet, golangci-lint, and promtool and actionlint if they are installed
 	go vet ./...

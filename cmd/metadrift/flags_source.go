@@ -49,7 +49,7 @@ func (s *sourceFlags) add(cmd *cobra.Command) {
 }
 
 func sourceLocation(args []string) string {
-	return cmp.Or(append(args, os.Getenv(variable("source")), ".")...)
+	return cmp.Or(cmp.Or(args...), os.Getenv(variable("source")), ".")
 }
 
 func (s *sourceFlags) options() (source.Options, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -19,7 +20,7 @@ func newInit() *cobra.Command {
 		Example: "  metadrift init metadata --library cluster-api",
 		Args:    arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			dir := append(args, ".")[0]
+			dir := cmp.Or(cmp.Or(args...), ".")
 			names, err := scaffold.Write(dir, ci, libraries)
 			if err != nil {
 				return err

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/policytest"
@@ -14,7 +16,7 @@ func newTest() *cobra.Command {
 		Long:  "Run the MetadataPolicyTests in a folder or file, without a cluster.\n\nExits 1 if one fails.",
 		Args:  arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			failed, err := policytest.Run(cmd.Context(), cmd.OutOrStdout(), append(args, ".")[0], update)
+			failed, err := policytest.Run(cmd.Context(), cmd.OutOrStdout(), cmp.Or(cmp.Or(args...), "."), update)
 			if err != nil {
 				return err
 			}
