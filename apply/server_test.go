@@ -186,9 +186,13 @@ func TestARemovedAPIVersion(t *testing.T) {
 	s.opts.DryRun = false
 
 	wantError(t, s.try("k=v")[key("k")], false, "set apiVersion in each entry of metadata.managedFields")
-	wantError(t, s.try("-old")[key("old")], true, "would erase every manager's ownership")
-	if len(s.Get(s.ref).GetManagedFields()) != 1 {
-		t.Fatal("managedFields were lost")
+	// A 1.37 server keeps the entries, and then the removal may go ahead. Older ones would drop them.
+	if err := s.try("-old")[key("old")]; err != nil {
+		wantError(t, err, true, "would erase every manager's ownership")
+		s.has("old=v")
+	}
+	if entries := s.Get(s.ref).GetManagedFields(); len(entries) != 1 || entries[0].Manager != "creator" || !strings.Contains(entries[0].FieldsV1.GetRawString(), "f:spec") {
+		t.Fatalf("ownership was lost: %v", entries)
 	}
 	resource, name := s.Resource(s.ref)
 	cure := `[{"op":"replace","path":"/metadata/managedFields/0/apiVersion","value":"removed.example.com/v2"}]`

@@ -167,7 +167,7 @@ func (x *write) vet(p patch, removed []policies.Key) error {
 			return err
 		}
 	}
-	// When an entry names a version that no longer exists, the server accepts a
+	// When an entry names a version that no longer exists, an older server accepts a
 	// merge patch and drops managedFields whole. An apply fails instead, harmlessly.
 	if slices.ContainsFunc(x.object.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.APIVersion != x.object.APIVersion }) {
 		after, err := x.send(p, true)

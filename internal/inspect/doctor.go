@@ -98,7 +98,7 @@ func (d *Doctor) removedVersions(ctx context.Context, kind cluster.Kind, o *poli
 			continue
 		}
 		risks = append(risks, Risk{Check: "removed-version", Manager: entry.Manager,
-			Message: fmt.Sprintf("the managedFields entry of %s names %s, which is gone; every apply fails, and any other write erases all ownership", entry.Manager, entry.APIVersion),
+			Message: fmt.Sprintf("the managedFields entry of %s names %s, which is gone; every apply fails, and any other write may erase all ownership", entry.Manager, entry.APIVersion),
 			Fix: fmt.Sprintf(`kubectl patch it with --type=json -p '[{"op":"replace","path":"/metadata/managedFields/%d/apiVersion","value":"%s"}]', with all such entries in one patch`,
 				i, kind.APIVersion())})
 	}
