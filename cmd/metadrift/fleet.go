@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,14 @@ func (e *engineFlags) addFleet(cmd *cobra.Command) {
 	complete(cmd, "contexts", e.cluster.completeContexts)
 }
 
+// fillInContext gives vars.context and --path the context's name, unless --var has given another.
+func (e *engineFlags) fillInContext() {
+	if name := cmp.Or(e.scope.Vars["context"], e.cluster.contextName()); name != "" {
+		e.scope.Vars["context"] = name
+		e.source.Path = strings.ReplaceAll(e.source.Path, contextPlaceholder, name)
+	}
+}
+
 // member is the flags as they apply to one cluster.
 type member struct {
 	engineFlags
@@ -40,14 +49,11 @@ func (e *engineFlags) members(args []string) ([]*member, error) {
 	loads := map[string]func(context.Context) (*reconcile.Revision, error){}
 	for _, name := range contexts {
 		m := &member{engineFlags: *e, name: name}
+		m.scope.Vars = maps.Clone(e.scope.Vars)
 		if name != "" {
-			m.cluster.overrides.CurrentContext = name
+			m.cluster.overrides.CurrentContext, m.scope.Vars["context"] = name, name
 		}
-		context := m.cluster.contextName()
-		if m.scope.Vars = maps.Clone(e.scope.Vars); context != "" && (name != "" || m.scope.Vars["context"] == "") {
-			m.scope.Vars["context"] = context
-		}
-		m.source.Path = strings.ReplaceAll(m.source.Path, contextPlaceholder, m.scope.Vars["context"])
+		m.fillInContext()
 		if loads[m.source.Path] == nil {
 			loader, err := m.source.loader(args)
 			if err != nil {

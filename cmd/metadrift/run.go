@@ -42,10 +42,7 @@ func (d *daemonFlags) add(cmd *cobra.Command) {
 // check validates the flags and fills in config, all but the cluster.
 func (d *daemonFlags) check(cmd *cobra.Command, args []string) (err error) {
 	c := &d.config
-	if name := d.cluster.contextName(); name != "" && d.scope.Vars["context"] == "" {
-		d.scope.Vars["context"] = name
-	}
-	d.source.Path = strings.ReplaceAll(d.source.Path, contextPlaceholder, cmp.Or(d.scope.Vars["context"], contextPlaceholder))
+	d.fillInContext()
 	if c.Loader, err = d.engineFlags.check(cmd, args); err != nil {
 		return err
 	}
