@@ -8,14 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
 
 // clearOmittedMaps takes out of our managedFields entry each map that the apply
 // will not name. The server would otherwise read the omission as our giving the
 // map up, and delete it with every key that has no owner.
-func (x *write) clearOmittedMaps(claims drift.Claims, b body) (cleared bool, err error) {
+func (x *write) clearOmittedMaps(claims ownership.Claims, b body) (cleared bool, err error) {
 	omitted := fieldpath.NewSet()
 	for _, field := range []policies.Field{policies.Labels, policies.Annotations} {
 		if claims.Maps[field] && len(*b.field(field)) == 0 {
@@ -30,7 +30,7 @@ func (x *write) clearOmittedMaps(claims drift.Claims, b body) (cleared bool, err
 	if err != nil {
 		return false, explain(err, x.request.Resource)
 	}
-	at := slices.IndexFunc(live.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return drift.IsOurs(e, x.opts.Manager) })
+	at := slices.IndexFunc(live.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return ownership.IsOurs(e, x.opts.Manager) })
 	if live.ResourceVersion != x.object.ResourceVersion || at < 0 {
 		return false, ErrStale
 	}

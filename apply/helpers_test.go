@@ -15,6 +15,7 @@ import (
 	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/sandbox"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -109,9 +110,9 @@ func (s *subject) has(want ...string) {
 	}
 }
 
-func (s *subject) ours() drift.Claims {
+func (s *subject) ours() ownership.Claims {
 	s.t.Helper()
-	claims, err := drift.OurClaims(s.change().Object, us)
+	claims, err := ownership.Ours(s.change().Object, us)
 	sandbox.Must(s.t, err)
 	return claims
 }

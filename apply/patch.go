@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -59,7 +59,7 @@ func (x *write) pinned() body {
 
 // applyBody holds every key that we own and that is still present, even one
 // about to be removed: leaving it out could take its whole map with it.
-func (x *write) applyBody(claims drift.Claims) body {
+func (x *write) applyBody(claims ownership.Claims) body {
 	b := x.pinned()
 	b.TypeMeta, b.Metadata.Name, b.Metadata.Namespace = x.object.TypeMeta, x.object.Name, x.object.Namespace
 	for k := range claims.Keys {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -52,14 +53,14 @@ func (x *write) fail(err error, keys ...policies.Key) {
 	}
 }
 
-func (x *write) check() (drift.Claims, error) {
+func (x *write) check() (ownership.Claims, error) {
 	switch {
 	case x.object.UID == "" || x.object.ResourceVersion == "":
-		return drift.Claims{}, errors.New("the object has no uid or resourceVersion; read it from the API server first")
+		return ownership.Claims{}, errors.New("the object has no uid or resourceVersion; read it from the API server first")
 	case x.request.Busy && !x.change.OnlyAdds():
-		return drift.Claims{}, errors.New("only a change that adds missing keys may go without a resourceVersion")
+		return ownership.Claims{}, errors.New("only a change that adds missing keys may go without a resourceVersion")
 	}
-	claims, err := drift.OurClaims(x.object, x.opts.Manager)
+	claims, err := ownership.Ours(x.object, x.opts.Manager)
 	if claims.Keys[policies.LastApplied] {
 		claims.Other = policies.LastApplied.String()
 	}
@@ -105,7 +106,7 @@ func (x *write) holdRemovals() {
 	}
 }
 
-func (x *write) apply(claims drift.Claims) error {
+func (x *write) apply(claims ownership.Claims) error {
 	body := x.applyBody(claims)
 	cleared, err := x.clearOmittedMaps(claims, body)
 	if err != nil {
@@ -184,7 +185,7 @@ func (x *write) vet(p patch, removed []policies.Key) error {
 // ownsMoreThan reports whether some entry should outlast the removal of these keys.
 func ownsMoreThan(o *policies.Object, removed []policies.Key) bool {
 	return slices.ContainsFunc(o.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		claims, err := drift.ReadClaims(entry)
+		claims, err := ownership.Read(entry)
 		for _, k := range removed {
 			delete(claims.Keys, k)
 		}

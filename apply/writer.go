@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -31,16 +31,20 @@ type Options struct {
 
 // Validate checks the options without connecting to anything.
 func (o Options) Validate() error {
-	switch m := o.Manager; {
+	_, err := parseExcuses(o.AllowSideEffects)
+	return cmp.Or(checkManager(o.Manager), err)
+}
+
+func checkManager(m string) error {
+	switch {
 	case strings.HasPrefix(m, "kubectl"):
 		return fmt.Errorf("field manager %q: Flux takes over the fields of any manager whose name starts with kubectl; choose another name", m)
-	case m == "before-first-apply":
+	case m == ownership.BeforeFirstApply:
 		return fmt.Errorf("field manager %q is the API server's own; choose another name", m)
 	case len(m) > 128 || strings.ContainsFunc(m, func(r rune) bool { return !unicode.IsPrint(r) }):
 		return fmt.Errorf("field manager %q: use at most 128 printable characters", m)
 	}
-	_, err := parseExcuses(o.AllowSideEffects)
-	return err
+	return nil
 }
 
 // Writer writes changes. It is safe for concurrent use.
@@ -53,16 +57,19 @@ type Writer struct {
 
 // New returns a Writer for the cluster that config names.
 func New(config *rest.Config, opts Options) (*Writer, error) {
-	if err := opts.Validate(); err != nil {
-		return nil, err
-	}
 	opts.Manager = cmp.Or(opts.Manager, drift.DefaultManager)
 	w := &Writer{opts: opts}
-	var errs [3]error
-	w.excuses, errs[0] = parseExcuses(opts.AllowSideEffects)
-	w.metadata, errs[1] = metadata.NewForConfig(config)
-	w.dynamic, errs[2] = dynamic.NewForConfig(config)
-	if err := errors.Join(errs[:]...); err != nil {
+	err := checkManager(opts.Manager)
+	if err != nil {
+		return nil, err
+	}
+	if w.excuses, err = parseExcuses(opts.AllowSideEffects); err != nil {
+		return nil, err
+	}
+	if w.metadata, err = metadata.NewForConfig(config); err != nil {
+		return nil, err
+	}
+	if w.dynamic, err = dynamic.NewForConfig(config); err != nil {
 		return nil, err
 	}
 	return w, nil

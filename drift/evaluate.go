@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -54,7 +55,7 @@ func Evaluate(ctx context.Context, rules *policies.Rules, o *policies.Object, op
 	}
 	opts.Manager = cmp.Or(opts.Manager, DefaultManager)
 	e := &evaluation{ctx: ctx, rules: rules, live: o, opts: opts}
-	claims, err := OurClaims(o, opts.Manager)
+	claims, err := ownership.Ours(o, opts.Manager)
 	for err == nil {
 		decision, unsettled := e.converge(claims.Keys)
 		if err = e.err; err == nil && len(unsettled) == 0 {
@@ -159,7 +160,7 @@ func (e *evaluation) settle(o *policies.Object, ours map[policies.Key]bool) (*po
 
 func (e *evaluation) otherManagers(k policies.Key) []string {
 	if e.others == nil && e.err == nil {
-		e.others, e.err = otherManagers(e.live, e.opts.Manager)
+		e.others, e.err = ownership.Others(e.live, e.opts.Manager)
 	}
 	return e.others[k]
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -40,7 +41,7 @@ func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Sta
 	if k.present {
 		f.Have, f.Managers = new(k.value), append(f.Managers, k.others()...)
 		if k.ours {
-			f.Managers = insertSorted(f.Managers, e.opts.Manager)
+			f.Managers = ownership.With(f.Managers, e.opts.Manager)
 		}
 		if id == policies.LastApplied {
 			f.Have = new(Hidden)

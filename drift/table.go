@@ -3,6 +3,7 @@ package drift
 import (
 	"slices"
 
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -74,10 +75,8 @@ func whyReported(f Finding, w policies.Want) string {
 		return "the policy is in audit mode"
 	case len(f.Managers) == 0:
 		return "nobody owns this value, so it is not ours to replace; use mode: enforce"
-	case slices.Contains(f.Managers, beforeFirstApply):
-		return beforeFirstApply + " is the server's name for whoever wrote the object while it had no managedFields; name it in takeOverFrom, or use mode: enforce"
+	case slices.Contains(f.Managers, ownership.BeforeFirstApply):
+		return ownership.BeforeFirstApply + " is " + ownership.BeforeFirstApplyMeans + "; name it in takeOverFrom, or use mode: enforce"
 	}
 	return "another writer owns this value; name it in takeOverFrom, or use mode: enforce"
 }
-
-const beforeFirstApply = "before-first-apply"

@@ -129,6 +129,14 @@ func (t text) MarshalYAML() (any, error) {
 	return yamldoc.String(t.Value), nil
 }
 
+func (l list) strings() []string {
+	out := make([]string, len(l))
+	for i, t := range l {
+		out[i] = t.Value
+	}
+	return out
+}
+
 func (l list) MarshalYAML() (any, error) {
 	n := &yaml.Node{}
 	err := n.Encode([]text(l))

@@ -28,9 +28,9 @@ func (gs globs) match(name string) bool { return names.Match(name, gs...) }
 func (c *checker) globs(l list, where string) globs {
 	var out globs
 	for _, t := range l {
-		switch {
-		case !names.ValidGlob(t.Value):
-			c.errorf(t.Line, `%s: %s is not a valid glob; use * for any text, ? for one character and [a-z] for a range`, where, quote(t.Value))
+		switch err := names.CheckGlob(t.Value); {
+		case err != nil:
+			c.errorf(t.Line, "%s: %v", where, err)
 		case t.Value == "":
 			c.errorf(t.Line, "%s: an empty entry matches nothing; delete it", where)
 		case strings.HasPrefix(t.Value, "!") || strings.Contains(t.Value, "[!"):

@@ -39,6 +39,7 @@ func (s *Set) Policies() []*Policy { return slices.Clone(s.policies) }
 func (s *Set) Warnings() []Problem { return slices.Clone(s.warnings) }
 
 // YAML returns the policies in one canonical form, which loads as the same set.
+// Each is a document of its own, and no line but the separator between them is "---".
 func (s *Set) YAML() ([]byte, error) {
 	documents := make([]*document, len(s.policies))
 	for i, p := range s.policies {

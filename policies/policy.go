@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/metadrift/metadrift/internal/yamldoc"
 )
 
 // Mode says how far a policy may go.
@@ -68,30 +66,11 @@ func (p *Policy) Kinds() []string { return p.document.Spec.Target.Kinds.strings(
 // Optional reports whether a cluster may lack the policy's kinds.
 func (p *Policy) Optional() bool { return p.document.Spec.Target.Optional }
 
-// Exclusions lists what target.exclude holds, each as "field: value".
-func (p *Policy) Exclusions() []string {
-	var out []string
-	exclude := p.document.Spec.Target.Exclude
-	for _, name := range exclude.Names {
-		out = append(out, "names: "+name.Value)
-	}
-	for _, name := range exclude.Namespaces {
-		out = append(out, "namespaces: "+name.Value)
-	}
-	if s := p.target.excludeSelector; s != nil {
-		out = append(out, "selector: "+labels.NewSelector().Add(s...).String())
-	}
-	return out
-}
-
-// YAML returns the policy in the canonical form of [Set.YAML].
-func (p *Policy) YAML() ([]byte, error) { return yamldoc.Encode(p.document) }
-
 // Writes reports whether the policy may change objects: it is not audit-only or suspended.
 func (p *Policy) Writes() bool { return p.mode != Audit && !p.document.Spec.Suspend }
 
-// ReadsWhole reports whether an expression reads more of a target than its metadata.
-func (p *Policy) ReadsWhole() bool {
+// readsWhole reports whether an expression reads more of a target than its metadata.
+func (p *Policy) readsWhole() bool {
 	return slices.ContainsFunc(p.expressions, func(e *expression) bool { return e.wholeObject })
 }
 
@@ -134,14 +113,6 @@ func (p *Policy) copies(k Key) bool {
 }
 
 var namespaceName = Key{Labels, "kubernetes.io/metadata.name"}
-
-func (l list) strings() []string {
-	out := make([]string, len(l))
-	for i, t := range l {
-		out[i] = t.Value
-	}
-	return out
-}
 
 // isCoreKind reports whether a kind, as kubectl takes it, is one of these lowercase names in the core group.
 func isCoreKind(kind string, names ...string) bool {

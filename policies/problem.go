@@ -27,6 +27,7 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
+// String returns one line with the place, the policy and the message.
 func (p Problem) String() string {
 	if p.Policy == "" {
 		return fmt.Sprintf("%s: %s", p.Position, p.Message)

@@ -31,7 +31,7 @@ func NewRules(targeting, unplaced []*Policy, vars map[string]string) *Rules {
 	r := &Rules{policies: slices.Clone(targeting), unplaced: slices.Clone(unplaced), vars: maps.Clone(vars),
 		naming: map[Key][]*Policy{}, byLabel: map[[2]string][]int{}}
 	for i, p := range r.policies {
-		r.whole = r.whole || p.ReadsWhole()
+		r.whole = r.whole || p.readsWhole()
 		for _, k := range slices.AppendSeq(slices.Collect(maps.Keys(p.set)), maps.Keys(p.require)) {
 			r.naming[k] = append(r.naming[k], p)
 		}

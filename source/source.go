@@ -79,7 +79,8 @@ type Problem struct {
 	Message string
 }
 
-func (p Problem) Error() string {
+// String returns "file:line: message".
+func (p Problem) String() string {
 	if p.Line == 0 {
 		return p.File + ": " + p.Message
 	}
@@ -96,7 +97,7 @@ type InvalidError struct {
 func (e *InvalidError) Error() string {
 	lines := make([]string, len(e.Problems))
 	for i, p := range e.Problems {
-		lines[i] = p.Error()
+		lines[i] = p.String()
 	}
 	return strings.Join(lines, "\n")
 }

@@ -7,7 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -46,9 +46,9 @@ func TestTheCacheKeepsOwnershipAndLittleElse(t *testing.T) {
 	for _, fields := range []string{labelled, `{"f:metadata":{"f:annotations":{}}}`, `{"f:metadata":{"f:finalizers":{"v:\"bulk\"":{}},"f:labels":{"f:k":{}}}}`,
 		`{"f:spec":{"f:bulk":{}},"f:status":{"f:bulk":{}}}`} {
 		o := node("1", "a", fields)
-		before, _ := drift.ReadClaims(o.ManagedFields[0])
+		before, _ := ownership.Read(o.ManagedFields[0])
 		new(compactor).compact(o)
-		after, err := drift.ReadClaims(o.ManagedFields[0])
+		after, err := ownership.Read(o.ManagedFields[0])
 		if err != nil || !reflect.DeepEqual(before.Keys, after.Keys) || !reflect.DeepEqual(before.Maps, after.Maps) || (before.Other == "") != (after.Other == "") ||
 			strings.Contains(o.ManagedFields[0].FieldsV1.GetRawString(), "bulk") || o.Annotations[policies.LastApplied.Name] != "*******" {
 			t.Errorf("%s became %s (%v), with %v", fields, o.ManagedFields[0].FieldsV1, err, o.Annotations)

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
+	"github.com/metadrift/metadrift/internal/yamldoc"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -133,7 +133,7 @@ func (m *memory) revision() (*reconcile.Revision, error) {
 	}
 	// Each policy is a document of its own, since together they may be more than one file can hold.
 	var documents []policies.Document
-	for text := range bytes.SplitSeq(rendered, []byte("\n---\n")) {
+	for text := range yamldoc.Split(rendered) {
 		documents = append(documents, policies.Document{File: "the saved revision", Data: text})
 	}
 	set, err := policies.Load(documents...)

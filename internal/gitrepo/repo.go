@@ -17,16 +17,16 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
-// Options say how to reach a repository. Files are read anew for every connection.
+// Options are source.GitOptions, which says what they mean. The compiler keeps the two alike, as one is converted to the other.
 type Options struct {
 	Username        string
-	PasswordFile    string // a password or token; for SSH, the key's passphrase
+	PasswordFile    string
 	BearerTokenFile string
 	CAFile          string
 	CertFile        string
 	KeyFile         string
 	Proxy           string
-	AllowPlainHTTP  bool // credentials may go over http://
+	AllowPlainHTTP  bool
 
 	GitHubAppID             string
 	GitHubAppInstallationID string

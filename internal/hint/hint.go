@@ -1,4 +1,4 @@
-// Package hint words the suggestions that error messages end with.
+// Package hint words the parts that messages share: suggestions, lists and counts.
 package hint
 
 import (

@@ -32,8 +32,8 @@ func (c Capture) Check() error {
 		return errors.New(`--keys is missing; give globs such as --keys "team,node-role.kubernetes.io/*", or "*" for all`)
 	}
 	for _, pattern := range slices.Concat(c.Keys, c.Managers) {
-		if !names.ValidGlob(pattern) {
-			return fmt.Errorf("%q is not a valid glob; use * for any text, ? for one character and [a-z] for a range", pattern)
+		if err := names.CheckGlob(pattern); err != nil {
+			return err
 		}
 	}
 	return nil

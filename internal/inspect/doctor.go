@@ -10,8 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/memo"
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
@@ -29,7 +30,7 @@ type Doctor struct {
 	Binding *reconcile.Binding
 	Engine  *reconcile.Engine
 
-	versions reconcile.Memo[cluster.Kind, func(apiVersion string) bool]
+	versions memo.Table[cluster.Kind, func(apiVersion string) bool]
 }
 
 // Examine checks every object.
@@ -61,10 +62,10 @@ func (d *Doctor) Examine(ctx context.Context) *Diagnosis {
 // wipes finds each map that an applier would delete by omitting it. Any other
 // entry's naming the map stops that, even with no key in it or one that is gone.
 func (d *Doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err error) {
-	claims := make([]drift.Claims, len(o.ManagedFields))
+	claims := make([]ownership.Claims, len(o.ManagedFields))
 	claimants := map[policies.Field][]int{}
 	for i, entry := range o.ManagedFields {
-		if claims[i], err = drift.ReadClaims(entry); err != nil {
+		if claims[i], err = ownership.Read(entry); err != nil {
 			return nil, err
 		}
 		for field := range claims[i].Maps {

@@ -12,6 +12,7 @@ import (
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -94,7 +95,7 @@ func (e Explanation) WriteText(w io.Writer, style report.Style) error {
 		if k.Value != nil {
 			value = "=" + report.Value(*k.Value)
 		}
-		fmt.Fprintf(&b, "  %s %s%s\n", strings.TrimSuffix(string(k.Field), "s"), report.Line(k.Key), value)
+		fmt.Fprintf(&b, "  %s%s\n", report.Key(k.Field, k.Key), value)
 		if k.Value != nil && len(k.Managers) == 0 {
 			detail("owned by nobody")
 		}
@@ -120,8 +121,8 @@ func (m Owner) String() string {
 	if m.Time != nil {
 		how += ", " + m.Time.Format(time.RFC3339)
 	}
-	if m.Manager == "before-first-apply" {
-		how += "; the server's name for whoever wrote the object while it had no managedFields"
+	if m.Manager == ownership.BeforeFirstApply {
+		how += "; " + ownership.BeforeFirstApplyMeans
 	}
 	return m.Manager + " (" + how + ")"
 }

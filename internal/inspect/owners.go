@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/names"
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -25,7 +25,7 @@ type Owner struct {
 func owners(o *policies.Object) (map[policies.Key][]Owner, error) {
 	all := map[policies.Key][]Owner{}
 	for _, entry := range o.ManagedFields {
-		claims, err := drift.ReadClaims(entry)
+		claims, err := ownership.Read(entry)
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@
 package names
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -9,10 +10,12 @@ import (
 
 func hideSlashes(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
 
-// ValidGlob reports whether a pattern is well formed.
-func ValidGlob(pattern string) bool {
-	_, err := path.Match(hideSlashes(pattern), "")
-	return err == nil
+// CheckGlob returns an error if a pattern is malformed.
+func CheckGlob(pattern string) error {
+	if _, err := path.Match(hideSlashes(pattern), ""); err != nil {
+		return fmt.Errorf("%.200q is not a valid glob; use * for any text, ? for one character and [a-z] for a range", pattern)
+	}
+	return nil
 }
 
 // Match reports whether name matches any of the globs: path.Match patterns in which "/" is a character like any other.

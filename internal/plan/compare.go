@@ -85,7 +85,11 @@ func Make(ctx context.Context, in Input) *Plan {
 
 	p := &Plan{Report: sweep.Report(), Base: in.Base.ID}
 	changed := p.keepDifferences(base, head)
-	p.Policies = policyChanges(in.Base.Set, in.Head.Set, base, head)
+	changes, err := policyChanges(in.Base.Set, in.Head.Set, base, head)
+	if err != nil {
+		p.Fail("", err)
+	}
+	p.Policies = report.NotNull(changes)
 	caps := sweep.Cap(ctx)
 	p.Caps = slices.DeleteFunc([]string{caps.Removals, caps.Changes}, func(reason string) bool { return reason == "" })
 	if len(changed) > 0 {

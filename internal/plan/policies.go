@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 
@@ -24,21 +23,29 @@ func without(list, other []string) []string {
 	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return slices.Contains(other, s) })
 }
 
-func policyChanges(baseSet, headSet *policies.Set, base, head *side) []PolicyChange {
-	changes, old := map[string]*PolicyChange{}, map[string]*policies.Policy{}
-	for _, p := range baseSet.Policies() {
-		old[p.Name()], changes[p.Name()] = p, &PolicyChange{Name: p.Name(), Change: "deleted"}
+func policyChanges(baseSet, headSet *policies.Set, base, head *side) ([]PolicyChange, error) {
+	before, err := definitions(baseSet)
+	if err != nil {
+		return nil, err
 	}
-	for _, p := range headSet.Policies() {
-		c := &PolicyChange{Name: p.Name(), Change: "added"}
-		if was := old[p.Name()]; was != nil {
-			before, beforeErr := was.YAML()
-			after, afterErr := p.YAML()
-			if c.Change, c.DroppedExclusions = "changed", without(was.Exclusions(), p.Exclusions()); beforeErr == nil && afterErr == nil && bytes.Equal(before, after) {
-				c.Change = "unchanged"
-			}
+	after, err := definitions(headSet)
+	if err != nil {
+		return nil, err
+	}
+	changes := map[string]*PolicyChange{}
+	for name := range before {
+		changes[name] = &PolicyChange{Name: name, Change: "deleted"}
+	}
+	for name, now := range after {
+		c := &PolicyChange{Name: name, Change: "added"}
+		switch was, existed := before[name]; {
+		case existed && was.text == now.text:
+			c.Change = "unchanged"
+		case existed:
+			c.Change = "changed"
+			c.DroppedExclusions = without(was.exclusions, now.exclusions)
 		}
-		changes[p.Name()] = c
+		changes[name] = c
 	}
 	for id, now := range head.verdicts {
 		object, was := id.Kind.Kind+" "+report.ObjectName(id.Namespace, id.Name), base.verdicts[id].Matched
@@ -49,7 +56,7 @@ func policyChanges(baseSet, headSet *policies.Set, base, head *side) []PolicyCha
 			changes[name].Leaving = append(changes[name].Leaving, object)
 		}
 	}
-	out := []PolicyChange{}
+	var out []PolicyChange
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
 		if c := changes[name]; c.Change != "unchanged" || len(c.Entering)+len(c.Leaving) > 0 {
 			slices.Sort(c.Entering)
@@ -57,5 +64,5 @@ func policyChanges(baseSet, headSet *policies.Set, base, head *side) []PolicyCha
 			out = append(out, PolicyChange{"", c.Name, c.Change, report.NotNull(c.Entering), report.NotNull(c.Leaving), report.NotNull(c.DroppedExclusions)})
 		}
 	}
-	return out
+	return out, nil
 }

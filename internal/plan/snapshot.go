@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/memo"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -17,8 +18,8 @@ type snapshot struct {
 	// whole are the kinds that either side may, and does, read whole.
 	whole map[schema.GroupKind]bool
 
-	lists   reconcile.Memo[cluster.Query, listing]
-	objects reconcile.Memo[cluster.Query, listing]
+	lists   memo.Table[cluster.Query, listing]
+	objects memo.Table[cluster.Query, listing]
 }
 
 type listing struct {

@@ -91,7 +91,7 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 	engine := reconcile.Engine{Settings: reconcile.Defaults(), Reader: dump, Seen: func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
 		after, findings := v.Change.After(), []string{}
 		for _, f := range v.Findings {
-			findings = append(findings, fmt.Sprintf("%s %s is %s", strings.TrimSuffix(string(f.Field), "s"), f.Key, f.Status))
+			findings = append(findings, fmt.Sprintf("%s is %s", report.Key(f.Field, f.Key), f.Status))
 		}
 		mu.Lock()
 		defer mu.Unlock()

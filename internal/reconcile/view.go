@@ -9,6 +9,7 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/memo"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -33,8 +34,8 @@ type view struct {
 	hold    Hold
 	depth   int // 0 shows them as they are
 
-	reads       Memo[readKey, read]
-	projections *Memo[projectionKey, drift.Change]
+	reads       memo.Table[readKey, read]
+	projections *memo.Table[projectionKey, drift.Change]
 	written     sync.Map // ObjectID -> *policies.Object, nil if it is gone
 }
 
@@ -53,27 +54,6 @@ type projectionKey struct {
 	depth int
 }
 
-// Memo computes each value once, however many ask at the same time.
-type Memo[K comparable, V any] struct {
-	mu     sync.Mutex
-	values map[K]func() V
-}
-
-// Get returns the key's value.
-func (m *Memo[K, V]) Get(key K, compute func() V) V {
-	m.mu.Lock()
-	if m.values == nil {
-		m.values = map[K]func() V{}
-	}
-	value := m.values[key]
-	if value == nil {
-		value = sync.OnceValue(compute)
-		m.values[key] = value
-	}
-	m.mu.Unlock()
-	return value()
-}
-
 func (e *Engine) newView(b *Binding, hold Hold) *view {
 	v := &view{engine: e, binding: b, depth: chainDepth}
 	v.setHold(hold)
@@ -81,7 +61,9 @@ func (e *Engine) newView(b *Binding, hold Hold) *view {
 }
 
 // setHold may be called only while nothing else uses the view.
-func (v *view) setHold(hold Hold) { v.hold, v.projections = hold, &Memo[projectionKey, drift.Change]{} }
+func (v *view) setHold(hold Hold) {
+	v.hold, v.projections = hold, &memo.Table[projectionKey, drift.Change]{}
+}
 
 // Verdict is a decision, and the other objects that it rests on.
 type Verdict struct {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/metadrift/metadrift/policies"
 )
 
 // Line makes text from a cluster or a policy safe on a terminal: one line, with no control characters.
@@ -36,6 +38,11 @@ func Value(s string) string {
 		return s
 	}
 	return strconv.Quote(s)
+}
+
+// Key returns "label team" or "annotation note".
+func Key(field policies.Field, name string) string {
+	return strings.TrimSuffix(string(field), "s") + " " + Line(name)
 }
 
 // ObjectName returns "namespace/name", or "name" for a cluster-scoped object.

@@ -110,7 +110,7 @@ func sign(f drift.Finding) string {
 
 // change is `label team=a`, or `label team: b -> a`.
 func change(f drift.Finding) string {
-	key := strings.TrimSuffix(string(f.Field), "s") + " " + Line(f.Key)
+	key := Key(f.Field, f.Key)
 	switch {
 	case f.Have != nil && f.Want != nil && *f.Have != *f.Want:
 		return key + ": " + Value(*f.Have) + " -> " + Value(*f.Want)

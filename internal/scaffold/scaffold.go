@@ -13,8 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/metadrift/metadrift"
+	_ "github.com/metadrift/metadrift" // fills in shipped.Files
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/shipped"
 )
 
 //go:embed starter
@@ -24,7 +25,7 @@ const library = "policies/library"
 
 // Libraries returns the names that --library takes.
 func Libraries() (names []string) {
-	entries, _ := metadrift.Files.ReadDir(library) // It is embedded.
+	entries, _ := shipped.Files.ReadDir(library) // It is embedded.
 	for _, e := range entries {
 		names = append(names, e.Name())
 	}
@@ -48,15 +49,15 @@ func Write(dir, ci string, libraries []string) ([]string, error) {
 		})
 	}
 	errs := []error{add(starter, "starter/base", "base"), add(starter, "starter/clusters", "clusters"),
-		add(metadrift.Files, "policies/policy.schema.json", ".schema/policy.schema.json")}
+		add(shipped.Files, "policies/policy.schema.json", ".schema/policy.schema.json")}
 	if workflow, ok := workflows[ci]; ok {
-		errs = append(errs, add(metadrift.Files, workflow[0], workflow[1]))
+		errs = append(errs, add(shipped.Files, workflow[0], workflow[1]))
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(libraries))) {
 		if !slices.Contains(Libraries(), name) {
 			return nil, fmt.Errorf("the library has no %q; %s", name, hint.Choose(name, Libraries()))
 		}
-		errs = append(errs, add(metadrift.Files, path.Join(library, name), "library/"+name))
+		errs = append(errs, add(shipped.Files, path.Join(library, name), "library/"+name))
 		files["base/kustomization.yaml"] = fmt.Appendf(files["base/kustomization.yaml"], "  - ../library/%s\n", name)
 	}
 	names := slices.Sorted(maps.Keys(files))

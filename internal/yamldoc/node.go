@@ -114,3 +114,14 @@ func Encode[T any](documents ...T) ([]byte, error) {
 	}
 	return out.Bytes(), nil
 }
+
+// Split yields the documents that Encode joined. It is not for what people have typed, which has other separators too.
+func Split(stream []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for document := range bytes.SplitSeq(bytes.TrimSuffix(stream, []byte("\n")), []byte("\n---\n")) {
+			if len(document) > 0 && !yield(document) {
+				return
+			}
+		}
+	}
+}

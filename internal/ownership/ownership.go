@@ -1,4 +1,5 @@
-package drift
+// Package ownership reads from managedFields who owns which label and annotation.
+package ownership
 
 import (
 	"fmt"
@@ -9,6 +10,13 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/metadrift/metadrift/policies"
+)
+
+const (
+	// BeforeFirstApply is the manager that gets all of an object when it is applied to while it has no managedFields.
+	BeforeFirstApply = "before-first-apply"
+	// BeforeFirstApplyMeans goes with that name wherever it is shown.
+	BeforeFirstApplyMeans = "the server's name for whoever wrote the object while it had no managedFields"
 )
 
 // Claims is what one managedFields entry owns.
@@ -26,18 +34,18 @@ func IsOurs(entry metav1.ManagedFieldsEntry, manager string) bool {
 	return entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 }
 
-// OurClaims reads the entry of our field manager. It is empty if there is none.
-func OurClaims(o *policies.Object, manager string) (Claims, error) {
+// Ours reads the entry of our field manager. It is empty if there is none.
+func Ours(o *policies.Object, manager string) (Claims, error) {
 	for _, entry := range o.ManagedFields {
 		if IsOurs(entry, manager) {
-			return ReadClaims(entry)
+			return Read(entry)
 		}
 	}
 	return Claims{}, nil
 }
 
-// ReadClaims parses one entry.
-func ReadClaims(entry metav1.ManagedFieldsEntry) (Claims, error) {
+// Read parses one entry.
+func Read(entry metav1.ManagedFieldsEntry) (Claims, error) {
 	c := Claims{Keys: map[policies.Key]bool{}, Maps: map[policies.Field]bool{}}
 	if entry.FieldsV1 == nil {
 		return c, nil
@@ -65,25 +73,26 @@ func ReadClaims(entry metav1.ManagedFieldsEntry) (Claims, error) {
 	return c, nil
 }
 
-// otherManagers maps each key to the sorted names of its managers, our own entry aside.
-func otherManagers(o *policies.Object, manager string) (map[policies.Key][]string, error) {
+// Others maps each key to the sorted names of its managers, our own entry aside.
+func Others(o *policies.Object, manager string) (map[policies.Key][]string, error) {
 	managers := map[policies.Key][]string{}
 	for _, entry := range o.ManagedFields {
 		if IsOurs(entry, manager) {
 			continue
 		}
-		claims, err := ReadClaims(entry)
+		claims, err := Read(entry)
 		if err != nil {
 			return nil, err
 		}
 		for k := range claims.Keys {
-			managers[k] = insertSorted(managers[k], entry.Manager)
+			managers[k] = With(managers[k], entry.Manager)
 		}
 	}
 	return managers, nil
 }
 
-func insertSorted(names []string, name string) []string {
+// With returns a sorted list of managers with one more. It does not change the list.
+func With(names []string, name string) []string {
 	at, found := slices.BinarySearch(names, name)
 	if found {
 		return names
