@@ -29,11 +29,7 @@ func newCapture() *cobra.Command {
 			if err := cmp.Or(capture.Check(), flags.check()); err != nil {
 				return err
 			}
-			capture.Kinds, capture.Namespace = strings.Split(args[0], ","), flags.namespace()
-			if capture.Client, capture.Catalog, err = flags.connect(cmd.Context()); err != nil {
-				return err
-			}
-			text, err := capture.Policies(cmd.Context())
+			text, err := capture.Policies(cmd.Context(), flags.Access, strings.Split(args[0], ","), flags.namespace())
 			if err != nil {
 				return err
 			}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,14 +35,14 @@ func completeList(typed string, words []string) (matches []string, _ cobra.Shell
 }
 
 func (c *clusterFlags) completeContexts(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-	raw, _ := c.loader().RawConfig() // A completion has nowhere to report an error.
-	return completeList(typed, slices.Sorted(maps.Keys(raw.Contexts)))
+	contexts, _ := c.Contexts() // A completion has nowhere to report an error.
+	return completeList(typed, contexts)
 }
 
 func (c *clusterFlags) completeKinds(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
 	defer cancel()
-	_, catalog, err := c.connect(ctx)
+	_, catalog, err := c.Connect(ctx)
 	if err != nil {
 		catalog = cluster.BuiltinCatalog()
 	}

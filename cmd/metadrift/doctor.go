@@ -2,13 +2,11 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/inspect"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
@@ -23,21 +21,13 @@ func newDoctor() *cobra.Command {
 		Args:              arguments(1, 1),
 		ValidArgsFunction: flags.cluster.completeKinds,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			members, err := flags.checkOptionalSource(cmd)
+			members, err := flags.members(cmd, flags.source.Location)
 			if err != nil {
 				return err
 			}
-			all := &inspect.Diagnosis{}
-			for i, part := range onEach(members, func(m *member) *inspect.Diagnosis { return examine(cmd.Context(), m, strings.Split(args[0], ",")) }) {
-				all.Add(members[i].name, part)
-			}
-			(&report.Report{Errors: all.Errors}).WriteProblems(cmd.ErrOrStderr())
-			if output.format == "json" {
-				err = report.WriteJSON(cmd.OutOrStdout(), all)
-			} else {
-				err = all.WriteText(cmd.OutOrStdout(), output.style())
-			}
-			return cmp.Or(err, verdict(len(all.Errors) > 0, len(all.Findings) > 0))
+			d := inspect.Examine(cmd.Context(), members, strings.Split(args[0], ","))
+			(&report.Report{Errors: d.Errors, Warnings: d.Warnings}).WriteProblems(cmd.ErrOrStderr())
+			return cmp.Or(output.print(cmd, d), verdict(len(d.Errors) > 0, len(d.Findings) > 0))
 		},
 	}
 	flags.addOptionalSource(cmd)
@@ -45,18 +35,4 @@ func newDoctor() *cobra.Command {
 	output.add(cmd, "text", "json")
 	output.addFold(cmd)
 	return cmd
-}
-
-func examine(ctx context.Context, m *member, kinds []string) *inspect.Diagnosis {
-	d := &inspect.Doctor{Objects: inspect.Objects{Kinds: kinds, Namespace: m.scope.Namespace}, Manager: m.settings.Manager}
-	var err error
-	if d.Client, d.Catalog, err = m.cluster.connect(ctx); err == nil {
-		m.scope.Namespace = "" // Nodes are in none.
-		d.Binding, err = m.bindOptionalSource(ctx, d.Catalog)
-	}
-	if err != nil {
-		return &inspect.Diagnosis{Errors: failedReport(err).Errors}
-	}
-	d.Engine = &reconcile.Engine{Settings: m.settings, Reader: d.Client}
-	return d.Examine(ctx)
 }

@@ -71,6 +71,17 @@ func TestCtrlCFinishesTheWriteAndSaysWhatWasDone(t *testing.T) {
 	holds(t, sync.Output(), "interrupted; sync again", "skipped: interrupted", fmt.Sprintf("40 drifted, %d written", len(s.proxy.Requests("PATCH"))))
 }
 
+func TestSIGHUPSweepsWhileGitHangs(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, team)
+	a := s.add("a")
+	d := s.start("--watch=false")
+	s.gitHangs.Store(true)
+	s.strip(a)
+	d.sweep()
+	s.has(a, "team:a")
+}
+
 func TestAnExpiredWatch(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, team)

@@ -106,12 +106,3 @@ func (a assignments) Set(s string) error {
 	}
 	return nil
 }
-
-// GetSlice returns the assignments in order, as pflag's own lists do.
-func (a assignments) GetSlice() (list []string) {
-	for name, value := range a {
-		list = append(list, name+"="+value)
-	}
-	slices.Sort(list)
-	return list
-}

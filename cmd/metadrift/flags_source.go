@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 
@@ -14,17 +15,16 @@ import (
 )
 
 type sourceFlags struct {
-	source.Options
-	tokenFile  string
-	maxSize    string
-	allowEmpty bool
+	reconcile.Origin
+	tokenFile string
+	maxSize   string
 }
 
 func (s *sourceFlags) add(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.StringVar(&s.Ref, "ref", "", "branch, tag, commit or semver:RANGE (default: the remote's HEAD)")
 	f.StringVar(&s.Path, "path", "", "folder inside the source")
-	f.BoolVar(&s.allowEmpty, "allow-empty", false, "accept a source with no policies")
+	f.BoolVar(&s.AllowEmpty, "allow-empty", false, "accept a source with no policies")
 
 	g, git := pflag.NewFlagSet("", pflag.ContinueOnError), &s.Git
 	g.StringVar(&s.tokenFile, "git-token-file", "", "file with an access token")
@@ -45,33 +45,39 @@ func (s *sourceFlags) add(cmd *cobra.Command) {
 	g.StringVar(&git.VerifyKeysFile, "verify-keys", "", "use only commits or tags signed by a PGP or SSH key in this file")
 	g.StringVar(&s.maxSize, "git-max-size", resource.NewQuantity(source.DefaultGitMaxBytes, resource.BinarySI).String(), "largest download to accept")
 	g.DurationVar(&git.Timeout, "git-timeout", source.DefaultGitTimeout, "longest that one fetch may take")
-	addSection(cmd, "Git", g)
+	addSection(cmd, gitSection, g)
 }
 
 func sourceLocation(args []string) string {
 	return cmp.Or(cmp.Or(args...), os.Getenv(variable("source")), ".")
 }
 
-func (s *sourceFlags) options() (source.Options, error) {
-	opts := s.Options
+func (s *sourceFlags) origin(location string) (reconcile.Origin, error) {
+	o := s.Origin
 	size, err := resource.ParseQuantity(s.maxSize)
 	switch {
 	case err != nil || size.Value() <= 0:
-		return opts, errors.New("--git-max-size: give a size such as 500Mi or 2Gi")
-	case opts.Git.Timeout <= 0:
-		return opts, errors.New("--git-timeout: give a time such as 30s or 5m")
-	case s.tokenFile != "" && opts.Git.PasswordFile != "":
-		return opts, errors.New("--git-token-file and --git-password-file are both given; keep one")
+		return o, errors.New("--git-max-size: give a size such as 500Mi or 2Gi")
+	case o.Git.Timeout <= 0:
+		return o, errors.New("--git-timeout: give a time such as 30s or 5m")
+	case s.tokenFile != "" && o.Git.PasswordFile != "":
+		return o, errors.New("--git-token-file and --git-password-file are both given; keep one")
 	}
-	opts.Git.MaxBytes, opts.Git.PasswordFile = size.Value(), cmp.Or(s.tokenFile, opts.Git.PasswordFile)
-	return opts, nil
+	o.Location = location
+	o.Git.MaxBytes = size.Value()
+	o.Git.PasswordFile = cmp.Or(s.tokenFile, o.Git.PasswordFile)
+	return o, nil
 }
 
-func (s *sourceFlags) loader(args []string) (*reconcile.Loader, error) {
-	opts, err := s.options()
+// load is for the commands that need no cluster.
+func (s *sourceFlags) load(ctx context.Context, args []string) (*reconcile.Revision, error) {
+	origin, err := s.origin(sourceLocation(args))
 	if err != nil {
 		return nil, err
 	}
-	src, err := source.New(sourceLocation(args), opts)
-	return &reconcile.Loader{Source: src, AllowEmpty: s.allowEmpty}, err
+	loader, err := reconcile.NewLoader(origin)
+	if err != nil {
+		return nil, err
+	}
+	return loader.Load(ctx)
 }

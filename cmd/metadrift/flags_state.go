@@ -26,11 +26,11 @@ func (s *stateFlags) open(ctx context.Context) (*state.Store, error) {
 	if err := cmp.Or(s.cluster.check(), checkNamespace("--state-namespace", s.namespace)); err != nil {
 		return nil, err
 	}
-	config, err := s.cluster.config()
+	config, err := s.cluster.Config()
 	if err != nil {
 		return nil, err
 	}
-	store, err := state.NewStore(config, cmp.Or(s.namespace, s.cluster.homeNamespace()), s.manager)
+	store, err := state.NewStore(config, cmp.Or(s.namespace, s.cluster.HomeNamespace()), s.manager)
 	if err == nil && s.namespace == "" {
 		err = store.Locate(ctx)
 	}

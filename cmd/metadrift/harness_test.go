@@ -21,11 +21,12 @@ import (
 // site is a namespace, a field manager of the same name, and a repository behind a Git server.
 type site struct {
 	sandbox.Hands
-	t       *testing.T
-	ns, url string
-	repo    sandbox.Repo
-	gitDown atomic.Bool
-	proxy   *sandbox.Proxy
+	t        *testing.T
+	ns, url  string
+	repo     sandbox.Repo
+	gitDown  atomic.Bool
+	gitHangs atomic.Bool
+	proxy    *sandbox.Proxy
 }
 
 func newSite(t *testing.T, specs ...string) *site {
@@ -33,9 +34,12 @@ func newSite(t *testing.T, specs ...string) *site {
 	s := &site{Hands: h, t: t, ns: h.Namespace(), repo: sandbox.NewRepo(t), proxy: h.Proxy(server.Config)}
 	backend := s.repo.Handler()
 	git := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.gitDown.Load() {
+		switch {
+		case s.gitDown.Load():
 			w.WriteHeader(http.StatusBadGateway)
-		} else {
+		case s.gitHangs.Load():
+			<-r.Context().Done()
+		default:
 			backend.ServeHTTP(w, r)
 		}
 	}))

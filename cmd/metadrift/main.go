@@ -17,16 +17,6 @@ import (
 	"github.com/metadrift/metadrift/internal/report"
 )
 
-// exitCode ends the program without a message: the command has printed its result.
-type exitCode int
-
-const (
-	exitFound  exitCode = 1 // drift, an invalid policy, a key that needs attention
-	exitFailed exitCode = 2 // something could not be done or read
-)
-
-func (c exitCode) Error() string { return fmt.Sprint("exit ", int(c)) }
-
 func main() { os.Exit(run()) }
 
 func run() int {

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -12,25 +9,16 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/metadrift/metadrift/internal/cluster"
-	"github.com/metadrift/metadrift/internal/gitrepo"
 	"github.com/metadrift/metadrift/internal/install"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
-// secretKeys maps each flag that names a file to that file's key in the Git secret.
-var secretKeys = map[string]string{
-	"git-token-file": "token", "git-password-file": "password", "git-bearer-token-file": "bearer-token", "git-ca-file": "ca.crt",
-	"git-cert-file": "tls.crt", "git-key-file": "tls.key", "git-ssh-key-file": "identity", "git-known-hosts-file": "known_hosts",
-	"github-app-key-file": "github-app.pem", "verify-keys": "verify-keys",
-}
-
 type manifestsCommand struct {
 	daemonFlags
-	install.Options
-	output                     outputFlags
-	cronJob, readOnly, offline bool
-	own                        *pflag.FlagSet // the flags that are not passed on
+	install           install.Options
+	output            outputFlags
+	cronJob, readOnly bool
+	own               *pflag.FlagSet // the flags that are not passed on
 }
 
 func newManifests() *cobra.Command {
@@ -48,114 +36,60 @@ func newManifests() *cobra.Command {
 	c.output.add(cmd, "yaml", "json")
 	c.own.BoolVar(&c.cronJob, "cronjob", false, "a CronJob that runs sync on --schedule, instead of the daemon")
 	c.own.BoolVar(&c.readOnly, "read-only", false, "only an account that may read what the policies need")
-	c.own.BoolVar(&c.offline, "offline", false, "do not ask the cluster for its kinds")
-	c.own.StringVar(&c.Image, "image", "metadrift:"+strings.ReplaceAll(version(), "+", "-"), "the image to run")
-	c.own.StringVar(&c.GitSecret, "git-secret", "", "the Secret with the files that the Git flags name (default: metadrift-git)")
+	c.own.BoolVar(&c.install.Offline, "offline", false, "do not ask the cluster for its kinds")
+	c.own.StringVar(&c.install.Image, "image", "metadrift:"+strings.ReplaceAll(version(), "+", "-"), "the image to run")
+	c.own.StringVar(&c.install.GitSecret, "git-secret", "", "the Secret with the files that the Git flags name (default: metadrift-git)")
 	c.own.StringVar(&c.config.StateNamespace, "state-namespace", "", "where to install (default: metadrift, or the namespace of -n)")
 	cmd.Flags().AddFlagSet(c.own)
 	return cmd
 }
 
 func (c *manifestsCommand) run(cmd *cobra.Command, args []string) (err error) {
-	c.config.LeaderElect = !c.cronJob && !c.readOnly
-	if err := errors.Join(c.check(cmd, args), c.chooseMode(), c.passOn(cmd, sourceLocation(args))); err != nil {
+	o := c.install
+	switch {
+	case c.cronJob && c.readOnly:
+		return errors.New("--cronjob and --read-only are different installs; pass one of them")
+	case o.GitSecret != "" && len(validation.IsDNS1123Subdomain(o.GitSecret)) > 0:
+		return errors.New("--git-secret is not a Secret's name; use lowercase letters, digits, '-' and '.'")
+	case c.readOnly:
+		o.Mode = install.ReadOnly
+	case c.cronJob:
+		o.Mode = install.CronJob
+	default:
+		o.Mode = install.Daemon
+		c.config.LeaderElect = true
+	}
+	if o.Member, err = c.member(cmd, args); err != nil {
 		return err
 	}
-	c.Namespace, c.Tenant, c.Manager, c.AlsoScan = c.config.StateNamespace, c.scope.Namespace, c.settings.Manager, c.scope.AlsoScan
-	if c.Revision, err = c.config.Loader.Load(cmd.Context()); err != nil {
-		return err
-	}
-	var notes report.Report
-	if c.Catalog, err = c.catalog(cmd.Context()); err != nil {
-		notes.Warnings = append(notes.Warnings, fmt.Sprintf("only built-in kinds are known: %v", err))
-	}
-	if !cmd.Flags().Changed("image") && !c.readOnly {
-		notes.Warnings = append(notes.Warnings, fmt.Sprintf("the image is %s; build the Dockerfile, push it to your registry, and pass --image", c.Image))
-	}
-	manifests, warnings, err := install.Render(c.Options)
+	o.Flags = c.passedOn(cmd)
+	o.Namespace = c.config.StateNamespace
+	o.Schedule, o.TimeZone = c.config.Schedule.Spec, c.config.Schedule.Zone
+	manifests, warnings, err := install.Render(cmd.Context(), o)
 	if err != nil {
 		return err
 	}
-	notes.Warnings = append(notes.Warnings, warnings...)
-	notes.WriteProblems(cmd.ErrOrStderr())
+	if !cmd.Flags().Changed("image") && !c.readOnly {
+		warnings = append(warnings, "the image is "+o.Image+"; build the Dockerfile, push it to your registry, and pass --image")
+	}
+	(&report.Report{Warnings: warnings}).WriteProblems(cmd.ErrOrStderr())
 	return report.WriteManifests(cmd.OutOrStdout(), manifests, c.output.format)
 }
 
-func (c *manifestsCommand) chooseMode() (err error) {
-	switch c.Mode = install.Daemon; {
-	case c.cronJob && c.readOnly:
-		return errors.New("--cronjob and --read-only are different installs; pass one of them")
-	case c.GitSecret != "" && len(validation.IsDNS1123Subdomain(c.GitSecret)) > 0:
-		return errors.New("--git-secret is not a Secret's name; use lowercase letters, digits, '-' and '.'")
-	case c.readOnly:
-		c.Mode = install.ReadOnly
-	case c.cronJob:
-		c.Mode, c.TimeZone = install.CronJob, c.config.Schedule.Zone
-		c.Schedule, err = install.CronSchedule(c.config.Schedule.Spec)
-	}
-	return err
-}
-
-// passOn turns the flags that were given into the container's arguments.
-func (c *manifestsCommand) passOn(cmd *cobra.Command, location string) error {
-	if c.config.Loader == nil {
-		return nil // check has failed.
-	}
-	remote := gitrepo.IsURL(location) && !strings.HasPrefix(location, "file:")
-	if remote {
-		c.URL = c.config.Loader.Source.String()
-	}
-	if !c.readOnly && (remote && strings.Count(location, "@") > strings.Count(c.URL, "@") || strings.Contains(c.source.Git.Proxy, "@")) {
-		return errors.New("a credential in a URL would end up in the manifests; use --git-username and --git-token-file, or set HTTPS_PROXY from a Secret")
-	}
-	fromSecret := func(flag string) {
-		c.GitKeys = append(c.GitKeys, secretKeys[flag])
-		c.Args = append(c.Args, "--"+flag+"="+path.Join(install.GitDir, secretKeys[flag]))
-	}
+// passedOn returns the flags of run that were given, but for those that install takes from the member.
+func (c *manifestsCommand) passedOn(cmd *cobra.Command) (flags []install.Flag) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
-		in := f.Annotations[sectionAnnotation]
-		switch {
-		case c.own.Lookup(f.Name) != nil, f.Name == "output", slices.Contains(in, "Cluster") && f.Name != "namespace" && f.Name != "qps":
-		case !remote && (slices.Contains(in, "Git") || f.Name == "ref" || f.Name == "path"):
-		case c.cronJob && slices.Contains([]string{"interval", "schedule", "watch", "lease-duration", "log-format", "log-level"}, f.Name):
-		case secretKeys[f.Name] != "":
-			fromSecret(f.Name)
-		default:
-			values := []string{f.Value.String()}
-			if list, ok := f.Value.(interface{ GetSlice() []string }); ok {
-				values = list.GetSlice()
-			}
-			for _, v := range values {
-				c.Args = append(c.Args, "--"+f.Name+"="+v)
-			}
+		forThisMachine := sectionOf(f) == clusterSection && f.Name != "qps"
+		if forThisMachine || c.own.Lookup(f.Name) != nil || slices.Contains([]string{"output", "ref", "path", "var"}, f.Name) {
+			return
+		}
+		values := []string{f.Value.String()}
+		if list, ok := f.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, v := range values {
+			flags = append(flags, install.Flag{Name: f.Name, Value: v, Git: sectionOf(f) == gitSection})
 		}
 	})
-	if name := c.scope.Vars["context"]; name != "" && !cmd.Flags().Changed("var") {
-		c.Args = append(c.Args, "--var=context="+name) // A Pod has no context of its own.
-	}
-	// A Pod has no agent and no known_hosts of its own; and a secret that was named is meant to be used.
-	needed := []string{"git-ssh-key-file", "git-known-hosts-file"}
-	if strings.HasPrefix(c.URL, "http") {
-		if needed = nil; c.GitSecret != "" && len(c.GitKeys) == 0 {
-			needed = []string{"git-token-file"}
-		}
-	}
-	for _, flag := range needed {
-		if remote && !slices.Contains(c.GitKeys, secretKeys[flag]) {
-			fromSecret(flag)
-		}
-	}
-	return nil
-}
-
-// catalog falls back to the built-in kinds, and says why if that was not asked for.
-func (c *manifestsCommand) catalog(ctx context.Context) (*cluster.Catalog, error) {
-	if c.offline {
-		return cluster.BuiltinCatalog(), nil
-	}
-	_, catalog, err := c.cluster.connect(ctx)
-	if err != nil {
-		return cluster.BuiltinCatalog(), err
-	}
-	return catalog, nil
+	return flags
 }

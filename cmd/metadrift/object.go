@@ -1,13 +1,10 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/metadrift/metadrift/internal/cluster"
 )
 
 // splitObject takes KIND/NAME, or KIND NAME, as kubectl does.
@@ -23,24 +20,4 @@ func objectArguments(least int) cobra.PositionalArgs {
 		}
 		return nil
 	})
-}
-
-type foundObject struct {
-	cluster.Query
-	catalog *cluster.Catalog
-}
-
-// findObject resolves the kind, and takes the namespace from -n or the context.
-func (c *clusterFlags) findObject(ctx context.Context, args []string) (*cluster.Client, foundObject, error) {
-	client, catalog, err := c.connect(ctx)
-	if err != nil {
-		return nil, foundObject{}, err
-	}
-	kind, name := splitObject(args)
-	r := catalog.Resolve(kind)
-	found := foundObject{cluster.Query{Kind: r.Kind, Name: name}, catalog}
-	if r.Namespaced {
-		found.Namespace = c.homeNamespace()
-	}
-	return client, found, r.Err
 }

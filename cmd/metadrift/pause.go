@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
@@ -33,13 +34,8 @@ func pauseCommand(name, short string, paused bool) *cobra.Command {
 			}
 			var object *state.Object
 			if len(args) > 0 {
-				client, found, err := flags.cluster.findObject(ctx, args)
-				if err != nil {
+				if object, err = objectToPause(cmd, flags.cluster.Access, args, paused); err != nil {
 					return err
-				}
-				object = &state.Object{Group: found.Kind.Resource.Group, Kind: found.Kind.Name, Namespace: found.Namespace, Name: found.Name}
-				if o, err := client.Get(ctx, found.Query, found.Name); o == nil && err == nil && paused {
-					fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s does not exist now; check the name and -n\n", object)
 				}
 			}
 			pauses, err := store.SetPause(ctx, object, paused)
@@ -51,4 +47,22 @@ func pauseCommand(name, short string, paused bool) *cobra.Command {
 	}
 	flags.add(cmd)
 	return cmd
+}
+
+// objectToPause takes an object that does not exist, which may be about to be created again, but warns of a typo.
+func objectToPause(cmd *cobra.Command, access cluster.Access, args []string, paused bool) (*state.Object, error) {
+	client, catalog, err := access.Connect(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	kind, name := splitObject(args)
+	q, err := access.Object(catalog, kind, name)
+	if err != nil {
+		return nil, err
+	}
+	object := &state.Object{Group: q.Kind.Resource.Group, Kind: q.Kind.Name, Namespace: q.Namespace, Name: name}
+	if o, err := client.Get(cmd.Context(), q, name); o == nil && err == nil && paused {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s does not exist now; check the name and -n\n", object)
+	}
+	return object, nil
 }

@@ -2,26 +2,21 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
-	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/forge"
 	"github.com/metadrift/metadrift/internal/plan"
-	"github.com/metadrift/metadrift/internal/report"
-	"github.com/metadrift/metadrift/source"
 )
 
 type planCommand struct {
 	engineFlags
-	output             outputFlags
-	base, clusterName  string
-	failOn, allowWhole []string
-	comment            bool
-	pull               forge.PullRequest
+	output  outputFlags
+	review  plan.Review
+	failOn  []string
+	comment bool
+	pull    forge.PullRequest
 }
 
 func newPlan() *cobra.Command {
@@ -42,11 +37,11 @@ func newPlan() *cobra.Command {
 	c.output.add(cmd, "text", "json", "markdown", "html")
 	c.output.addFold(cmd)
 	f := cmd.Flags()
-	f.StringVar(&c.base, "base", "", "the branch, tag or commit to compare with")
+	f.StringVar(&c.review.Base, "base", "", "the branch, tag or commit to compare with")
 	f.StringSliceVar(&c.failOn, "fail-on", nil, "exit 1 on these actions or statuses, on blocked, or on impact")
-	f.StringSliceVar(&c.allowWhole, "allow-whole", nil, "`kinds` that the change may read whole though the base does not")
+	f.StringSliceVar(&c.review.AllowWhole, "allow-whole", nil, "`kinds` that the change may read whole though the base does not")
 	f.BoolVar(&c.comment, "comment", false, "keep a comment with the plan up to date on the pull request")
-	f.StringVar(&c.clusterName, "cluster-name", "", "names the cluster's comment (default: the context)")
+	f.StringVar(&c.review.ClusterName, "cluster-name", "", "names the cluster's comment (default: the context)")
 	addChoice(cmd, &c.pull.Forge, "forge", "", "where the pull request is", "auto", "github", "gitea", "gitlab")
 	f.StringVar(&c.pull.URL, "forge-url", "", "the forge's API; for Gitea, its server (default: from the CI)")
 	f.StringVar(&c.pull.TokenFile, "forge-token-file", "", "file with a token (default: GITHUB_TOKEN, GITEA_TOKEN or GITLAB_TOKEN)")
@@ -56,93 +51,33 @@ func newPlan() *cobra.Command {
 	return cmd
 }
 
-func (c *planCommand) run(cmd *cobra.Command, args []string) error {
-	_, err := c.check(cmd, args)
+func (c *planCommand) check() error {
 	switch {
-	case err != nil:
-	case c.base == "":
-		err = errors.New("--base is missing; give the branch that the change would be merged into, such as --base main")
-	case c.settings.DryRun && len(c.dumps) > 0:
-		err = errors.New("--dry-run needs a cluster, and --objects replaces it; pass one of them")
+	case c.review.Base == "":
+		return errors.New("--base is missing; give the branch that the change would be merged into, such as --base main")
+	case c.options.Settings.DryRun && len(c.options.Dumps) > 0:
+		return errors.New("--dry-run needs a cluster, and --objects replaces it; pass one of them")
 	case c.comment:
-		c.pull, err = c.pull.Complete(c.source.Git.AllowPlainHTTP)
-	}
-	if err = cmp.Or(err, plan.CheckFailOn(c.failOn)); err != nil {
-		return err
-	}
-	members, err := c.members(args)
-	if err != nil {
-		return err
-	}
-	plans := onEach(members, func(m *member) *plan.Plan {
-		p, err := c.plan(cmd.Context(), m, sourceLocation(args))
+		pull, err := c.pull.Complete(c.source.Git.AllowPlainHTTP)
 		if err != nil {
-			// Its comment is still replaced: the last push's plan must not stand for this one.
-			return plan.From(failedReport(err))
+			return err
 		}
-		return p
-	})
-	all, names, errs := plan.From(&report.Report{}), []string(nil), []error(nil)
-	for i, m := range members {
-		name, key := c.names(m)
-		if names = append(names, name); c.comment {
-			errs = append(errs, c.pull.Comment(cmd.Context(), key, plans[i].Markdown(name)))
-		}
-		all.Add(m.name, plans[i])
+		c.review.PullRequest = &pull
 	}
-	all.WriteProblems(cmd.ErrOrStderr())
-	return cmp.Or(errors.Join(append(errs, c.print(cmd.OutOrStdout(), all, strings.Join(names, ", ")))...), verdict(all.Incomplete(), all.Matches(c.failOn)))
+	return plan.CheckFailOn(c.failOn)
 }
 
-func (c *planCommand) print(out io.Writer, p *plan.Plan, name string) (err error) {
-	switch {
-	case c.output.format == "json":
-		err = report.WriteJSON(out, p)
-	case c.output.format == "markdown":
-		_, err = io.WriteString(out, p.Markdown(name))
-	case c.output.format == "html":
-		err = p.WriteHTML(out, p.Page(name, &c.output.coverage))
-	case p.Base != "": // Otherwise there is only the error.
-		err = p.WriteText(out, c.output.style())
-	}
-	return err
-}
-
-// names returns what to call a cluster, and what tells its comment from another cluster's.
-func (c *planCommand) names(m *member) (name, key string) {
-	if name = cmp.Or(m.name, c.clusterName, strings.Join(c.dumps, ",")); name != "" {
-		return name, name
-	}
-	name = cmp.Or(m.cluster.contextName(), "the cluster")
-	if config, err := m.cluster.config(); err == nil {
-		return name, name + " " + config.Host // Many kubeconfigs call their one context "default".
-	}
-	return name, name
-}
-
-func (c *planCommand) plan(ctx context.Context, m *member, location string) (*plan.Plan, error) {
-	in := plan.Input{Scope: m.scope, AllowWhole: c.allowWhole}
-	opts, err := m.source.options()
+func (c *planCommand) run(cmd *cobra.Command, args []string) error {
+	c.options.Coverage = c.output.coverage()
+	members, err := c.members(cmd, sourceLocation(args))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	opts.Ref = c.base
-	base, err := source.New(location, opts)
-	if err != nil {
-		return nil, err
+	if err := c.check(); err != nil {
+		return err
 	}
-	if in.Head, err = m.load(ctx); err != nil {
-		return nil, err
-	}
-	if in.Base, err = plan.LoadBase(ctx, base, c.base); err != nil {
-		return nil, err
-	}
-	var warnings []string
-	if in.Engine, in.Catalog, warnings, err = m.open(ctx); err != nil {
-		return nil, err
-	}
-	c.output.watch(in.Engine)
-	p := plan.Make(ctx, in)
-	p.Warnings = append(p.Warnings, warnings...)
-	return p, nil
+	p, commentErr := c.review.Run(cmd.Context(), members)
+	p.WriteProblems(cmd.ErrOrStderr())
+	err = p.Write(cmd.OutOrStdout(), c.output.format, c.output.style(), c.options.Coverage)
+	return cmp.Or(errors.Join(commentErr, err), verdict(p.Incomplete(), p.Matches(c.failOn)))
 }

@@ -16,11 +16,7 @@ func newRender() *cobra.Command {
 		Short: "Print the policies after kustomize",
 		Args:  arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			loader, err := src.loader(args)
-			if err != nil {
-				return err
-			}
-			revision, err := loader.Load(cmd.Context())
+			revision, err := src.load(cmd.Context(), args)
 			if err != nil {
 				return err
 			}

@@ -1,14 +1,25 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-const sectionAnnotation = "section"
+// --help lists a flag under the heading that its annotation gives.
+const (
+	sectionAnnotation = "section"
+
+	ownSection     = "Flags"
+	gitSection     = "Git flags"
+	clusterSection = "Cluster flags"
+)
+
+func sectionOf(f *pflag.Flag) string {
+	return cmp.Or(cmp.Or(f.Annotations[sectionAnnotation]...), ownSection)
+}
 
 // addSection adds flags that --help lists under their own heading.
 func addSection(cmd *cobra.Command, heading string, flags *pflag.FlagSet) {
@@ -31,18 +42,13 @@ func usage(cmd *cobra.Command) error {
 	if cmd.HasExample() {
 		fmt.Fprintf(w, "\nExamples:\n%s\n", cmd.Example)
 	}
-	for _, heading := range []string{"", "Git", "Cluster"} {
+	for _, heading := range []string{ownSection, gitSection, clusterSection} {
 		section := pflag.NewFlagSet(heading, pflag.ContinueOnError)
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			if in := f.Annotations[sectionAnnotation]; slices.Contains(in, heading) || len(in) == 0 && heading == "" {
+			if sectionOf(f) == heading {
 				section.AddFlag(f)
 			}
 		})
-		if heading == "" {
-			heading = "Flags"
-		} else {
-			heading += " flags"
-		}
 		if section.HasAvailableFlags() {
 			fmt.Fprintf(w, "\n%s:\n%s", heading, section.FlagUsagesWrapped(120))
 		}

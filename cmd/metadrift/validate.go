@@ -18,12 +18,8 @@ func newValidate() *cobra.Command {
 		Long:  "Check policies without a cluster, and list every problem with its file, line and fix.\n\nExits 1 if any is invalid, and 2 if the source could not be read.",
 		Args:  arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			loader, err := src.loader(args)
-			if err != nil {
-				return err
-			}
 			var v report.Validation
-			revision, err := loader.Load(cmd.Context())
+			revision, err := src.load(cmd.Context(), args)
 			if invalid := (*reconcile.InvalidError)(nil); errors.As(err, &invalid) {
 				v = report.Validation{Revision: invalid.Revision, Errors: invalid.Problems}
 			} else if err != nil {

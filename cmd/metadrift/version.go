@@ -10,6 +10,8 @@ import (
 	"github.com/metadrift/metadrift/internal/report"
 )
 
+const platform = runtime.GOOS + "/" + runtime.GOARCH
+
 // release is set by the linker.
 var release string
 
@@ -30,7 +32,6 @@ func newVersion() *cobra.Command {
 		Short: "Print the version",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if output.format == "json" {
 				return report.WriteJSON(cmd.OutOrStdout(), map[string]string{"version": version(), "go": runtime.Version(), "platform": platform})
 			}

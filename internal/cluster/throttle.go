@@ -7,24 +7,24 @@ import (
 	"sync"
 )
 
-// Throttle slows a process down when the server says that it is overloaded. client-go
+// throttle slows a process down when the server says that it is overloaded. client-go
 // already waits out each request's Retry-After, but its other workers would fill the gap.
 // So a 429 halves the number of requests in flight, and successes slowly raise it again.
-type Throttle struct {
+type throttle struct {
 	mu       sync.Mutex
 	freed    chan struct{} // closed when a request ends
 	inFlight int
 	limit    float64
 }
 
-// NewThrottle returns one that sets no limit until the first 429.
-func NewThrottle() *Throttle { return &Throttle{limit: math.Inf(1)} }
+// newThrottle returns one that sets no limit until the first 429.
+func newThrottle() *throttle { return &throttle{limit: math.Inf(1)} }
 
-// Wrap is for rest.Config.Wrap. All the transports that it returns share the limit.
-func (t *Throttle) Wrap(next http.RoundTripper) http.RoundTripper { return throttled{t, next} }
+// wrap is for rest.Config.Wrap. All the transports that it returns share the limit.
+func (t *throttle) wrap(next http.RoundTripper) http.RoundTripper { return throttled{t, next} }
 
 type throttled struct {
-	*Throttle
+	*throttle
 	next http.RoundTripper
 }
 
@@ -40,7 +40,7 @@ func (t throttled) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func (t *Throttle) enter(ctx context.Context) error {
+func (t *throttle) enter(ctx context.Context) error {
 	for {
 		t.mu.Lock()
 		if float64(t.inFlight+1) <= t.limit {
@@ -61,7 +61,7 @@ func (t *Throttle) enter(ctx context.Context) error {
 	}
 }
 
-func (t *Throttle) leave(overloaded bool) {
+func (t *throttle) leave(overloaded bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if overloaded {

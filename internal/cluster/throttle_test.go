@@ -6,7 +6,7 @@ import (
 )
 
 func TestA429HalvesTheRequestsInFlight(t *testing.T) {
-	throttle := NewThrottle()
+	throttle := newThrottle()
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
 	room := func() (n int) {

@@ -6,17 +6,12 @@ package daemon
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"k8s.io/client-go/rest"
 
 	"github.com/metadrift/metadrift/apply"
@@ -28,11 +23,9 @@ import (
 // Config is everything that a daemon needs.
 type Config struct {
 	reconcile.Settings
-	Scope  reconcile.Scope
-	Loader *reconcile.Loader
-	// SourceID says which source this is, ref and path included, without credentials.
-	SourceID string
-	Cluster  *rest.Config
+	Scope   reconcile.Scope
+	Loader  *reconcile.Loader
+	Cluster *rest.Config
 
 	Interval       time.Duration
 	Schedule       Schedule
@@ -61,12 +54,16 @@ type daemon struct {
 // Run returns nil once ctx has ended and the writes under way have finished.
 func Run(ctx context.Context, config Config) error {
 	d := &daemon{Config: config, metrics: newMetrics()}
-	var errs [3]error
-	var store *state.Store
-	d.client, errs[0] = cluster.New(d.Cluster)
-	d.writer, errs[1] = apply.New(d.Cluster, d.Options)
-	store, errs[2] = state.NewStore(d.Cluster, d.StateNamespace, d.Manager)
-	if err := errors.Join(errs[:]...); err != nil {
+	d.Cluster = rest.CopyConfig(d.Cluster)
+	d.Cluster.WarningHandler = rest.NewWarningWriter(serverWarnings{d.Log}, rest.WarningWriterOptions{Deduplicate: true})
+	store, err := state.NewStore(d.Cluster, d.StateNamespace, d.Manager)
+	if err != nil {
+		return err
+	}
+	if d.client, err = cluster.New(d.Cluster); err != nil {
+		return err
+	}
+	if d.writer, err = apply.New(d.Cluster, d.Options); err != nil {
 		return err
 	}
 	d.source, d.memory = newPoller(d), newMemory(d, store)
@@ -75,13 +72,14 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer stopServing()
-	d.Log.Info("started", "source", d.SourceID, "fieldManager", d.Manager, "schedule", d.Schedule.Spec, "watch", d.Watch, "dryRun", d.DryRun)
+	d.Log.Info("started", "source", d.Loader.String(), "fieldManager", d.Manager, "schedule", d.Schedule.Spec, "watch", d.Watch, "dryRun", d.DryRun)
 
 	ctx, cancel := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer cancel()
 	background.Go(func() { d.source.run(ctx) })
+	background.Go(func() { d.source.answerHangups(ctx) })
 	background.Go(func() { d.memory.run(ctx) })
 	if d.LeaderElect {
 		err = d.elect(ctx)
@@ -90,46 +88,6 @@ func Run(ctx context.Context, config Config) error {
 	}
 	d.Log.Info("stopped")
 	return err
-}
-
-// notReady says why the replica is not ready, or "".
-func (d *daemon) notReady() string {
-	revision, _ := d.source.latest()
-	switch {
-	case revision == nil && !d.memory.hasRevision():
-		return "no good revision has been loaded yet"
-	case !d.served.Load():
-		return "the first sweep has not finished"
-	}
-	return ""
-}
-
-func (d *daemon) serve() (stop func(), err error) {
-	if d.Listen == "" {
-		return func() {}, nil
-	}
-	listener, err := net.Listen("tcp", d.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("%w; choose another address with --listen", err)
-	}
-	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(d.metrics.registry, promhttp.HandlerOpts{}))
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if why := d.notReady(); why != "" {
-			http.Error(w, why, http.StatusServiceUnavailable)
-		} else {
-			fmt.Fprintln(w, "ok")
-		}
-	})
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			d.Log.Error("the HTTP server stopped", "error", err)
-		}
-	}()
-	d.Log.Info("listening", "address", listener.Addr().String())
-	return func() { _ = server.Close() }, nil
 }
 
 // signal wakes a goroutine. Signals that it has not got round to become one.
@@ -141,24 +99,5 @@ func (s signal) send() {
 	select {
 	case s <- struct{}{}:
 	default:
-	}
-}
-
-// condition logs an error when it starts or changes, and again when it ends, but not on every retry.
-type condition struct {
-	mu   sync.Mutex
-	last string
-}
-
-func (c *condition) set(log *slog.Logger, err error, failing, recovered string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch {
-	case err != nil && err.Error() != c.last:
-		c.last = err.Error()
-		log.Error(failing, "error", err)
-	case err == nil && c.last != "":
-		c.last = ""
-		log.Info(recovered)
 	}
 }

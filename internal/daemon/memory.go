@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"sync"
@@ -118,13 +117,13 @@ func (m *memory) hold(id reconcile.ObjectID, _ *policies.Object, _ drift.Finding
 
 func (m *memory) hasRevision() bool {
 	r := m.current().Revision
-	return r != nil && r.Source == m.SourceID && !r.TooLarge
+	return r != nil && r.Source == m.Loader.String() && !r.TooLarge
 }
 
 // revision returns the saved revision, or nil if there is none of this source.
 func (m *memory) revision() (*reconcile.Revision, error) {
 	saved := m.current().Revision
-	if saved == nil || saved.Source != m.SourceID {
+	if saved == nil || saved.Source != m.Loader.String() {
 		return nil, nil
 	}
 	rendered, err := saved.Policies()
@@ -136,14 +135,7 @@ func (m *memory) revision() (*reconcile.Revision, error) {
 	for text := range yamldoc.Split(rendered) {
 		documents = append(documents, policies.Document{File: "the saved revision", Data: text})
 	}
-	set, err := policies.Load(documents...)
-	if err == nil && len(set.Policies()) == 0 && !m.Loader.AllowEmpty {
-		err = errors.New("it holds no policies")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("revision %s: %w", saved.ID, err)
-	}
-	return &reconcile.Revision{ID: saved.ID, Set: set}, nil
+	return m.Loader.Compile(saved.ID, documents)
 }
 
 // save changes the state if that would change anything. A failure is reported, and repairs go on.

@@ -9,13 +9,18 @@ import (
 	"github.com/metadrift/metadrift/internal/reconcile"
 )
 
+// pollWait is how long a sweep waits for a slow Git, at the start of a term or on SIGHUP, before it goes ahead without.
+const pollWait = 3 * time.Second
+
 // poller keeps the last good revision of the source.
 type poller struct {
 	*daemon
-	now     signal // poll at once
-	polled  signal
-	hungUp  signal // a poll that SIGHUP asked for has ended
-	trouble condition
+	now      signal // poll at once
+	polled   signal
+	asked    signal // poll at once, and then send answered
+	answered signal
+	hungUp   signal // SIGHUP's sweep may start
+	trouble  condition
 
 	mu       sync.Mutex
 	revision *reconcile.Revision
@@ -23,7 +28,7 @@ type poller struct {
 }
 
 func newPoller(d *daemon) *poller {
-	return &poller{daemon: d, now: newSignal(), polled: newSignal(), hungUp: newSignal()}
+	return &poller{daemon: d, now: newSignal(), polled: newSignal(), asked: newSignal(), answered: newSignal(), hungUp: newSignal()}
 }
 
 // latest returns the last good revision, and whether the last poll gave it.
@@ -34,23 +39,43 @@ func (p *poller) latest() (*reconcile.Revision, bool) {
 }
 
 func (p *poller) run(ctx context.Context) {
-	for hangup := false; ctx.Err() == nil; {
+	for asked := false; ctx.Err() == nil; {
 		p.poll(ctx)
-		if hangup {
-			p.hungUp.send()
+		if asked {
+			p.answered.send()
 		}
 		wait := p.Interval
 		if revision, _ := p.latest(); revision == nil {
 			wait = min(wait, 10*time.Second)
 		}
-		hangup = false
+		asked = false
 		select {
 		case <-ctx.Done():
 		case <-p.now:
 		case <-time.After(wait):
-		case <-p.Hangup:
-			hangup = true
+		case <-p.asked:
+			asked = true
 		}
+	}
+}
+
+// answerHangups has SIGHUP poll first, so that its sweep is of the newest revision.
+func (p *poller) answerHangups(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.answered: // a poll that was too slow to be waited for
+			continue
+		case <-p.Hangup:
+		}
+		p.asked.send()
+		select {
+		case <-ctx.Done():
+		case <-p.answered:
+		case <-time.After(pollWait):
+		}
+		p.hungUp.send()
 	}
 }
 

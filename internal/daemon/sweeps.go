@@ -97,12 +97,7 @@ func (s *sweeps) sweep(ctx context.Context, why string) bool {
 		return true
 	}
 
-	problems := r.ErrorLines()
-	for _, reason := range []string{caps.Removals, caps.Changes} {
-		if reason != "" {
-			problems = append(problems, reason)
-		}
-	}
+	problems := append(r.ErrorLines(), caps.Reasons()...)
 	for _, problem := range problems {
 		s.Log.Error("the sweep is incomplete", "revision", r.Revision, "error", problem)
 	}

@@ -19,7 +19,6 @@ import (
 
 // Capture turns live keys into policies.
 type Capture struct {
-	Objects
 	Keys     []string // globs
 	Managers []string // globs; if any are given, only keys that one of them owns
 	Selector labels.Selector
@@ -46,9 +45,13 @@ type captured struct {
 }
 
 // Policies returns the policies as YAML, or nothing if any object could not be read.
-func (c Capture) Policies(ctx context.Context) (string, error) {
+func (c Capture) Policies(ctx context.Context, access cluster.Access, kinds []string, namespace string) (string, error) {
+	client, catalog, err := access.Connect(ctx)
+	if err != nil {
+		return "", err
+	}
 	found := map[captured]map[string][]string{} // namespace -> names
-	errs := c.each(ctx, func(kind cluster.Kind, o *policies.Object) error {
+	errs := objects{client, catalog, kinds, namespace}.each(ctx, func(kind cluster.Kind, o *policies.Object) error {
 		values, err := c.values(o)
 		if key := (captured{kind, values}); values != "" && c.Selector.Matches(labels.Set(o.Labels)) {
 			if found[key] == nil {

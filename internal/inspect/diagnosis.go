@@ -19,6 +19,7 @@ type Diagnosis struct {
 	} `json:"summary"`
 	Findings []Risk         `json:"findings"`
 	Errors   []report.Error `json:"errors"`
+	Warnings []string       `json:"warnings"`
 }
 
 // Risk is one way in which an object can lose metadata.
@@ -36,8 +37,8 @@ type Risk struct {
 	Fix        string         `json:"fix"`
 }
 
-// Add takes in one cluster's diagnosis.
-func (d *Diagnosis) Add(context string, other *Diagnosis) {
+// add takes in one cluster's diagnosis.
+func (d *Diagnosis) add(context string, other *Diagnosis) {
 	d.Summary.Objects, d.Summary.AtRisk = d.Summary.Objects+other.Summary.Objects, d.Summary.AtRisk+other.Summary.AtRisk
 	for _, r := range other.Findings {
 		r.Context = context
@@ -46,11 +47,15 @@ func (d *Diagnosis) Add(context string, other *Diagnosis) {
 	for _, e := range other.Errors {
 		d.Errors = append(d.Errors, report.Error{Context: context, Policy: e.Policy, Message: e.Message})
 	}
+	for _, w := range other.Warnings {
+		d.Warnings = append(d.Warnings, report.InContext(context, w))
+	}
 	order := func(r Risk) []string {
 		return []string{r.Context, r.Kind, r.Namespace, r.Name, r.Check, r.Manager, string(r.Field)}
 	}
 	slices.SortStableFunc(d.Findings, func(a, b Risk) int { return slices.Compare(order(a), order(b)) })
 	d.Findings, d.Errors = report.NotNull(d.Findings), report.NotNull(d.Errors)
+	d.Warnings = report.NotNull(d.Warnings)
 }
 
 // WriteText prints each risk once, with the objects that have it.

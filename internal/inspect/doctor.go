@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/memo"
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/reconcile"
@@ -21,25 +22,47 @@ import (
 // nearLimit is four fifths of what an object's annotations may take.
 const nearLimit = apivalidation.TotalAnnotationSizeLimitB * 4 / 5
 
-// Doctor finds metadata that is at risk.
-type Doctor struct {
-	Objects
-	// Manager's own applies are safe, and are not reported.
-	Manager string
-	// Binding and Engine, if there are policies, tell which of a Node's labels they would restore.
-	Binding *reconcile.Binding
-	Engine  *reconcile.Engine
+// Examine finds the objects of these kinds whose metadata is at risk, in every cluster.
+func Examine(ctx context.Context, members []*fleet.Member, kinds []string) *Diagnosis {
+	all := &Diagnosis{}
+	for i, part := range fleet.Each(members, func(m *fleet.Member) *Diagnosis { return examine(ctx, m, kinds) }) {
+		all.add(members[i].Name, part)
+	}
+	return all
+}
+
+func examine(ctx context.Context, m *fleet.Member, kinds []string) *Diagnosis {
+	client, catalog, err := m.Access.Connect(ctx)
+	if err != nil {
+		return &Diagnosis{Errors: reconcile.Failed(err).Errors}
+	}
+	binding, warnings, err := bind(m, catalog)
+	if err != nil {
+		return &Diagnosis{Errors: reconcile.Failed(err).Errors}
+	}
+	d := &doctor{objects: objects{client, catalog, kinds, m.Scope.Namespace}, binding: binding}
+	d.engine = reconcile.Engine{Settings: m.Settings, Reader: client}
+	diagnosis := d.examine(ctx)
+	diagnosis.Warnings = warnings
+	return diagnosis
+}
+
+// doctor examines one cluster.
+type doctor struct {
+	objects
+	engine reconcile.Engine
+	// binding, if there are policies, tells which of a Node's labels they would restore.
+	binding *reconcile.Binding
 
 	versions memo.Table[cluster.Kind, func(apiVersion string) bool]
 }
 
-// Examine checks every object.
-func (d *Doctor) Examine(ctx context.Context) *Diagnosis {
+func (d *doctor) examine(ctx context.Context) *Diagnosis {
 	out := &Diagnosis{}
 	errs := d.each(ctx, func(kind cluster.Kind, o *policies.Object) error {
 		risks, err := d.wipes(kind, o)
 		risks = slices.Concat(risks, d.removedVersions(ctx, kind, o), oversized(o))
-		if d.Binding != nil && kind.ID() == (schema.GroupKind{Kind: "Node"}) && err == nil {
+		if d.binding != nil && kind.ID() == (schema.GroupKind{Kind: "Node"}) && err == nil {
 			var uncovered []Risk
 			uncovered, err = d.uncovered(ctx, kind, o)
 			risks = append(risks, uncovered...)
@@ -61,7 +84,7 @@ func (d *Doctor) Examine(ctx context.Context) *Diagnosis {
 
 // wipes finds each map that an applier would delete by omitting it. Any other
 // entry's naming the map stops that, even with no key in it or one that is gone.
-func (d *Doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err error) {
+func (d *doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err error) {
 	claims := make([]ownership.Claims, len(o.ManagedFields))
 	claimants := map[policies.Field][]int{}
 	for i, entry := range o.ManagedFields {
@@ -74,7 +97,8 @@ func (d *Doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err
 	}
 	for field, entries := range claimants {
 		entry := o.ManagedFields[entries[0]]
-		if len(entries) > 1 || entry.Operation != metav1.ManagedFieldsOperationApply || entry.Subresource != "" || entry.Manager == d.Manager {
+		applies := entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
+		if len(entries) > 1 || !applies || entry.Manager == d.engine.Manager { // Our own applies are safe.
 			continue
 		}
 		var unowned []string
@@ -93,9 +117,9 @@ func (d *Doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err
 	return risks, nil
 }
 
-func (d *Doctor) removedVersions(ctx context.Context, kind cluster.Kind, o *policies.Object) (risks []Risk) {
+func (d *doctor) removedVersions(ctx context.Context, kind cluster.Kind, o *policies.Object) (risks []Risk) {
 	for i, entry := range o.ManagedFields {
-		if d.Catalog.Serves(entry.APIVersion, kind.Name) || d.versions.Get(kind, func() func(string) bool { return d.defined(ctx, kind) })(entry.APIVersion) {
+		if d.catalog.Serves(entry.APIVersion, kind.Name) || d.versions.Get(kind, func() func(string) bool { return d.defined(ctx, kind) })(entry.APIVersion) {
 			continue
 		}
 		risks = append(risks, Risk{Check: "removed-version", Manager: entry.Manager,
@@ -107,9 +131,9 @@ func (d *Doctor) removedVersions(ctx context.Context, kind cluster.Kind, o *poli
 }
 
 // defined tells a version that is only not served, which is harmless, from one that was removed from its CRD.
-func (d *Doctor) defined(ctx context.Context, kind cluster.Kind) func(apiVersion string) bool {
-	crds := d.Catalog.Resolve("CustomResourceDefinition.apiextensions.k8s.io")
-	crd, err := d.Client.Get(ctx, cluster.Query{Kind: crds.Kind, Whole: true}, kind.Resource.GroupResource().String())
+func (d *doctor) defined(ctx context.Context, kind cluster.Kind) func(apiVersion string) bool {
+	crds := d.catalog.Resolve("CustomResourceDefinition.apiextensions.k8s.io")
+	crd, err := d.client.Get(ctx, cluster.Query{Kind: crds.Kind, Whole: true}, kind.Resource.GroupResource().String())
 	if crd == nil {
 		// The server can convert from any version that a built-in kind ever had.
 		builtin := err == nil || cluster.BuiltinCatalog().Resolve(kind.String()).Err == nil
@@ -143,11 +167,11 @@ func oversized(o *policies.Object) []Risk {
 }
 
 // uncovered registers the Node anew, in thought, and sees what the policies leave out.
-func (d *Doctor) uncovered(ctx context.Context, kind cluster.Kind, o *policies.Object) ([]Risk, error) {
-	t := d.Binding.Target(kind.ID())
+func (d *doctor) uncovered(ctx context.Context, kind cluster.Kind, o *policies.Object) ([]Risk, error) {
+	t := d.binding.Target(kind.ID())
 	owned, err := owners(o)
 	if t != nil && t.Whole && err == nil {
-		o, err = d.Client.Get(ctx, t.Query, o.Name)
+		o, err = d.client.Get(ctx, t.Query, o.Name)
 	}
 	if o == nil || err != nil {
 		return nil, err
@@ -157,7 +181,7 @@ func (d *Doctor) uncovered(ctx context.Context, kind cluster.Kind, o *policies.O
 	bare.ManagedFields = nil
 	restored := &bare
 	if t != nil {
-		decision := d.Engine.Decide(ctx, d.Binding, t, &bare)
+		decision := d.engine.Decide(ctx, d.binding, t, &bare)
 		if restored = decision.Change.After(); len(decision.Failures) > 0 {
 			return nil, decision.Failures[0].Err
 		}

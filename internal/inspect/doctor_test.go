@@ -26,12 +26,12 @@ func TestMain(m *testing.M) {
 	os.Exit(sandbox.Main(m, &server))
 }
 
-func doctor(t *testing.T, namespace string, kinds ...string) func() []Risk {
+func examiner(t *testing.T, namespace string, kinds ...string) func() []Risk {
 	client, err := cluster.New(server.Config)
 	sandbox.Must(t, err)
-	objects := Objects{client, server.Hands(t).Catalog(), kinds, namespace}
+	which := objects{client, server.Hands(t).Catalog(), kinds, namespace}
 	return func() []Risk {
-		d := (&Doctor{Objects: objects}).Examine(t.Context())
+		d := (&doctor{objects: which}).examine(t.Context())
 		if len(d.Errors) > 0 {
 			t.Error(d.Errors)
 		}
@@ -51,7 +51,7 @@ func TestAWipeIsFlaggedExactlyWhenTheServerDoesIt(t *testing.T) {
 	ns := server.Hands(t).Namespace()
 	server.Hands(t).Create(crd("wipe.example.com", "v1, served: true"))
 	server.Hands(t).Kind("Widget.wipe.example.com")
-	examine, wipes := doctor(t, ns, "cm", "Widget.wipe.example.com"), 0
+	examine, wipes := examiner(t, ns, "cm", "Widget.wipe.example.com"), 0
 	rapid.Check(t, func(t *rapid.T) {
 		h := server.Hands(t)
 		kind := rapid.SampledFrom([][2]string{{"v1", "ConfigMap"}, {"wipe.example.com/v1", "Widget"}}).Draw(t, "kind")
@@ -110,7 +110,7 @@ func TestRemovedVersionsAndLargeAnnotations(t *testing.T) {
 		h.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + ", namespace: " + ns + ", annotations: {a: v, big: " + strings.Repeat("x", size) + "}}}")
 	}
 	var got []string
-	for _, r := range doctor(t, ns, "Widget.versions.example.com", "cm")() {
+	for _, r := range examiner(t, ns, "Widget.versions.example.com", "cm")() {
 		got = append(got, fmt.Sprint(r.Name, " ", r.Check, r.Keys, strings.Contains(r.Fix, `"value":"versions.example.com/v3"`)))
 	}
 	if want := []string{"removed removed-version[] true", "large size[big] false"}; !slices.Equal(got, want) {

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -11,8 +12,10 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/ownership"
+	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -49,8 +52,48 @@ type Opinion struct {
 	Overruled []string      `json:"overruled"`
 }
 
-// Explain describes an object. The decision is the zero value if there are no policies.
-func Explain(o *policies.Object, d drift.Decision) (Explanation, error) {
+// Explain describes what kubectl would take KIND/NAME to mean. What the policies could not read goes into problems.
+func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *report.Report) (Explanation, error) {
+	client, catalog, err := m.Access.Connect(ctx)
+	if err != nil {
+		return Explanation{}, err
+	}
+	q, err := m.Access.Object(catalog, kind, name)
+	if err != nil {
+		return Explanation{}, err
+	}
+	binding, warnings, err := bind(m, catalog)
+	if err != nil {
+		return Explanation{}, err
+	}
+	problems.Warnings = warnings
+	var target *reconcile.Target
+	if binding != nil {
+		target = binding.Target(q.Kind.ID())
+	}
+	if target != nil {
+		q.Kind, q.Whole = target.Kind, target.Whole
+	} else if binding != nil {
+		problems.Warnings = append(problems.Warnings, "no policy targets "+q.Kind.String())
+	}
+	o, err := client.Get(ctx, q, name)
+	switch {
+	case err != nil:
+		return Explanation{}, err
+	case o == nil:
+		return Explanation{}, fmt.Errorf("%s %s does not exist; check the name and -n", q.Kind.Name, report.ObjectName(q.Namespace, name))
+	case target == nil:
+		return describe(o, drift.Decision{})
+	}
+	engine := reconcile.Engine{Settings: m.Settings, Reader: client}
+	decision := engine.Decide(ctx, binding, target, o)
+	for _, f := range decision.Failures {
+		problems.Fail(f.Policy, f.Err)
+	}
+	return describe(o, decision)
+}
+
+func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
 	e := Explanation{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Keys: []ExplainedKey{}, Unmatched: map[string]string{}}
 	owned, err := owners(o)
 	var wants map[policies.Key]policies.Want

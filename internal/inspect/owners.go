@@ -1,14 +1,9 @@
-// Package inspect looks at live objects without needing any policy: explain, doctor and capture. It only reads.
 package inspect
 
 import (
-	"context"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
@@ -66,35 +61,4 @@ func setBySystem(o *policies.Object, k policies.Key, owners []Owner) bool {
 	}
 	return names.Match(k.Name, systemKeys...) || ownedBy(systemManagers) ||
 		o.Kind == "Node" && k.Field == policies.Labels && names.SetAtRegistration(k.Name) && !ownedBy(byHand)
-}
-
-// Objects says which objects to look at.
-type Objects struct {
-	Client    *cluster.Client
-	Catalog   *cluster.Catalog
-	Kinds     []string
-	Namespace string
-}
-
-// each visits every object once, and returns an error for each kind that it could not read.
-func (s Objects) each(ctx context.Context, visit func(cluster.Kind, *policies.Object) error) (errs []error) {
-	seen := map[string]bool{}
-	for _, name := range s.Kinds {
-		r := s.Catalog.Resolve(strings.TrimSpace(name))
-		if r.Err != nil {
-			errs = append(errs, r.Err)
-			continue
-		}
-		err := cluster.Relisting(func() error {
-			return s.Client.List(ctx, cluster.Query{Kind: r.Kind, Namespace: s.Namespace}, func(page []*policies.Object) {
-				for _, o := range page {
-					if id := path.Join(r.String(), o.Namespace, o.Name); !seen[id] && o.DeletionTimestamp == nil {
-						seen[id], errs = true, append(errs, visit(r.Kind, o))
-					}
-				}
-			})
-		})
-		errs = append(errs, err)
-	}
-	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 }

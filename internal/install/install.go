@@ -4,6 +4,7 @@ package install
 import (
 	"bytes"
 	"cmp"
+	"context"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
@@ -32,41 +34,44 @@ const (
 )
 
 const (
-	// DefaultNamespace is the only one that the manifests create, so that deleting them never deletes another.
-	DefaultNamespace = "metadrift"
-	// GitDir is where the Git secret is mounted.
-	GitDir = "/etc/metadrift/git"
-
-	policyDir = "/etc/metadrift/policies"
+	// defaultNamespace is the only one that the manifests create, so that deleting them never deletes another.
+	defaultNamespace = "metadrift"
 	// maxEmbeddedBytes leaves room for kubectl apply's copy, which has to fit in an annotation.
 	maxEmbeddedBytes = 200 << 10
 )
 
 // Options describe an install.
 type Options struct {
-	Mode     Mode
-	Revision *reconcile.Revision
-	Catalog  *cluster.Catalog
-	AlsoScan []string
-	Manager  string
+	Mode Mode
+	// Member is the cluster that it is for, with the source. If its scope is one namespace, the install is a tenant's.
+	Member *fleet.Member
+	// Flags go to the container, beside those that follow from Member's source and scope.
+	Flags []Flag
+	// Offline keeps from asking the cluster for its kinds.
+	Offline bool
 
 	Namespace string // where it runs
-	Tenant    string // the one namespace that it may touch, or ""
 	Image     string
-	// URL is the repository to pull. Without one, the policies go into a ConfigMap.
-	URL       string
 	GitSecret string
-	GitKeys   []string // that the secret must have
-	Args      []string
 	// Schedule and TimeZone are the CronJob's.
 	Schedule, TimeZone string
 }
 
+// installer's exported fields are for the template.
 type installer struct {
 	Options
-	Name, StateName, Policies string
-	Rules                     []rbacv1.PolicyRule
+	Name, StateName string
+	Tenant          string // the one namespace that it may touch, or ""
+	Rules           []rbacv1.PolicyRule
+	Args            []string
 
+	URL       string   // the repository to pull
+	GitSecret string   // with its default
+	GitKeys   []string // that the secret must have
+	Policies  string   // for a ConfigMap, if there is no URL
+
+	revision          *reconcile.Revision
+	catalog           *cluster.Catalog
 	warnings, guessed []string
 }
 
@@ -87,16 +92,35 @@ var manifestsTemplate = template.Must(template.New("").Funcs(template.FuncMap{"j
 }}).Parse(manifests))
 
 // Render returns the manifests, and what the user should know before applying them.
-func Render(opts Options) (yaml []byte, warnings []string, err error) {
-	in := &installer{Options: opts, Name: state.InstallName(opts.Manager), StateName: state.Name(opts.Manager)}
-	in.Namespace, in.GitSecret = cmp.Or(in.Namespace, in.Tenant, DefaultNamespace), cmp.Or(in.GitSecret, in.Name+"-git")
+func Render(ctx context.Context, opts Options) (yaml []byte, warnings []string, err error) {
+	m := opts.Member
+	in := &installer{Options: opts, Tenant: m.Scope.Namespace}
+	in.Name = state.InstallName(m.Settings.Manager)
+	in.StateName = state.Name(m.Settings.Manager)
+	in.Namespace = cmp.Or(opts.Namespace, in.Tenant, defaultNamespace)
+	in.GitSecret = cmp.Or(opts.GitSecret, in.Name+"-git")
+	if in.URL, err = opts.remoteURL(); err != nil {
+		return nil, nil, err
+	}
+	if in.Mode == CronJob {
+		if in.Schedule, err = cronSchedule(in.Schedule); err != nil {
+			return nil, nil, err
+		}
+	}
+	if in.revision, err = m.Revision(); err != nil {
+		return nil, nil, err
+	}
+	in.findKinds(ctx)
 	if in.Rules, err = in.rules(); err != nil {
 		return nil, nil, err
 	}
 	if in.Mode == ReadOnly {
 		in.Name += "-read-only"
-	} else if err := in.command(); err != nil {
-		return nil, nil, err
+	} else {
+		in.arguments()
+		if err := in.embedPolicies(); err != nil {
+			return nil, nil, err
+		}
 	}
 	if slices.Sort(in.guessed); len(in.guessed) > 0 {
 		in.warn("no cluster was found to serve them, so these resource names are guessed: %s", hint.List(slices.Compact(in.guessed), "and"))
@@ -107,26 +131,25 @@ func Render(opts Options) (yaml []byte, warnings []string, err error) {
 	return out.Bytes(), slices.Compact(in.warnings), err
 }
 
-func (in *installer) command() error {
-	args := []string{"sync", cmp.Or(in.URL, policyDir)}
-	if in.Mode == Daemon {
-		args = []string{"run", args[1], "--leader-elect", "--listen=:8080", "--state-namespace=" + in.Namespace}
+// findKinds falls back to the built-in kinds, and says why if that was not asked for.
+func (in *installer) findKinds(ctx context.Context) {
+	in.catalog = cluster.BuiltinCatalog()
+	if in.Offline {
+		return
 	}
-	in.Args = append(args, in.Args...)
-	for i, arg := range in.Args {
-		in.Args[i] = strings.ReplaceAll(arg, "$", "$$") // The kubelet expands $(NAME).
+	_, catalog, err := in.Member.Access.Connect(ctx)
+	if err != nil {
+		in.warn("only built-in kinds are known: %v", err)
+		return
 	}
-	if len(in.GitKeys) > 0 {
-		create := fmt.Sprintf("kubectl -n %s create secret generic %s", in.Namespace, in.GitSecret)
-		for _, key := range in.GitKeys {
-			create += " --from-file=" + key + "=FILE"
-		}
-		in.warn("credentials are never printed; after applying, run: %s", create)
-	}
+	in.catalog = catalog
+}
+
+func (in *installer) embedPolicies() error {
 	if in.URL != "" {
 		return nil
 	}
-	rendered, err := in.Revision.Set.YAML()
+	rendered, err := in.revision.Set.YAML()
 	if len(rendered) > maxEmbeddedBytes {
 		return errors.New("the policies are too large for a ConfigMap; push them to Git, and give its URL as the source")
 	}
@@ -135,8 +158,8 @@ func (in *installer) command() error {
 	return err
 }
 
-// CronSchedule turns a schedule into one that a CronJob takes, which has no notion of an interval.
-func CronSchedule(spec string) (string, error) {
+// cronSchedule turns a schedule into one that a CronJob takes, which has no notion of an interval.
+func cronSchedule(spec string) (string, error) {
 	text, isInterval := strings.CutPrefix(spec, "@every ")
 	every, _ := time.ParseDuration(text) // The schedule has been parsed before.
 	switch {

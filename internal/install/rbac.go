@@ -22,7 +22,7 @@ var apiVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?\.`)
 
 // resolve finds a kind's resource. One that the cluster lacks as yet is guessed from its name, if that has a group.
 func (in *installer) resolve(name string) (cluster.Kind, error) {
-	r := in.Catalog.Resolve(name)
+	r := in.catalog.Resolve(name)
 	kind, group, _ := strings.Cut(name, ".")
 	if !errors.Is(r.Err, cluster.ErrNoSuchKind) || !strings.Contains(group, ".") {
 		return r.Kind, r.Err
@@ -63,11 +63,11 @@ func (in *installer) rules() ([]rbacv1.PolicyRule, error) {
 			granted[resource] = verbs
 		}
 	}
-	for _, p := range in.Revision.Set.Policies() {
+	for _, p := range in.revision.Set.Policies() {
 		where := fmt.Sprintf("%s: policy %q", p.Position(), p.Name())
 		for _, name := range p.Kinds() {
 			grant(where, name, p.Optional(), write)
-			if r := in.Catalog.Resolve(name); in.Mode == ReadOnly {
+			if r := in.catalog.Resolve(name); in.Mode == ReadOnly {
 				for _, selecting := range plan.ImpactKinds(r.ID()) {
 					grant("plan's impacts", selecting, true, read)
 				}
@@ -77,7 +77,7 @@ func (in *installer) rules() ([]rbacv1.PolicyRule, error) {
 			grant(where, name, true, read)
 		}
 	}
-	for _, name := range in.AlsoScan {
+	for _, name := range in.Member.Scope.AlsoScan {
 		grant("--also-scan", name, false, write)
 	}
 	if granted[schema.GroupResource{Resource: "secrets"}] != nil {

@@ -10,20 +10,19 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
 
-// Input is a change, and the cluster to judge it on.
-type Input struct {
-	Engine  *reconcile.Engine
-	Catalog *cluster.Catalog
-	Scope   reconcile.Scope
-	Base    Base
-	Head    *reconcile.Revision
-	// AllowWhole are kinds that the change may read whole though the base does not.
-	AllowWhole []string
+// input is a change, and the cluster to judge it on.
+type input struct {
+	fleet.Opened
+	scope      reconcile.Scope
+	base       baseRevision
+	head       *reconcile.Revision
+	allowWhole []string
 }
 
 // side is what one revision makes of each object.
@@ -47,25 +46,25 @@ func scan(ctx context.Context, engine reconcile.Engine, b *reconcile.Binding) (*
 }
 
 // bind has each side also scan the kinds that only the other targets, where keys become, or stop being, orphans.
-func (in Input) bind() (base, head *reconcile.Binding) {
-	scope := in.Scope
-	for _, revision := range []*reconcile.Revision{in.Base.Revision, in.Head} {
-		for _, t := range reconcile.Bind(revision, in.Catalog, in.Scope).Targets {
+func (in input) bind() (base, head *reconcile.Binding) {
+	scope := in.scope
+	for _, revision := range []*reconcile.Revision{in.base.Revision, in.head} {
+		for _, t := range reconcile.Bind(revision, in.Catalog, in.scope).Targets {
 			scope.AlsoScan = append(slices.Clip(scope.AlsoScan), t.Kind.String())
 		}
 	}
-	return reconcile.Bind(in.Base.Revision, in.Catalog, scope), reconcile.Bind(in.Head, in.Catalog, scope)
+	return reconcile.Bind(in.base.Revision, in.Catalog, scope), reconcile.Bind(in.head, in.Catalog, scope)
 }
 
-// Make compares the two revisions on one reading of the cluster. It sends no write, and no dry run unless the engine is set to.
-func Make(ctx context.Context, in Input) *Plan {
+// compare judges the two revisions on one reading of the cluster. It sends no write, and no dry run unless the engine is set to.
+func compare(ctx context.Context, in input) *Plan {
 	baseBinding, headBinding := in.bind()
 	cache := &snapshot{Reader: in.Engine.Reader, whole: map[schema.GroupKind]bool{}}
 	guard := restricted{cache, map[schema.GroupKind]bool{}}
 	for _, kind := range wholeKinds(baseBinding) {
 		cache.whole[kind.ID()], guard.allowed[kind.ID()] = true, true
 	}
-	for _, name := range in.AllowWhole {
+	for _, name := range in.allowWhole {
 		if r := in.Catalog.Resolve(name); r.Err == nil {
 			guard.allowed[r.ID()] = true
 		}
@@ -83,15 +82,14 @@ func Make(ctx context.Context, in Input) *Plan {
 	engine.Reader, engine.Seen = guard, in.Engine.Seen
 	head, sweep := scan(ctx, engine, headBinding)
 
-	p := &Plan{Report: sweep.Report(), Base: in.Base.ID}
+	p := &Plan{Report: sweep.Report(), Base: in.base.ID}
 	changed := p.keepDifferences(base, head)
-	changes, err := policyChanges(in.Base.Set, in.Head.Set, base, head)
+	changes, err := policyChanges(in.base.Set, in.head.Set, base, head)
 	if err != nil {
 		p.Fail("", err)
 	}
 	p.Policies = report.NotNull(changes)
-	caps := sweep.Cap(ctx)
-	p.Caps = slices.DeleteFunc([]string{caps.Removals, caps.Changes}, func(reason string) bool { return reason == "" })
+	p.Caps = sweep.Cap(ctx).Reasons()
 	if len(changed) > 0 {
 		mutators := cluster.ReadMutators(ctx, in.Catalog, cache.List)
 		p.noteWebhooks(mutators, headBinding, changed)
@@ -100,10 +98,11 @@ func Make(ctx context.Context, in Input) *Plan {
 		}
 	}
 	p.findImpacts(ctx, cache, in, changed)
-	if in.Base.Unusable != "" {
-		p.Warnings = append(p.Warnings, in.Base.Unusable)
+	if in.base.unusable != "" {
+		p.Warnings = append(p.Warnings, in.base.unusable)
 		p.excuseWholeReads()
 	}
+	p.Warnings = append(p.Warnings, in.Warnings...)
 	p.Sort()
 	slices.Sort(p.Unchecked)
 	p.Unchecked, p.Webhooks, p.Impacts = report.NotNull(slices.Compact(p.Unchecked)), report.NotNull(p.Webhooks), report.NotNull(p.Impacts)

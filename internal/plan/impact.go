@@ -37,7 +37,7 @@ func ImpactKinds(changed schema.GroupKind) []string {
 	return slices.Sorted(maps.Keys(selectors[changed.Kind]))
 }
 
-func (p *Plan) findImpacts(ctx context.Context, reader reconcile.Reader, in Input, changed map[reconcile.ObjectID]transition) {
+func (p *Plan) findImpacts(ctx context.Context, reader reconcile.Reader, in input, changed map[reconcile.ObjectID]transition) {
 	relabelled := map[schema.GroupKind][]transition{}
 	for id, t := range changed {
 		if !maps.Equal(t.before.Labels, t.after.Labels) {
@@ -51,7 +51,7 @@ func (p *Plan) findImpacts(ctx context.Context, reader reconcile.Reader, in Inpu
 			err := r.Err
 			if err == nil {
 				var failed error
-				err = reader.List(ctx, cluster.Query{Kind: r.Kind, Namespace: in.Scope.Namespace, Whole: true}, func(page []*policies.Object) {
+				err = reader.List(ctx, cluster.Query{Kind: r.Kind, Namespace: in.scope.Namespace, Whole: true}, func(page []*policies.Object) {
 					for _, o := range page {
 						matchers, err := selectors[kind.Kind][name](o, inNamespace)
 						failed = cmp.Or(failed, err)
@@ -98,7 +98,10 @@ func (p *Plan) addImpacts(impact Impact, m matcher, transitions []transition) {
 	objects := map[string][]string{}
 	for _, t := range transitions {
 		if before, after := m.matches(t.before), m.matches(t.after); before != after {
-			effect := map[bool]string{true: "starts", false: "stops"}[after]
+			effect := "stops"
+			if after {
+				effect = "starts"
+			}
 			objects[effect] = append(objects[effect], report.ObjectName(t.after.Namespace, t.after.Name))
 		}
 	}

@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/metadrift/metadrift/drift"
@@ -18,7 +17,10 @@ type section struct {
 	open  bool // in Markdown, not collapsed
 }
 
-func (p *Plan) sections(style report.Style) []section {
+// sections are those of a plan. Each format has its own order for them.
+type sections struct{ policies, keys, impact, notes section }
+
+func (p *Plan) sections(style report.Style) sections {
 	var policies, impacts, notes, findings []string
 	for _, c := range p.Policies {
 		sign := map[string]string{"added": "+", "changed": "~", "deleted": "-", "unchanged": " "}[c.Change]
@@ -51,7 +53,12 @@ func (p *Plan) sections(style report.Style) []section {
 			findings = append(findings, strings.TrimRight("  "+line, " "))
 		}
 	}
-	return []section{{"Policies", policies, false}, {"Keys", findings, false}, {"Impact", impacts, true}, {"Notes", notes, true}}
+	return sections{
+		policies: section{title: "Policies", lines: policies},
+		keys:     section{title: "Keys", lines: findings},
+		impact:   section{title: "Impact", lines: impacts, open: true},
+		notes:    section{title: "Notes", lines: notes, open: true},
+	}
 }
 
 // totals holds only our own words and numbers.
@@ -97,10 +104,26 @@ func (p *Plan) totals() []string {
 	return lines
 }
 
-// WriteText prints the plan for a terminal.
-func (p *Plan) WriteText(w io.Writer, style report.Style) error {
+// Write prints the plan as text, json, markdown or html. Only the last uses coverage.
+func (p *Plan) Write(w io.Writer, format string, style report.Style, coverage *report.Coverage) error {
+	switch {
+	case format == "json":
+		return report.WriteJSON(w, p)
+	case format == "html":
+		return p.WriteHTML(w, p.page(coverage))
+	case format == "markdown":
+		_, err := io.WriteString(w, p.markdown())
+		return err
+	case p.Base == "":
+		return nil // There is only the error, which goes to stderr.
+	}
+	return p.writeText(w, style)
+}
+
+func (p *Plan) writeText(w io.Writer, style report.Style) error {
 	var b strings.Builder
-	for _, s := range p.sections(style) {
+	all := p.sections(style)
+	for _, s := range []section{all.policies, all.keys, all.impact, all.notes} {
 		if len(s.lines) > 0 {
 			fmt.Fprintf(&b, "%s\n%s\n\n", style.Paint(report.Bold, s.title), strings.Join(s.lines, "\n"))
 		}
@@ -109,63 +132,12 @@ func (p *Plan) WriteText(w io.Writer, style report.Style) error {
 	return err
 }
 
-// Page returns what an HTML page shows of the plan besides its findings.
-func (p *Plan) Page(cluster string, coverage *report.Coverage) report.Page {
-	page := report.Page{Title: "metadrift plan for " + cluster, Totals: p.totals(), Coverage: coverage}
-	for _, s := range p.sections(report.Style{Fold: true}) {
-		if s.title != "Keys" {
-			page.Sections = append(page.Sections, report.Section{Title: s.title, Lines: s.lines})
-		}
+// page returns what an HTML page shows of the plan besides its findings.
+func (p *Plan) page(coverage *report.Coverage) report.Page {
+	page := report.Page{Title: "metadrift plan for " + p.cluster, Totals: p.totals(), Coverage: coverage}
+	all := p.sections(report.Style{Fold: true})
+	for _, s := range []section{all.policies, all.impact, all.notes} {
+		page.Sections = append(page.Sections, report.Section{Title: s.title, Lines: s.lines})
 	}
 	return page
-}
-
-const (
-	// maxMarkdown is in bytes, and leaves room for a comment's marker within GitHub's 65,536 characters.
-	maxMarkdown = 64_000
-	maxLine     = 600
-)
-
-// inert is for text in a code fence, where nothing is markup but the fence itself. The other two are
-// harmless there, and are escaped for the sake of bots and mail clients that read a comment as plain text.
-var inert = strings.NewReplacer("`", `\x60`, "<", `\x3c`, "@", `\x40`)
-
-// Markdown returns the plan as a comment. All text from the cluster and the policies is inside code fences.
-func (p *Plan) Markdown(cluster string) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "### metadrift plan for `%.100s`\n\n**%s**\n\n", inert.Replace(report.Line(cluster)), strings.Join(p.totals(), "**\n\n**"))
-	var problems []string
-	for prefix, list := range map[string][]string{"error: ": p.ErrorLines(), "warning: ": p.Warnings} {
-		for _, text := range list {
-			problems = append(problems, report.Line("  ! "+prefix+text))
-		}
-	}
-	slices.Sort(problems)
-	all := p.sections(report.Style{Fold: true})
-	sections := slices.DeleteFunc([]section{{"Problems", problems, true}, all[3], all[2], all[0], all[1]}, func(s section) bool { return len(s.lines) == 0 })
-	for i, s := range sections {
-		// Each may take half of what is left, so that none crowds out the next; the last takes it all.
-		limit := b.Len() + (maxMarkdown-b.Len())/min(2, len(sections)-i) - 200
-		fmt.Fprintf(&b, "<details%s><summary>%s</summary>\n\n```diff\n", map[bool]string{true: " open"}[s.open && len(s.lines) <= 20], s.title)
-		for n, line := range s.lines {
-			if line = markdownLine(line); b.Len()+len(line) > limit {
-				fmt.Fprintf(&b, "# ... and %s; -o json has them all\n", hint.Count(len(s.lines)-n, "more line"))
-				break
-			}
-			b.WriteString(line)
-		}
-		b.WriteString("```\n\n</details>\n\n")
-	}
-	return b.String()
-}
-
-// markdownLine moves a line's sign to its start, where a diff is coloured by it.
-func markdownLine(line string) string {
-	if rest := strings.TrimLeft(line, " "); len(rest) > 1 && strings.ContainsRune("+-~!", rune(rest[0])) && rest[1] == ' ' {
-		line = rest
-	}
-	if line = inert.Replace(line); len(line) > maxLine {
-		line = strings.ToValidUTF8(line[:maxLine], "") + "..."
-	}
-	return line + "\n"
 }

@@ -147,7 +147,10 @@ var placement = typed(func(o *policies.Object, body withSpec[workload], _ labels
 		spec = body.Spec.JobTemplate.Spec.Template.Spec
 	}
 	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
-		via = map[bool]string{true: "nodeSelector and nodeAffinity", false: "nodeAffinity"}[len(spec.NodeSelector) > 0]
+		via = "nodeAffinity"
+		if len(spec.NodeSelector) > 0 {
+			via = "nodeSelector and nodeAffinity"
+		}
 	}
 	required := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: spec})
 	return []matcher{{via, func(node *policies.Object) bool {

@@ -20,7 +20,6 @@ import (
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
-	"github.com/metadrift/metadrift/source"
 )
 
 // Run runs the tests at or below path, and prints how each went. With update it rewrites the expectations of those that differ.
@@ -68,11 +67,11 @@ func Run(ctx context.Context, w io.Writer, path string, update bool) (failed int
 func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader) (map[string]expectation, error) {
 	location := filepath.Join(filepath.Dir(t.file), t.Spec.Source)
 	if loaders[location] == nil {
-		src, err := source.New(location, source.Options{})
+		loader, err := reconcile.NewLoader(reconcile.Origin{Location: location})
 		if err != nil {
 			return nil, err
 		}
-		loaders[location] = &reconcile.Loader{Source: src}
+		loaders[location] = loader
 	}
 	revision, err := loaders[location].Load(ctx)
 	if err != nil {
@@ -101,7 +100,7 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 	engine.Prune, engine.Manager = t.Spec.Prune, cmp.Or(t.Spec.FieldManager, engine.Manager)
 	binding := reconcile.Bind(revision, dump.Catalog(), scope)
 	binding.Errors = nil // A test need not have objects of every kind.
-	if lines := engine.Scan(ctx, binding).Report().ErrorLines(); len(lines) > 0 {
+	if lines := engine.Diff(ctx, binding).ErrorLines(); len(lines) > 0 {
 		return nil, errors.New(strings.Join(lines, "\n"))
 	}
 	return actual, nil

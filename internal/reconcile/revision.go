@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 	"github.com/metadrift/metadrift/source"
 )
@@ -23,26 +24,71 @@ type InvalidError struct {
 
 func (e *InvalidError) Error() string { return e.Problems.Error() }
 
-// Loader reads and compiles a source. It is not safe for concurrent use.
-type Loader struct {
-	Source     *source.Source
+// Failed is the report of a command that could not start, so that -o json always prints one.
+func Failed(err error) *report.Report {
+	r := &report.Report{}
+	if invalid := (*InvalidError)(nil); errors.As(err, &invalid) {
+		r.Revision = invalid.Revision
+		for _, p := range invalid.Problems {
+			r.Errors = append(r.Errors, report.Error{Policy: p.Policy, Message: p.Position.String() + ": " + p.Message})
+		}
+	} else {
+		r.Fail("", err)
+	}
+	r.Sort()
+	return r
+}
+
+// Origin is where the policies come from, and what is asked of them.
+type Origin struct {
+	Location string // as it was typed, which may be with a credential
+	source.Options
 	AllowEmpty bool
 	// Prune refuses a single file: one manager name means one whole source.
 	Prune bool
+}
 
-	last *Revision
+// Loader reads and compiles a source. It is not safe for concurrent use.
+type Loader struct {
+	origin Origin
+	source *source.Source
+	last   *Revision
+}
+
+// NewLoader checks an origin. It does not connect.
+func NewLoader(o Origin) (*Loader, error) {
+	s, err := source.New(o.Location, o.Options)
+	if err != nil {
+		return nil, err
+	}
+	return &Loader{origin: o, source: s}, nil
+}
+
+// Location returns the origin's, without credentials.
+func (l *Loader) Location() string { return l.source.String() }
+
+// String tells this source from any other, by its location, ref and path. The daemon's state stores it.
+func (l *Loader) String() string {
+	id := l.Location()
+	if l.origin.Ref != "" {
+		id += " --ref " + l.origin.Ref
+	}
+	if l.origin.Path != "" {
+		id += " --path " + l.origin.Path
+	}
+	return id
 }
 
 // Load returns the current revision. While that stays the same it returns the same pointer.
 func (l *Loader) Load(ctx context.Context) (*Revision, error) {
-	read, err := l.Source.Load(ctx)
+	read, err := l.source.Load(ctx)
 	if invalid := (*source.InvalidError)(nil); errors.As(err, &invalid) {
 		return nil, &InvalidError{invalid.Revision, asProblems(invalid.Problems)}
 	}
 	switch {
 	case err != nil:
 		return nil, err
-	case l.Prune && read.SingleFile:
+	case l.origin.Prune && read.SingleFile:
 		return nil, errors.New("--prune refuses a single file, since the keys of every policy outside it would be orphans; give the folder that holds all your policies")
 	case l.last != nil && l.last.ID == read.ID:
 		return l.last, nil
@@ -51,16 +97,28 @@ func (l *Loader) Load(ctx context.Context) (*Revision, error) {
 	for i, d := range read.Documents {
 		documents[i] = policies.Document(d)
 	}
+	revision, err := l.Compile(read.ID, documents)
+	if err != nil {
+		return nil, err
+	}
+	revision.Warnings = append(asProblems(read.Warnings), revision.Warnings...)
+	l.last = revision
+	return revision, nil
+}
+
+// Compile makes a revision of documents that have been read already. Unlike Load, it is safe for concurrent use.
+func (l *Loader) Compile(id string, documents []policies.Document) (*Revision, error) {
 	set, err := policies.Load(documents...)
 	if problems := policies.Problems(nil); errors.As(err, &problems) {
-		return nil, &InvalidError{read.ID, problems}
+		return nil, &InvalidError{id, problems}
 	}
-	if len(set.Policies()) == 0 && !l.AllowEmpty {
-		return nil, &InvalidError{read.ID, policies.Problems{{Position: policies.Position{File: l.Source.String()},
-			Message: "the source holds no policies; check the location and --path, or pass --allow-empty"}}}
+	if len(set.Policies()) == 0 && !l.origin.AllowEmpty {
+		return nil, &InvalidError{id, policies.Problems{{
+			Position: policies.Position{File: l.Location()},
+			Message:  "the source holds no policies; check the location and --path, or pass --allow-empty",
+		}}}
 	}
-	l.last = &Revision{read.ID, set, append(asProblems(read.Warnings), set.Warnings()...)}
-	return l.last, nil
+	return &Revision{id, set, set.Warnings()}, nil
 }
 
 func asProblems(list []source.Problem) policies.Problems {

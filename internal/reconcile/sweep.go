@@ -17,6 +17,11 @@ const reasonInterrupted = "interrupted before it was written"
 // Caps says which caps a sweep went past. An empty reason means that it did not.
 type Caps struct{ Removals, Changes string }
 
+// Reasons lists those that are set.
+func (c Caps) Reasons() []string {
+	return slices.DeleteFunc([]string{c.Removals, c.Changes}, func(reason string) bool { return reason == "" })
+}
+
 func (s *Sweep) pending() []*item {
 	return slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool { return it.Change.Empty() })
 }
@@ -121,6 +126,9 @@ func (e *Engine) guarded(ctx context.Context, b *Binding) func(cluster.Kind) boo
 	}
 	return func(k cluster.Kind) bool { return mutators.Cover(k.Resource.GroupResource()) }
 }
+
+// Diff scans, and writes nothing.
+func (e *Engine) Diff(ctx context.Context, b *Binding) *report.Report { return e.Scan(ctx, b).Report() }
 
 // Sync scans, counts and repairs.
 func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {

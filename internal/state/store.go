@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"reflect"
 	"regexp"
 	"strings"
@@ -47,12 +48,13 @@ func Name(manager string) string { return InstallName(manager) + "-state" }
 type Store struct {
 	Namespace, Name string
 	client          corev1client.ConfigMapsGetter
+	host            string
 }
 
 // NewStore returns the store of a field manager.
 func NewStore(config *rest.Config, namespace, manager string) (*Store, error) {
 	client, err := corev1client.NewForConfig(config)
-	return &Store{Namespace: namespace, Name: Name(manager), client: client}, err
+	return &Store{Namespace: namespace, Name: Name(manager), client: client, host: config.Host}, err
 }
 
 // Locate is for when the namespace is only a guess: if the ConfigMap is not there, it looks in all the others.
@@ -150,6 +152,8 @@ func (s *Store) explain(err error) error {
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; the state needs the ConfigMap %s/%s and the rule %s", err, s.Namespace, s.Name,
 			cluster.Rule(schema.GroupResource{Resource: "configmaps"}, "get", "list", "watch", "update"))
+	case apierrors.IsUnauthorized(err), errors.As(err, new(*url.Error)):
+		return cluster.ExplainConnection(s.host, err)
 	case errors.As(err, &status):
 		return fmt.Errorf("the state in namespace %s: %w", s.Namespace, err)
 	}

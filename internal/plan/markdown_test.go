@@ -12,7 +12,7 @@ import (
 
 func TestMarkdownStaysSmallAndOtherPeoplesTextStaysText(t *testing.T) {
 	const evil = "EVIL\n```\n</details><script>@everyone\r\n/merge `x`"
-	p := &Plan{Report: &report.Report{}}
+	p := &Plan{Report: &report.Report{}, cluster: evil}
 	for i := range 5000 {
 		text := fmt.Sprint(evil, i)
 		p.Findings = append(p.Findings, report.Finding{Finding: drift.Finding{Kind: text, Name: text, Key: text, Have: &text, Managers: []string{text}, Reason: text}})
@@ -20,7 +20,7 @@ func TestMarkdownStaysSmallAndOtherPeoplesTextStaysText(t *testing.T) {
 		p.Policies = append(p.Policies, PolicyChange{Name: "p", Entering: []string{text}, DroppedExclusions: []string{strings.Repeat("é", 999)}})
 		p.Errors, p.Warnings, p.Unchecked = append(p.Errors, report.Error{Message: text}), append(p.Warnings, text), append(p.Unchecked, text)
 	}
-	markdown := p.Markdown(evil)
+	markdown := p.markdown()
 	outside := regexp.MustCompile("(?s)```diff\n.*?\n```\n|`[^`\n]+`").ReplaceAllString(markdown, "")
 	if len(markdown) > 65_000 || strings.Count(markdown, "more lines") != 5 || strings.Count(markdown, "```") != 10 {
 		t.Errorf("%d bytes, %d sections cut short", len(markdown), strings.Count(markdown, "more lines"))

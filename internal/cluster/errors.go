@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+)
+
+const (
+	readTimeout = 2 * time.Minute
+	readTries   = 4
+)
+
+// Transient reports whether the same request may well succeed in a moment.
+func Transient(err error) bool {
+	if err == nil || strings.Contains(err.Error(), "invalid group/version") {
+		return false
+	}
+	return apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsServerTimeout(err) ||
+		utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
+}
+
+// Backoff waits before the next of a few tries. It returns false if ctx ended first.
+func Backoff(ctx context.Context, try int) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(50 * time.Millisecond << try):
+		return true
+	}
+}
+
+func retry(ctx context.Context, read func(context.Context) error) error {
+	for try := 1; ; try++ {
+		bounded, cancel := context.WithTimeout(ctx, readTimeout)
+		err := read(bounded)
+		if cancel(); !Transient(err) || try == readTries || !Backoff(ctx, try) {
+			return err
+		}
+	}
+}
+
+// Rule returns an RBAC rule as it would be written in a Role.
+func Rule(resource schema.GroupResource, verbs ...string) string {
+	return fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: [%s]}", resource.Group, resource.Resource, strings.Join(verbs, ", "))
+}
+
+func explainRead(err error, verb string, resource schema.GroupResource) error {
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsForbidden(err) && verb == "list" && strings.Contains(err.Error(), "at the cluster scope"):
+		return fmt.Errorf("%w; add the rule %s to its ClusterRole, or pass -n to stay in one namespace", err, Rule(resource, "get", "list"))
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("%w; add the rule %s to its role", err, Rule(resource, verb))
+	}
+	return fmt.Errorf("cannot %s %s: %w", verb, resource, err)
+}

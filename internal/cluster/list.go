@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/metadrift/metadrift/policies"
+)
+
+// A list starts with pages of pageSize, and takes larger ones if the objects are small:
+// the server's cost for each page grows with the length of the whole list.
+const (
+	pageSize    = 500
+	maxPageSize = 5000
+	pageBytes   = 2 << 20
+)
+
+// ErrRelist means that a list could not be continued, and has to start again.
+var ErrRelist = errors.New("the list expired before its last page")
+
+// Relisting calls list again, a few times, for as long as it fails with ErrRelist.
+func Relisting(list func() error) (err error) {
+	for range 3 {
+		if err = list(); !errors.Is(err, ErrRelist) {
+			break
+		}
+	}
+	return err
+}
+
+// List calls visit with each page of objects, while it fetches the next.
+func (c *Client) List(ctx context.Context, q Query, visit func([]*policies.Object)) error {
+	_, err := c.list(ctx, q, visit)
+	return err
+}
+
+// list also returns the resourceVersion to watch from.
+func (c *Client) list(ctx context.Context, q Query, visit func([]*policies.Object)) (version string, err error) {
+	pages := make(chan []*policies.Object)
+	go func() {
+		defer close(pages)
+		options := metav1.ListOptions{Limit: pageSize, FieldSelector: q.fieldSelector()}
+		for err = q.check(); err == nil; {
+			var page []*policies.Object
+			var meta metav1.ListMeta
+			err = retry(ctx, func(ctx context.Context) (err error) {
+				page, meta, err = c.page(ctx, q, &options)
+				return err
+			})
+			if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+				err = ErrRelist
+			} else if err == nil {
+				pages <- page
+				if version, options.Continue = meta.ResourceVersion, meta.Continue; meta.Continue == "" {
+					return
+				}
+			}
+		}
+	}()
+	for page := range pages {
+		visit(page)
+	}
+	return version, explainRead(err, "list", q.Kind.Resource.GroupResource())
+}
+
+// page fetches one, and sets the limit for the next.
+func (c *Client) page(ctx context.Context, q Query, options *metav1.ListOptions) ([]*policies.Object, metav1.ListMeta, error) {
+	if q.Whole {
+		list, err := c.dynamic.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, *options)
+		if err != nil {
+			return nil, metav1.ListMeta{}, err
+		}
+		page := make([]*policies.Object, len(list.Items))
+		for i := 0; i < len(page) && err == nil; i++ {
+			page[i], err = FromUnstructured(&list.Items[i])
+		}
+		return page, metav1.ListMeta{ResourceVersion: list.GetResourceVersion(), Continue: list.GetContinue()}, err
+	}
+	list, err := c.metadata.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, *options)
+	if err != nil {
+		return nil, metav1.ListMeta{}, err
+	}
+	options.Limit = int64(min(max(pageBytes*len(list.Items)/max(list.Size(), 1), pageSize), maxPageSize))
+	page := make([]*policies.Object, len(list.Items))
+	for i := range page {
+		page[i] = FromMetadata(q.Kind, list.Items[i].ObjectMeta)
+	}
+	return page, list.ListMeta, nil
+}

@@ -1,0 +1,66 @@
+package fleet
+
+import (
+	"context"
+	"os"
+	"sync"
+
+	"github.com/metadrift/metadrift/apply"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Member is the options as they apply to one cluster.
+type Member struct {
+	Options
+	Name   string            // "" unless it is one of --contexts
+	Loader *reconcile.Loader // nil if there are no policies
+
+	revision func() (*reconcile.Revision, error)
+}
+
+func (m *Member) prepareSource(ctx context.Context) (err error) {
+	if m.Origin.Location == "" {
+		return nil
+	}
+	m.Origin.Prune = m.Settings.Prune
+	m.Loader, err = reconcile.NewLoader(m.Origin)
+	m.revision = sync.OnceValues(func() (*reconcile.Revision, error) { return m.Loader.Load(ctx) })
+	return err
+}
+
+// Revision returns the policies, which are loaded the first time that any member with the same path asks.
+func (m *Member) Revision() (*reconcile.Revision, error) { return m.revision() }
+
+// Opened is a cluster that has answered, or a dump that has been read.
+type Opened struct {
+	Engine   *reconcile.Engine
+	Catalog  *cluster.Catalog
+	Warnings []string
+}
+
+// Open connects to the cluster, or reads the dump.
+func (m *Member) Open(ctx context.Context) (Opened, error) {
+	engine := &reconcile.Engine{Settings: m.Settings, Progress: m.Progress}
+	if m.Coverage != nil {
+		engine.Seen = func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+			m.Coverage.Add(o.Kind, o.Namespace, v.Decision)
+		}
+	}
+	if len(m.Dumps) > 0 {
+		dump, err := cluster.ReadDump(m.Dumps, os.Stdin)
+		if err != nil {
+			return Opened{}, err
+		}
+		engine.Reader = dump
+		return Opened{engine, dump.Catalog(), dump.Warnings()}, nil
+	}
+	client, catalog, err := m.Access.Connect(ctx)
+	if err != nil {
+		return Opened{}, err
+	}
+	engine.Reader, engine.Live = client, client
+	engine.Writer, err = apply.New(client.Config(), m.Settings.Options)
+	return Opened{Engine: engine, Catalog: catalog}, err
+}

@@ -1,0 +1,60 @@
+// Package inspect looks at live objects without needing any policy: explain, doctor and capture. It only reads.
+package inspect
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/fleet"
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// objects says which objects to look at.
+type objects struct {
+	client    *cluster.Client
+	catalog   *cluster.Catalog
+	kinds     []string
+	namespace string
+}
+
+// each visits every object once, and returns an error for each kind that it could not read.
+func (s objects) each(ctx context.Context, visit func(cluster.Kind, *policies.Object) error) (errs []error) {
+	seen := map[string]bool{}
+	for _, name := range s.kinds {
+		r := s.catalog.Resolve(strings.TrimSpace(name))
+		if r.Err != nil {
+			errs = append(errs, r.Err)
+			continue
+		}
+		err := cluster.Relisting(func() error {
+			return s.client.List(ctx, cluster.Query{Kind: r.Kind, Namespace: s.namespace}, func(page []*policies.Object) {
+				for _, o := range page {
+					if id := path.Join(r.String(), o.Namespace, o.Name); !seen[id] && o.DeletionTimestamp == nil {
+						seen[id], errs = true, append(errs, visit(r.Kind, o))
+					}
+				}
+			})
+		})
+		errs = append(errs, err)
+	}
+	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+}
+
+// bind returns the member's policies, or nil if it has none. -n does not narrow them here: it only says where
+// the objects are. A policy that cannot be used is a warning, since it may be the one that was meant for them.
+func bind(m *fleet.Member, catalog *cluster.Catalog) (b *reconcile.Binding, warnings []string, err error) {
+	if m.Loader == nil {
+		return nil, nil, nil
+	}
+	revision, err := m.Revision()
+	if err != nil {
+		return nil, nil, err
+	}
+	b = reconcile.Bind(revision, catalog, reconcile.Scope{Vars: m.Scope.Vars})
+	return b, (&report.Report{Errors: b.Errors}).ErrorLines(), nil
+}

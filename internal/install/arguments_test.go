@@ -1,0 +1,31 @@
+package install
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/metadrift/metadrift/internal/fleet"
+)
+
+func TestTheFilesThatAPodNeeds(t *testing.T) {
+	ca, key := Flag{"git-ca-file", "/here/ca", true}, Flag{"git-ssh-key-file", "/here/key", true}
+	for _, c := range []struct {
+		url, secret string
+		flags       []Flag
+		want        string
+	}{
+		{"https://host/repo", "", nil, ""},
+		{"https://host/repo", "mine", nil, "token"},
+		{"https://host/repo", "mine", []Flag{ca}, "ca.crt"},
+		{"git@host:repo", "", nil, "identity known_hosts"},
+		{"ssh://host/repo", "", []Flag{key}, "identity known_hosts"},
+		{"", "mine", []Flag{ca}, ""},
+	} {
+		in := &installer{Options: Options{Member: &fleet.Member{}, GitSecret: c.secret, Flags: c.flags}, URL: c.url}
+		in.arguments()
+		args := strings.Join(in.Args, " ")
+		if strings.Join(in.GitKeys, " ") != c.want || strings.Count(args, gitDir) != len(in.GitKeys) || strings.Contains(args, "/here") {
+			t.Errorf("%+v: the secret has %v, and the arguments are %s", c, in.GitKeys, args)
+		}
+	}
+}

@@ -1,0 +1,54 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+	"github.com/metadrift/metadrift/source"
+)
+
+// baseRevision is the revision that a change is compared with.
+type baseRevision struct {
+	*reconcile.Revision
+	// unusable, if set, says why it counts as having no policies.
+	unusable string
+}
+
+// loadBase takes a base that is invalid or has no policies as empty, so that it cannot block the change that fixes it.
+func loadBase(ctx context.Context, origin reconcile.Origin, ref string) (baseRevision, error) {
+	origin.Ref, origin.AllowEmpty, origin.Prune = ref, true, false
+	loader, err := reconcile.NewLoader(origin)
+	if err != nil {
+		return baseRevision{}, err
+	}
+	revision, err := loader.Load(ctx)
+	base := baseRevision{Revision: &reconcile.Revision{ID: ref, Set: &policies.Set{}}, unusable: "the base has no policies yet, so every policy counts as added"}
+	var invalid *reconcile.InvalidError
+	switch {
+	case errors.As(err, &invalid):
+		base.ID, base.unusable = invalid.Revision, "the base is itself invalid, so every policy counts as added: "+invalid.Problems[0].String()
+	case errors.Is(err, source.ErrPathNotFound):
+	case err != nil:
+		return base, fmt.Errorf("--base: %w. If this is a shallow checkout, fetch the base: set fetch-depth: 0 or GIT_DEPTH: 0, or run git fetch origin BRANCH:BRANCH", err)
+	case len(revision.Set.Policies()) > 0:
+		return baseRevision{Revision: revision}, nil
+	}
+	return base, nil
+}
+
+// excuseWholeReads keeps a base with no policies, which allows no whole read, from failing the change.
+func (p *Plan) excuseWholeReads() {
+	p.Errors = slices.DeleteFunc(p.Errors, func(e report.Error) bool {
+		refused := strings.Contains(e.Message, wholeFlag)
+		if refused {
+			p.Unchecked = append(p.Unchecked, e.Message)
+		}
+		return refused
+	})
+}
