@@ -100,8 +100,10 @@ func TestADeletedObjectIsNeverCreated(t *testing.T) {
 		s := create(t, node)
 		s.Patch(s.ref, "rival", "{labels: {old: v}}")
 		s.guard, s.busy = mode == "guard", mode == "busy"
-		step := map[bool]string{false: "k=v", true: "-old"}[mode == "remove"]
-		c := s.change(step)
+		c := s.change("k=v")
+		if mode == "remove" {
+			c = s.change("-old")
+		}
 		stale := func() {
 			t.Helper()
 			errs := s.write(c)
@@ -299,6 +301,16 @@ func TestAnUnguardedRepairIsOneRequest(t *testing.T) {
 	if s.do("a=v", "@b=v"); len(proxy.Requests()) != 1 {
 		t.Fatalf("sent %v", proxy.Requests())
 	}
+}
+
+func TestAnObjectThatIsNotAsTheServerGaveItIsRefused(t *testing.T) {
+	s := configMap(t, "")
+	untyped, unread := s.change("k=v"), s.change("k=v")
+	untyped.Object.TypeMeta = metav1.TypeMeta{}
+	unread.Object.UID = ""
+	wantError(t, s.write(untyped)[key("k")], false, "fill in its TypeMeta")
+	wantError(t, s.write(unread)[key("k")], false, "read it from the API server first")
+	s.has()
 }
 
 func TestOptionsAreChecked(t *testing.T) {

@@ -57,6 +57,8 @@ func (x *write) check() (ownership.Claims, error) {
 	switch {
 	case x.object.UID == "" || x.object.ResourceVersion == "":
 		return ownership.Claims{}, errors.New("the object has no uid or resourceVersion; read it from the API server first")
+	case x.object.APIVersion == "" || x.object.Kind == "":
+		return ownership.Claims{}, errors.New("the object has no apiVersion or kind, which a typed client leaves out; fill in its TypeMeta")
 	case x.request.Busy && !x.change.OnlyAdds():
 		return ownership.Claims{}, errors.New("only a change that adds missing keys may go without a resourceVersion")
 	}

@@ -1,7 +1,6 @@
 package drift_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -10,19 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/sandbox"
 	"github.com/metadrift/metadrift/policies"
 )
 
 func rules(t *testing.T, specs ...string) *policies.Rules {
 	t.Helper()
-	var text string
-	for i, spec := range specs {
-		if !strings.Contains(spec, "target:") {
-			spec = "target: {kinds: Node}, " + spec
-		}
-		text += fmt.Sprintf("{apiVersion: metadrift.dev/v1, kind: MetadataPolicy, metadata: {name: p%d}, spec: {%s}}\n---\n", i, spec)
-	}
-	set, err := policies.Load(policies.Document{Data: []byte(text)})
+	set, err := policies.Load(policies.Document{Data: []byte(sandbox.Policies("kinds: Node", specs...))})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -199,22 +192,4 @@ func TestPoliciesThatMakeUpKeysWithoutEndWriteNothing(t *testing.T) {
 	if d := drift.Evaluate(t.Context(), runaway, node(""), drift.Options{}); len(d.Findings)+len(d.Failures) == 0 || !d.Change.Empty() {
 		t.Fatalf("got %+v", d)
 	}
-}
-
-func ExampleEvaluate() {
-	set, err := policies.Load(policies.Document{File: "nodes.yaml", Data: []byte(`
-apiVersion: metadrift.dev/v1
-kind: MetadataPolicy
-metadata: {name: workers}
-spec:
-  target: {kinds: [Node]}
-  labels: {team: a}`)})
-	if err != nil {
-		panic(err)
-	}
-	node := &policies.Object{ObjectMeta: metav1.ObjectMeta{Name: "n1"}}
-	for _, f := range drift.Evaluate(context.Background(), policies.NewRules(set.Policies(), nil, nil), node, drift.Options{}).Findings {
-		fmt.Println(f.Name, f.ID(), f.Status, f.Action, *f.Want)
-	}
-	// Output: n1 label "team" missing set a
 }

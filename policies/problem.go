@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/metadrift/metadrift/internal/hint"
 )
 
 // Position is a place in a source file.
@@ -49,8 +51,6 @@ func (ps Problems) Error() string {
 
 // quote makes users' text safe and short enough for one line of a message.
 func quote(s string) string {
-	if len(s) > 200 {
-		return strconv.Quote(strings.ToValidUTF8(s[:200], "")) + "..."
-	}
-	return strconv.Quote(s)
+	start, ellipsis := hint.Start(s, 200)
+	return strconv.Quote(start) + ellipsis
 }

@@ -27,11 +27,15 @@ func (b *build) run(top *folder) ([]*yaml.Node, error) {
 func (b *build) runBatches(top *folder) (output []*yaml.Node, ok bool) {
 	// A patch without a target fails unless its resource is there, so that goes into every batch.
 	everywhere := make([]bool, len(b.resources))
+	repeated := 0
 	for i, r := range b.resources {
 		name := yamldoc.Scalar(r.node, "metadata", "name")
 		everywhere[i] = slices.ContainsFunc(b.patchedByName, func(patched string) bool { return strings.Contains(patched, name) })
+		if everywhere[i] {
+			repeated++
+		}
 	}
-	if len(slices.DeleteFunc(slices.Clone(everywhere), func(is bool) bool { return !is })) > batchSize {
+	if repeated > batchSize {
 		return nil, false
 	}
 	seen := map[string]bool{}

@@ -77,7 +77,7 @@ func locate(location string) (root, rest string, inRepo bool, err error) {
 
 func (s *Source) useEnclosingRepo() error {
 	root, rest, inRepo, err := locate(s.location)
-	if _, bare := os.Stat(filepath.Join(s.location, "HEAD")); bare == nil {
+	if _, err := os.Stat(filepath.Join(s.location, "HEAD")); err == nil { // a bare repository
 		root, rest, inRepo = s.location, ".", true
 	}
 	if err != nil {

@@ -41,14 +41,16 @@ type files struct {
 }
 
 func (f *files) problem(name string, line int, format string, args ...any) {
-	if len(f.problems) < maxProblems {
-		f.problems = append(f.problems, Problem{f.display(name), line, fmt.Sprintf(format, args...)})
-	}
+	f.note(&f.problems, name, line, fmt.Sprintf(format, args...))
 }
 
 func (f *files) warn(name string, line int, format string, args ...any) {
-	if len(f.warnings) < maxProblems {
-		f.warnings = append(f.warnings, Problem{f.display(name), line, fmt.Sprintf(format, args...)})
+	f.note(&f.warnings, name, line, fmt.Sprintf(format, args...))
+}
+
+func (f *files) note(list *[]Problem, name string, line int, message string) {
+	if len(*list) < maxProblems {
+		*list = append(*list, Problem{f.display(name), line, message})
 	}
 }
 

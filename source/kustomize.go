@@ -2,39 +2,16 @@ package source
 
 import (
 	"fmt"
-	"path"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
 	"go.yaml.in/yaml/v3"
-	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
-
-func isKustomization(name string) bool {
-	return slices.Contains(konfig.RecognizedKustomizationFileNames(), name)
-}
-
-func looksLikeKustomization(name string) bool {
-	return isKustomization(name) || strings.EqualFold(name, "kustomization.yaml") || strings.EqualFold(name, "kustomization.yml")
-}
-
-// kustomizations returns the kustomization files in a folder.
-func (f *files) kustomizations(dir string) []string {
-	var found []string
-	for _, name := range konfig.RecognizedKustomizationFileNames() {
-		if _, err := f.tree.Type(path.Join(dir, name)); err == nil {
-			found = append(found, path.Join(dir, name))
-		}
-	}
-	return found
-}
 
 // build is one kustomize build. Every file that it needs is first checked and
 // staged under a name that we make up, so kustomize never sees a path from the
@@ -106,50 +83,3 @@ func runKustomize(staged map[string][]byte, dir string) (output []*yaml.Node, er
 	}
 	return output, nil
 }
-
-var (
-	madeUp      = regexp.MustCompile(`(?:\.\./|/)?(?:staged-\d+-/)?staged-(\d+)-`)
-	duplicateID = regexp.MustCompile(`already registered id: (\w+)\.[^/]*/(.*)\.[^.]*$`)
-	unmatchedID = regexp.MustCompile(`no (?:resource matches strategic merge patch "|matches for Id )(\w+)\.[^/]*/([^"; ]*)\.[^.]`)
-	// kustomize quotes a whole patch, with our marker in it, in some errors.
-	quotedPatch = regexp.MustCompile(`(?s)\[patch: ".*"\]`)
-)
-
-// explain puts a kustomize error at the file that caused it, as far as its text tells.
-func (b *build) explain(err error, top *folder) {
-	message := err.Error()
-	named := func(m []string) func(origin) bool {
-		return func(o origin) bool {
-			return m != nil && yamldoc.Scalar(o.node, "kind") == m[1] && yamldoc.Scalar(o.node, "metadata", "name") == m[2]
-		}
-	}
-	if twins := slices.DeleteFunc(slices.Clone(b.resources), not(named(duplicateID.FindStringSubmatch(message)))); len(twins) > 1 {
-		b.problem(twins[1].file, twins[1].node.Line, "the name %q is already used at %s:%d; rename one of the two, or make this one a patch",
-			yamldoc.Scalar(twins[0].node, "metadata", "name"), b.display(twins[0].file), twins[0].node.Line)
-		return
-	}
-	for _, p := range b.patches {
-		if named(unmatchedID.FindStringSubmatch(message))(p.origin) {
-			b.problem(p.file, p.node.Line, "the patch matches nothing; check its apiVersion, kind and metadata.name against the base")
-			return
-		}
-	}
-	file := top.file
-	message = madeUp.ReplaceAllStringFunc(message, func(name string) string {
-		var i int
-		if _, err := fmt.Sscan(madeUp.FindStringSubmatch(name)[1], &i); err != nil || i >= len(b.names) {
-			return name
-		}
-		if f := b.folders[b.names[i]]; f != nil {
-			file = f.file
-		}
-		return b.display(b.names[i])
-	})
-	// The outer parts only retrace the way down through the bases.
-	if i := strings.LastIndex(message, "': "); strings.HasPrefix(message, "accumulating") && i >= 0 {
-		message = message[i+3:]
-	}
-	b.problem(file, 1, "kustomize: %.600s", strings.Join(strings.Fields(quotedPatch.ReplaceAllString(message, "")), " "))
-}
-
-func not[T any](f func(T) bool) func(T) bool { return func(v T) bool { return !f(v) } }

@@ -8,9 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime/debug"
-	"strconv"
 	"testing"
 
 	"github.com/metadrift/metadrift/internal/sandbox"
@@ -42,15 +40,7 @@ func BenchmarkLargeRepository(b *testing.B) {
 			for b.Loop() {
 				expect(b, outcome(open(b, url, source.Options{Path: "policies"})), "a")
 			}
-			reportPeak(b)
+			b.ReportMetric(sandbox.PeakMiB(os.Getpid()), "peak-MiB")
 		})
 	}
-}
-
-func reportPeak(b *testing.B) {
-	status, err := os.ReadFile("/proc/self/status")
-	sandbox.Must(b, err)
-	kib, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 64)
-	sandbox.Must(b, err)
-	b.ReportMetric(kib/1024, "peak-MiB")
 }

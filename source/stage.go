@@ -4,15 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"path"
-	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
 
@@ -31,15 +28,6 @@ type folder struct {
 	complete  bool
 	// What building it amounts to, with a base counted each time that it is used.
 	documents, bytes int
-}
-
-// These run programs or fetch from the network, or, for crds, can recurse until the process dies.
-var refusedFields = []string{"transformers", "generators", "validators", "helmCharts", "helmGlobals", "helmChartInflationGenerator", "crds"}
-
-// notAString picks the fields of a kustomization that must not be pinned.
-func notAString(key string) bool {
-	return slices.Contains([]string{"count", "index", "create", "includeSelectors", "includeTemplates",
-		"allowNameChange", "allowKindChange", "disableNameSuffixHash", "immutable"}, key)
 }
 
 func (b *build) stageFolder(dir string, depth int) *folder {
@@ -95,52 +83,6 @@ func (b *build) parse(file string, offset int, data []byte) []*yaml.Node {
 		return nil
 	}
 	return documents
-}
-
-func (b *build) readKustomization(f *folder) *types.Kustomization {
-	before := len(b.problems)
-	actual, _, err := b.resolve(f.file)
-	if err != nil {
-		b.problem(f.file, 0, "%s", describe(err))
-		return nil
-	}
-	data, _ := b.read(actual)
-	documents := b.parse(f.file, 0, data)
-	if len(b.problems) > before || b.exhausted() {
-		return nil
-	}
-	if len(documents) != 1 || documents[0].Kind != yaml.MappingNode {
-		b.problem(f.file, 1, "a kustomization is one YAML map; start it with resources: and list the policy files")
-		return nil
-	}
-	f.root = documents[0]
-	known := []string{"apiVersion", "kind"}
-	for field := range reflect.TypeFor[types.Kustomization]().Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-			known = append(known, name)
-		}
-	}
-	for key, value := range yamldoc.Pairs(f.root) {
-		switch {
-		case !slices.Contains(known, key.Value):
-			b.problem(f.file, key.Line, "unknown field %q; %s", key.Value, hint.Choose(key.Value, known))
-		case slices.Contains(refusedFields, key.Value) && (len(value.Content) > 0 || !yamldoc.IsNull(value) && value.Value != ""):
-			b.problem(f.file, key.Line, "%s is not supported: plugins, charts and CRD schemas are never loaded; use resources and patches, or commit the rendered output", key.Value)
-		}
-	}
-	k := &types.Kustomization{}
-	text, err := yamldoc.Encode(pinned(f.root, "", notAString))
-	if len(b.problems) > before {
-		return nil
-	}
-	if err == nil {
-		err = k.Unmarshal(text)
-	}
-	if err != nil {
-		b.problem(f.file, 1, "%v; check that lists are written as lists", err)
-		return nil
-	}
-	return k
 }
 
 func (b *build) stageReferences(f *folder, k *types.Kustomization, depth int) {

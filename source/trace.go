@@ -79,14 +79,17 @@ func (b *build) takeMarkers(n *yaml.Node, top *folder) (*origin, []*patch) {
 	var content []*yaml.Node
 	var indexes []int
 	for k, v := range yamldoc.Pairs(n) {
-		if number, ok := strings.CutPrefix(k.Value, patchField); ok {
-			if i, err := strconv.Atoi(number); err == nil && i >= 0 && i < len(b.patches) {
+		switch number, isPatch := strings.CutPrefix(k.Value, patchField); {
+		case isPatch:
+			if i, ok := index(number, len(b.patches)); ok {
 				indexes = append(indexes, i)
 			}
-		} else if k.Value != originField {
+		case k.Value == originField:
+			if i, ok := index(v.Value, len(b.resources)); ok {
+				base = &b.resources[i]
+			}
+		default:
 			content = append(content, k, v)
-		} else if i, err := strconv.Atoi(v.Value); err == nil && i >= 0 && i < len(b.resources) {
-			base = &b.resources[i]
 		}
 	}
 	n.Content = content
@@ -95,6 +98,12 @@ func (b *build) takeMarkers(n *yaml.Node, top *folder) (*origin, []*patch) {
 		patches = append(patches, b.patches[i])
 	}
 	return base, patches
+}
+
+// index reads back a number of ours, which a patch may have changed to anything.
+func index(text string, length int) (int, bool) {
+	i, err := strconv.Atoi(text)
+	return i, err == nil && i >= 0 && i < length
 }
 
 func (b *build) trace(n *yaml.Node, base *origin, patches []*origin) (Document, error) {

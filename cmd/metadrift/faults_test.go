@@ -180,8 +180,7 @@ func TestAWebhookThatTimesOut(t *testing.T) {
 
 func TestADeadAggregatedAPIAndARestartOfTheServer(t *testing.T) {
 	s := newSite(t, team, "target: {kinds: X.dead.example.com}, "+team)
-	s.Create(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.dead.example.com},
-		spec: {group: dead.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: default, name: none}}}`)
+	s.Create(sandbox.DeadAPI)
 	a := s.add("a")
 	d := startReplica(t, server.Config, "run", s.url, "--field-manager", s.ns, "--state-namespace", s.ns)
 	d.ready()

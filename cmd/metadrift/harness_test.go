@@ -53,13 +53,7 @@ func (s *site) expand(text string) string { return strings.ReplaceAll(text, "$NS
 
 // push commits policies, which by default target the site's ServiceAccounts.
 func (s *site) push(specs ...string) string {
-	var text string
-	for i, spec := range specs {
-		if !strings.Contains(spec, "target:") {
-			spec = "target: {kinds: sa, namespaces: $NS}, " + spec
-		}
-		text += fmt.Sprintf("{apiVersion: metadrift.dev/v1, kind: MetadataPolicy, metadata: {name: p%d}, spec: {%s}}\n---\n", i, s.expand(spec))
-	}
+	text := s.expand(sandbox.Policies("kinds: sa, namespaces: $NS", specs...))
 	return s.repo.Commit(map[string]string{"p.yaml": text})
 }
 
@@ -194,3 +188,15 @@ func holds(t *testing.T, text string, parts ...string) {
 }
 
 const team = "labels: {team: a}"
+
+// exits runs a command, checks its exit code, and returns its stdout.
+func exits(t *testing.T, want int, cmd *exec.Cmd) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if cmd.ProcessState.ExitCode() != want {
+		t.Fatalf("%v: %v, want exit %d\n%s%s", cmd.Args, err, want, out, &stderr)
+	}
+	return string(out)
+}

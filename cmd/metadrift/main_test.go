@@ -11,8 +11,6 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/metadrift/metadrift/internal/demo"
 	"github.com/metadrift/metadrift/internal/sandbox"
@@ -86,25 +84,12 @@ func TestTheDemo(t *testing.T) {
 	}
 }
 
-func read(t *testing.T, name string) string {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(root, name))
-	sandbox.Must(t, err)
-	return string(data)
-}
-
-func TestTheDocsNameEveryCommandAndFlag(t *testing.T) {
-	docs := read(t, "docs/cli.md") + read(t, "docs/sources.md") + read(t, "docs/operations.md") + read(t, "docs/review.md") + read(t, "docs/troubleshooting.md")
-	kubectls := &cobra.Command{}
-	new(clusterFlags).add(kubectls)
-	for _, cmd := range newRoot().Commands() {
-		if !strings.Contains(docs, "`"+cmd.Name()) {
-			t.Errorf("the docs lack %s", cmd.Name())
-		}
-		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			if kubectls.Flags().Lookup(f.Name) == nil && !strings.Contains(docs, "--"+f.Name) {
-				t.Errorf("the docs lack %s --%s", cmd.Name(), f.Name)
-			}
-		})
-	}
+// The test binary goes by its own name, so this needs the real one.
+func TestAsAKubectlPlugin(t *testing.T) {
+	dir := t.TempDir()
+	plugin, completer := filepath.Join(dir, "kubectl-metadrift"), filepath.Join(dir, "kubectl_complete-metadrift")
+	exits(t, 0, exec.Command("go", "build", "-o", plugin, "."))
+	sandbox.Must(t, os.Symlink(plugin, completer))
+	holds(t, exits(t, 0, exec.Command(plugin, "diff", "--help")), "kubectl metadrift diff [SOURCE]")
+	holds(t, exits(t, 0, exec.Command(completer, "doctor", "--kubeconfig", server.Kubeconfig, "nodes,flow")), "nodes,flowschemas.flowcontrol.apiserver.k8s.io\n")
 }

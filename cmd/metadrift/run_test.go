@@ -107,8 +107,7 @@ func TestWatchesFollowRevisionsAndCRDs(t *testing.T) {
 	d := s.start()
 	s.push("target: {kinds: Gadget.$NS.example.com}, " + team)
 	d.metric("last_sweep_errors 1")
-	crd := s.Create(s.expand(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.$NS.example.com}, spec: {group: $NS.example.com,
-		scope: Cluster, names: {kind: Gadget, plural: gadgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`))[0]
+	crd := s.Create(sandbox.ClusterCRD(s.ns+".example.com", "Gadget"))[0]
 	gadget := s.Create(s.expand("{apiVersion: $NS.example.com/v1, kind: Gadget, metadata: {name: g, labels: {foreign: v}}}"))[0]
 	s.await(gadget, "team:a")
 	s.strip(gadget)

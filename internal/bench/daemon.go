@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -17,14 +16,10 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-type daemon struct {
-	*sandbox.Process
-	cmd *exec.Cmd
-}
+type daemon struct{ *sandbox.Process }
 
 func (b *bench) daemon(source string, flags ...string) daemon {
-	cmd, p := b.start(b.program, append([]string{"run", source, "--listen=", "--state-namespace=default"}, flags...)...)
-	return daemon{p, cmd}
+	return daemon{b.start(b.program, append([]string{"run", source, "--listen=", "--state-namespace=default"}, flags...)...)}
 }
 
 func (d daemon) sweeps() int { return strings.Count(d.Output(), `"sweep finished"`) }
@@ -101,7 +96,7 @@ func (b *bench) resident(namespace string) result {
 		b.awaitSweeps(d, 1)
 		sandbox.Must(b.t, d.Signal(syscall.SIGHUP))
 		b.awaitSweeps(d, 2)
-		return peakMiB(d.cmd)
+		return d.PeakMiB()
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -68,14 +67,10 @@ func (b *bench) nextValue() string {
 func (b *bench) currentValue() string { return fmt.Sprint("v", b.value) }
 
 func (b *bench) policies(specs ...string) string {
-	var text strings.Builder
-	for i, spec := range specs {
-		fmt.Fprintf(&text, "{apiVersion: metadrift.dev/v1, kind: MetadataPolicy, metadata: {name: p%d}, spec: {%s}}\n---\n", i, spec)
-	}
-	return sandbox.WriteFiles(b.t, sandbox.TempDir(b.t), map[string]string{"p.yaml": text.String()})
+	return sandbox.WriteFiles(b.t, sandbox.TempDir(b.t), map[string]string{"p.yaml": sandbox.Policies("kinds: cm", specs...)})
 }
 
-func teamPolicy(value string) string { return "target: {kinds: cm}, labels: {team: " + value + "}" }
+func teamPolicy(value string) string { return "labels: {team: " + value + "}" }
 
 // requests is the server's own count of the requests whose labels hold all the parts.
 func (b *bench) requests(parts ...string) float64 {
@@ -110,41 +105,29 @@ func (b *bench) timed(f func() float64) result {
 	return r
 }
 
-var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
-
-// peakMiB does not use rusage, where a child's figure starts from its parent's.
-func peakMiB(cmd *exec.Cmd) float64 {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // It may just have ended.
-	if m := highWater.FindSubmatch(status); m != nil {
-		kib, _ := strconv.ParseFloat(string(m[1]), 64) // It is digits.
-		return kib / 1024
-	}
-	return 0
-}
-
-func (b *bench) start(program string, args ...string) (*exec.Cmd, *sandbox.Process) {
+func (b *bench) start(program string, args ...string) *sandbox.Process {
 	cmd := exec.Command(program, append(args, "--kubeconfig", b.Kubeconfig)...)
 	cmd.Env = []string{"HOME=" + sandbox.TempDir(b.t)} // None of the user's own settings.
 	p, err := sandbox.StartProcess(cmd, filepath.Join(sandbox.TempDir(b.t), "output"))
 	sandbox.Must(b.t, err)
 	b.t.Cleanup(p.Kill)
-	return cmd, p
+	return p
 }
 
 // process runs a program to its end.
 func (b *bench) process(program string, args ...string) result {
 	var cpu time.Duration
 	r := b.timed(func() (peak float64) {
-		cmd, p := b.start(program, args...)
+		p := b.start(program, args...)
 		for tick := time.Tick(10 * time.Millisecond); ; {
 			select {
 			case <-tick:
-				peak = max(peak, peakMiB(cmd))
+				peak = max(peak, p.PeakMiB())
 			case <-p.Done():
-				if !cmd.ProcessState.Success() {
-					b.t.Fatalf("%v failed: %.2000s", cmd.Args, p.Output())
+				if !p.State().Success() {
+					b.t.Fatalf("%s %v failed: %.2000s", program, args, p.Output())
 				}
-				cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+				cpu = p.State().UserTime() + p.State().SystemTime()
 				return peak
 			}
 		}

@@ -82,12 +82,8 @@ func (c *scene) command(args ...string) *exec.Cmd {
 // metadrift runs the program, shows what it prints, and checks its exit code.
 func (c *scene) metadrift(wantExit int, args ...string) string {
 	c.t.Helper()
-	return c.show(wantExit, c.command(args...))
-}
-
-func (c *scene) show(wantExit int, cmd *exec.Cmd) string {
-	c.t.Helper()
-	line := "metadrift " + strings.Join(cmd.Args[1:], " ")
+	cmd := c.command(args...)
+	line := "metadrift " + strings.Join(args, " ")
 	out, err := cmd.CombinedOutput()
 	if exit := (*exec.ExitError)(nil); !errors.As(err, &exit) {
 		sandbox.Must(c.t, err)

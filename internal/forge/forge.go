@@ -28,6 +28,12 @@ type thread interface {
 	edit(ctx context.Context, id int64, body string) error
 }
 
+var forges = map[string]func(context.Context, PullRequest, *http.Client) (thread, error){
+	"github": openGitHub,
+	"gitea":  openGitea,
+	"gitlab": openGitLab,
+}
+
 // Comment posts body, or puts it in place of what we posted earlier under the same key.
 func (p PullRequest) Comment(ctx context.Context, key, body string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
@@ -46,7 +52,7 @@ func (p PullRequest) comment(ctx context.Context, marker, body string) error {
 		}
 		return nil
 	}}
-	t, err := map[string]func(context.Context, PullRequest, *http.Client) (thread, error){"github": openGitHub, "gitea": openGitea, "gitlab": openGitLab}[p.Forge](ctx, p, client)
+	t, err := forges[p.Forge](ctx, p, client)
 	if err != nil {
 		return err
 	}

@@ -8,13 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
@@ -78,14 +75,6 @@ func (r *Repo) httpTransport(secrets *secrets) (*http.Transport, error) {
 	return t, nil
 }
 
-// pastedKey returns path if it is a key that was given in place of its file's name.
-func pastedKey(path string) string {
-	if strings.Contains(path, "PRIVATE KEY") {
-		return path
-	}
-	return ""
-}
-
 func (r *Repo) authorization(ctx context.Context, base http.RoundTripper, secrets *secrets) (string, error) {
 	user := cmp.Or(r.opts.Username, r.user, "x-access-token")
 	switch {
@@ -137,38 +126,4 @@ func (a *authorizer) RoundTrip(request *http.Request) (*http.Response, error) {
 		}{&limited{response.Body, maxListingBytes, errListingTooLarge}, response.Body}
 	}
 	return response, nil
-}
-
-func hostPort(host, scheme string) string {
-	if _, _, err := net.SplitHostPort(host); err == nil {
-		return host
-	}
-	return host + map[string]string{"https": ":443", "http": ":80", "ssh": ":22"}[scheme]
-}
-
-func explainRemote(err error) error {
-	if unexpected := (*plumbing.UnexpectedError)(nil); errors.As(err, &unexpected) {
-		err = unexpected.Err
-	}
-	var status *githttp.Err
-	var network *net.OpError
-	switch message := err.Error(); {
-	case errors.Is(err, transport.ErrAuthenticationRequired):
-		return errors.New("the server wants other credentials (401); check --git-token-file, or --git-username and --git-password-file")
-	case errors.Is(err, transport.ErrAuthorizationFailed):
-		return errors.New("the server refuses access (403); give the credential read access to the repository")
-	case errors.Is(err, transport.ErrRepositoryNotFound):
-		return errors.New("there is no such repository (404); check the URL, and for a private one the credentials")
-	case errors.As(err, &status):
-		return fmt.Errorf("the server answered %s", status.Response.Status)
-	case errors.As(err, &x509.UnknownAuthorityError{}):
-		return errors.New("the server's certificate is signed by an unknown authority; pass that authority's certificate with --git-ca-file")
-	case strings.Contains(message, "tls: certificate required"), strings.Contains(message, "tls: bad certificate"):
-		return errors.New("the server wants a client certificate that it trusts; pass --git-cert-file and --git-key-file")
-	case errors.As(err, &network):
-		return fmt.Errorf("%w; check the URL and the network", network)
-	case strings.Contains(message, "pkt-len"), errors.Is(err, packp.ErrEmptyInput):
-		return errors.New("the answer is not Git's smart protocol; give the repository's clone URL")
-	}
-	return err
 }

@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -107,4 +108,11 @@ func (r *Repo) proxyURL() (*url.URL, error) {
 		return nil, errors.New("SSH goes only through a socks5:// proxy; change --git-proxy, or use an https:// URL")
 	}
 	return u, nil
+}
+
+func hostPort(host, scheme string) string {
+	if _, _, err := net.SplitHostPort(host); err == nil {
+		return host
+	}
+	return host + map[string]string{"https": ":443", "http": ":80", "ssh": ":22"}[scheme]
 }

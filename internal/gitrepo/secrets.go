@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
 
@@ -48,8 +49,14 @@ func (s *secrets) scrub(text string) string {
 		text = strings.ReplaceAll(text, secret, "***")
 	}
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	if len(text) > 1000 {
-		return strings.ToValidUTF8(text[:1000], "") + "..."
+	start, ellipsis := hint.Start(text, 1000)
+	return start + ellipsis
+}
+
+// pastedKey returns path if it is a key that was given in place of its file's name.
+func pastedKey(path string) string {
+	if strings.Contains(path, "PRIVATE KEY") {
+		return path
 	}
-	return text
+	return ""
 }

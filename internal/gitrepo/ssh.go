@@ -59,16 +59,26 @@ func (r *Repo) connectSSH(ctx context.Context, secrets *secrets) (connection, er
 		return nil, err
 	}
 	s := &sshSession{conn: conn}
-	var errs [4]error
-	s.stdin, errs[0] = session.StdinPipe()
-	s.stdout, errs[1] = session.StdoutPipe()
-	s.stderr, errs[2] = session.StderrPipe()
-	path := r.path
+	if err := s.start(session, r.path); err != nil {
+		return nil, err
+	}
+	return &remote{uploadPack: s, ctx: ctx, maxBytes: r.opts.MaxBytes}, nil
+}
+
+func (s *sshSession) start(session *ssh.Session, path string) (err error) {
+	if s.stdin, err = session.StdinPipe(); err != nil {
+		return err
+	}
+	if s.stdout, err = session.StdoutPipe(); err != nil {
+		return err
+	}
+	if s.stderr, err = session.StderrPipe(); err != nil {
+		return err
+	}
 	if strings.HasPrefix(path, "/~") {
 		path = path[1:]
 	}
-	errs[3] = session.Start("git-upload-pack '" + strings.ReplaceAll(path, "'", `'\''`) + "'")
-	return &remote{uploadPack: s, ctx: ctx, maxBytes: r.opts.MaxBytes}, errors.Join(errs[:]...)
+	return session.Start("git-upload-pack '" + strings.ReplaceAll(path, "'", `'\''`) + "'")
 }
 
 func (r *Repo) dial(ctx context.Context, address string, secrets *secrets) (net.Conn, error) {

@@ -1,4 +1,4 @@
-// Package hint words the parts that messages share: suggestions, lists and counts.
+// Package hint words the parts that messages share: suggestions, lists, counts and excerpts.
 package hint
 
 import (
@@ -49,4 +49,12 @@ func Count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Start returns at most n bytes of s, with no character cut in two, and "..." if that left any out.
+func Start(s string, n int) (start, ellipsis string) {
+	if len(s) <= n {
+		return s, ""
+	}
+	return strings.ToValidUTF8(s[:n], ""), "..."
 }

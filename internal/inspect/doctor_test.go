@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -17,12 +16,7 @@ import (
 var server *sandbox.Cluster
 
 func TestMain(m *testing.M) {
-	// The same states on every run, unless the command line says otherwise.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
+	sandbox.SeedRapid(400)
 	os.Exit(sandbox.Main(m, &server))
 }
 

@@ -59,8 +59,6 @@ func markdownLine(line string) string {
 	if rest := strings.TrimLeft(line, " "); len(rest) > 1 && strings.ContainsRune("+-~!", rune(rest[0])) && rest[1] == ' ' {
 		line = rest
 	}
-	if line = inert.Replace(line); len(line) > maxLine {
-		line = strings.ToValidUTF8(line[:maxLine], "") + "..."
-	}
-	return line + "\n"
+	start, ellipsis := hint.Start(inert.Replace(line), maxLine)
+	return start + ellipsis + "\n"
 }

@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -135,71 +133,4 @@ func (t *test) dump(revision *reconcile.Revision) (*cluster.Dump, error) {
 		}
 	}
 	return dump, nil
-}
-
-func lines(e, like expectation) (out []string) {
-	for field, m := range map[string][2]*map[string]string{"label": {like.Labels, e.Labels}, "annotation": {like.Annotations, e.Annotations}} {
-		if m[0] != nil {
-			for k, v := range *m[1] {
-				out = append(out, fmt.Sprintf("%s %s=%q", field, k, v))
-			}
-		}
-	}
-	if like.Findings != nil {
-		for _, f := range *e.Findings {
-			out = append(out, "finding: "+f)
-		}
-	}
-	return out
-}
-
-// compare returns a diff from what was expected to what happened.
-func (t *test) compare(actual map[string]expectation) (diff []string) {
-	if len(t.Spec.Expect) == 0 {
-		return []string{"it expects nothing; metadrift test --update writes what happens now"}
-	}
-	for _, want := range t.Spec.Expect {
-		got, ok := actual[want.Object]
-		if !ok || want == (expectation{Object: want.Object}) {
-			diff = append(diff, fmt.Sprintf("%q: name one of %q, and give its labels, annotations or findings", want.Object, slices.Sorted(maps.Keys(actual))))
-			continue
-		}
-		wanted, happened := lines(want, want), lines(got, want)
-		var changes []string
-		for sign, pair := range map[string][2][]string{"- ": {wanted, happened}, "+ ": {happened, wanted}} {
-			for _, line := range pair[0] {
-				if !slices.Contains(pair[1], line) {
-					changes = append(changes, "  "+sign+line)
-				}
-			}
-		}
-		if slices.SortFunc(changes, func(a, b string) int { return cmp.Compare(a[4:], b[4:]) }); len(changes) > 0 {
-			diff = append(append(diff, want.Object+" (- expected, + got)"), changes...)
-		}
-	}
-	return diff
-}
-
-// updated keeps to what the test checks. A test that checks nothing yet gets every object.
-func (t *test) updated(actual map[string]expectation) (expect []expectation) {
-	for _, name := range slices.Sorted(maps.Keys(actual)) {
-		e := actual[name]
-		i := slices.IndexFunc(t.Spec.Expect, func(old expectation) bool { return old.Object == name })
-		if i < 0 && slices.ContainsFunc(t.Spec.Expect, func(old expectation) bool { return actual[old.Object].Object != "" }) {
-			continue
-		}
-		if i >= 0 && t.Spec.Expect[i] != (expectation{Object: name}) {
-			old := t.Spec.Expect[i]
-			e.Labels, e.Annotations, e.Findings = ifChecked(old.Labels, e.Labels), ifChecked(old.Annotations, e.Annotations), ifChecked(old.Findings, e.Findings)
-		}
-		expect = append(expect, e)
-	}
-	return expect
-}
-
-func ifChecked[T any](old, now *T) *T {
-	if old == nil {
-		return nil
-	}
-	return now
 }

@@ -48,35 +48,6 @@ func Defaults() Settings {
 	return Settings{Options: apply.Options{Manager: drift.DefaultManager}, Guard: GuardAuto, MaxRemovals: 100, MaxChanges: NoCap, Concurrency: 32}
 }
 
-// Hold can veto a planned action: it returns Blocked or Skipped with a reason, or "".
-type Hold func(id ObjectID, o *policies.Object, f drift.Finding) (drift.Result, string)
-
-// Or asks h, then other. Either may be nil.
-func (h Hold) Or(other Hold) Hold {
-	if h == nil {
-		return other
-	}
-	if other == nil {
-		return h
-	}
-	return func(id ObjectID, o *policies.Object, f drift.Finding) (drift.Result, string) {
-		if result, reason := h(id, o, f); result != "" {
-			return result, reason
-		}
-		return other(id, o, f)
-	}
-}
-
-// HoldRemovals blocks every removal, for this reason.
-func HoldRemovals(reason string) Hold {
-	return func(_ ObjectID, _ *policies.Object, f drift.Finding) (drift.Result, string) {
-		if f.Action == drift.Remove {
-			return drift.Blocked, reason
-		}
-		return "", ""
-	}
-}
-
 // Engine compares and repairs. Only Settings and Reader are needed to compare.
 type Engine struct {
 	Settings
@@ -98,4 +69,41 @@ type Engine struct {
 	Around func(t *Target, o *policies.Object, repair func() Outcome)
 	// Abort, when it ends, cuts off even the writes that are under way.
 	Abort context.Context
+}
+
+// Diff scans, and writes nothing.
+func (e *Engine) Diff(ctx context.Context, b *Binding) *report.Report { return e.Scan(ctx, b).Report() }
+
+// Sync scans, counts and repairs.
+func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
+	s := e.Scan(ctx, b)
+	s.Cap(ctx)
+	s.Repair(ctx)
+	return s.Report()
+}
+
+// Decide decides about one object, and writes nothing.
+func (e *Engine) Decide(ctx context.Context, b *Binding, t *Target, o *policies.Object) drift.Decision {
+	return e.newView(b, e.Hold).decide(ctx, t, o, chainDepth, nil).Decision
+}
+
+// RepairOne decides about one object and writes it, with no caps. If patient, it
+// instead returns the related objects that should be repaired first, if there are any.
+func (e *Engine) RepairOne(ctx context.Context, b *Binding, t *Target, o *policies.Object, patient bool) (v Verdict, first []ObjectID) {
+	view := e.newView(b, e.Hold)
+	if !patient {
+		view.depth = 0
+	}
+	it := &item{target: t, Verdict: view.decide(ctx, t, o, view.depth, nil)}
+	if len(it.Awaits) > 0 {
+		return Verdict{}, it.Awaits
+	}
+	if e.Seen != nil {
+		e.Seen(t, o, it.Verdict)
+	}
+	if view.depth = 0; !it.Change.Empty() {
+		r := &repair{view: view, item: it, guard: e.guarded(ctx, b)(t.Kind)}
+		r.start(ctx)
+	}
+	return it.Verdict, nil
 }

@@ -62,13 +62,7 @@ func (w *world) labels(i int) string { return fmt.Sprint(w.Get(w.ref(i)).GetLabe
 // bind takes specs, which by default target this world's ConfigMaps.
 func (w *world) bind(specs []string) (*reconcile.Engine, *reconcile.Binding) {
 	w.t.Helper()
-	var text string
-	for i, spec := range specs {
-		if !strings.Contains(spec, "target:") {
-			spec = "target: {kinds: cm, namespaces: $NS}, " + spec
-		}
-		text += fmt.Sprintf("{apiVersion: metadrift.dev/v1, kind: MetadataPolicy, metadata: {name: p%d}, spec: {%s}}\n---\n", i, w.expand(spec))
-	}
+	text := w.expand(sandbox.Policies("kinds: cm, namespaces: $NS", specs...))
 	set, err := policies.Load(policies.Document{File: "p.yaml", Data: []byte(text)})
 	sandbox.Must(w.t, err)
 	client, err := cluster.New(w.proxy.Config)

@@ -1,7 +1,6 @@
 package reconcile_test
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"reflect"
@@ -17,14 +16,7 @@ import (
 	"github.com/metadrift/metadrift/internal/sandbox"
 )
 
-// The same histories on every run. Pass -rapid.seed and -rapid.checks to try others.
-func init() {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "60", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-}
+func init() { sandbox.SeedRapid(60) }
 
 var (
 	anyField = rapid.SampledFrom([]string{"labels", "annotations"})

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/metadrift/metadrift/drift"
@@ -74,8 +75,7 @@ func (s *Sweep) scanKind(ctx context.Context, t *Target) {
 	defer s.mu.Unlock()
 	if err == nil {
 		s.items, s.scanned = append(s.items, kind.items...), append(s.scanned, t)
-		s.summary.Objects += kind.summary.Objects
-		s.summary.Matched += kind.summary.Matched
+		s.summary.Add(kind.summary)
 		return
 	}
 	for _, p := range t.Rules.Policies() {
@@ -119,7 +119,8 @@ func (s *Sweep) Scanned() []*Target { return s.scanned }
 func (s *Sweep) Report() *report.Report {
 	b := s.view.binding
 	r := &report.Report{Revision: b.Revision.ID, DryRun: s.engine.DryRun, Summary: s.summary}
-	r.Errors, r.Warnings = append(append(r.Errors, b.Errors...), s.errors...), append(r.Warnings, b.Warnings...)
+	r.Errors = slices.Concat(b.Errors, s.errors)
+	r.Warnings = slices.Clone(b.Warnings)
 	for _, it := range s.items {
 		drifted := false
 		for _, f := range it.Findings {

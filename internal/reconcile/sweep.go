@@ -9,7 +9,6 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/report"
-	"github.com/metadrift/metadrift/policies"
 )
 
 const reasonInterrupted = "interrupted before it was written"
@@ -97,22 +96,24 @@ func nextWave(pending []*item, awaited map[ObjectID]bool) (wave, rest []*item) {
 			unwritten[id] = true
 		}
 	}
-	split := func(ready func(*item) bool) {
-		wave, rest = nil, nil
-		for _, it := range pending {
-			if ready(it) {
-				wave = append(wave, it)
-			} else {
-				rest = append(rest, it)
-			}
-		}
-	}
-	if split(func(it *item) bool {
+	wave, rest = partition(pending, func(it *item) bool {
 		return !slices.ContainsFunc(it.Awaits, func(id ObjectID) bool { return unwritten[id] })
-	}); len(wave) == 0 {
-		split(func(it *item) bool { return unwritten[it.id()] })
+	})
+	if len(wave) == 0 {
+		return partition(pending, func(it *item) bool { return unwritten[it.id()] })
 	}
 	return wave, rest
+}
+
+func partition(items []*item, test func(*item) bool) (pass, fail []*item) {
+	for _, it := range items {
+		if test(it) {
+			pass = append(pass, it)
+		} else {
+			fail = append(fail, it)
+		}
+	}
+	return pass, fail
 }
 
 // guarded tells which kinds get a dry run first.
@@ -125,41 +126,4 @@ func (e *Engine) guarded(ctx context.Context, b *Binding) func(cluster.Kind) boo
 		mutators = new(cluster.ReadMutators(ctx, b.Catalog, e.Reader.List))
 	}
 	return func(k cluster.Kind) bool { return mutators.Cover(k.Resource.GroupResource()) }
-}
-
-// Diff scans, and writes nothing.
-func (e *Engine) Diff(ctx context.Context, b *Binding) *report.Report { return e.Scan(ctx, b).Report() }
-
-// Sync scans, counts and repairs.
-func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
-	s := e.Scan(ctx, b)
-	s.Cap(ctx)
-	s.Repair(ctx)
-	return s.Report()
-}
-
-// Decide decides about one object, and writes nothing.
-func (e *Engine) Decide(ctx context.Context, b *Binding, t *Target, o *policies.Object) drift.Decision {
-	return e.newView(b, e.Hold).decide(ctx, t, o, chainDepth, nil).Decision
-}
-
-// RepairOne decides about one object and writes it, with no caps. If patient, it
-// instead returns the related objects that should be repaired first, if there are any.
-func (e *Engine) RepairOne(ctx context.Context, b *Binding, t *Target, o *policies.Object, patient bool) (v Verdict, first []ObjectID) {
-	view := e.newView(b, e.Hold)
-	if !patient {
-		view.depth = 0
-	}
-	it := &item{target: t, Verdict: view.decide(ctx, t, o, view.depth, nil)}
-	if len(it.Awaits) > 0 {
-		return Verdict{}, it.Awaits
-	}
-	if e.Seen != nil {
-		e.Seen(t, o, it.Verdict)
-	}
-	if view.depth = 0; !it.Change.Empty() {
-		r := &repair{view: view, item: it, guard: e.guarded(ctx, b)(t.Kind)}
-		r.start(ctx)
-	}
-	return it.Verdict, nil
 }

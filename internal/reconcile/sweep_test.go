@@ -176,8 +176,7 @@ func TestServerFaultsAreRetried(t *testing.T) {
 func TestOneFailingKindDoesNotStopTheOthers(t *testing.T) {
 	w := newWorld(t)
 	w.configMaps(1, "")
-	w.Create(`{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.dead.example.com},
-		spec: {group: dead.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, insecureSkipTLSVerify: true, service: {namespace: default, name: none}}}`)
+	w.Create(sandbox.DeadAPI)
 	sandbox.Eventually(t, "the dead API is announced", func() bool {
 		return strings.Contains(w.Catalog().Resolve("X.dead.example.com").Err.Error(), "unavailable")
 	})
@@ -233,8 +232,7 @@ func TestGuardAutoFollowsAdmissionPolicies(t *testing.T) {
 func TestAKindInTwoGroups(t *testing.T) {
 	w := newWorld(t)
 	for _, c := range [][2]string{{"a.example.com", "Twin"}, {"b.example.com", "Twin"}, {"a.example.com", "Node"}} {
-		w.Create(fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[3]ss.%[1]s}, spec: {group: %[1]s, scope: Cluster,
-			names: {kind: %[2]s, plural: %[3]ss}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`, c[0], c[1], strings.ToLower(c[1])))
+		w.Create(sandbox.ClusterCRD(c[0], c[1]))
 		w.Kind(c[1] + "." + c[0])
 	}
 	catalog := w.Catalog()

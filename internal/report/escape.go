@@ -1,11 +1,13 @@
 package report
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -31,9 +33,9 @@ const maxShownValue = 120
 
 // Value shows a label's or annotation's value, quoted unless it is a plain word, and cut short if it is long.
 func Value(s string) string {
-	switch {
-	case len(s) > maxShownValue:
-		return strconv.Quote(strings.ToValidUTF8(s[:maxShownValue], "")) + "... (" + strconv.Itoa(len(s)) + " bytes)"
+	switch start, ellipsis := hint.Start(s, maxShownValue); {
+	case ellipsis != "":
+		return fmt.Sprintf("%q%s (%d bytes)", start, ellipsis, len(s))
 	case plainValue.MatchString(s):
 		return s
 	}

@@ -29,6 +29,14 @@ type Summary struct {
 	Written int `json:"written"`
 }
 
+// Add counts other's objects too.
+func (s *Summary) Add(other Summary) {
+	s.Objects += other.Objects
+	s.Matched += other.Matched
+	s.Drifted += other.Drifted
+	s.Written += other.Written
+}
+
 // Finding is a drift.Finding in one of possibly several clusters.
 type Finding struct {
 	Context string `json:"context,omitempty"`
@@ -52,8 +60,8 @@ func (r *Report) Add(context string, other *Report) {
 	if !strings.Contains(r.Revision, other.Revision) {
 		r.Revision = strings.TrimSpace(r.Revision + " " + other.Revision)
 	}
-	s, o := &r.Summary, other.Summary
-	*s, r.DryRun = Summary{s.Objects + o.Objects, s.Matched + o.Matched, s.Drifted + o.Drifted, s.Written + o.Written}, r.DryRun || other.DryRun
+	r.DryRun = r.DryRun || other.DryRun
+	r.Summary.Add(other.Summary)
 	for _, f := range other.Findings {
 		r.Findings = append(r.Findings, Finding{context, f.Finding})
 	}

@@ -100,12 +100,13 @@ func (r *Report) ErrorLines() []string {
 	}
 	lines := make([]string, len(order))
 	for i, e := range order {
-		if lines[i] = e.Message; len(hit[e]) == 1 {
-			lines[i] = "policy " + hit[e][0] + ": " + e.Message
+		who := ""
+		if len(hit[e]) == 1 {
+			who = "policy " + hit[e][0] + ": "
 		} else if len(hit[e]) > 1 {
-			lines[i] = "policies " + Some(hit[e], 3) + ": " + e.Message
+			who = "policies " + Some(hit[e], 3) + ": "
 		}
-		lines[i] = InContext(e.Context, lines[i])
+		lines[i] = InContext(e.Context, who+e.Message)
 	}
 	return lines
 }

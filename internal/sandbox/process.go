@@ -5,7 +5,9 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
+	"strconv"
 	"strings"
 )
 
@@ -73,4 +75,24 @@ func FreeAddress() (string, error) {
 		return "", err
 	}
 	return l.Addr().String(), l.Close()
+}
+
+// State says how the process ended. It may be called only once it is Done.
+func (p *Process) State() *os.ProcessState { return p.cmd.ProcessState }
+
+// PeakMiB is the process's peak so far.
+func (p *Process) PeakMiB() float64 { return PeakMiB(p.cmd.Process.Pid) }
+
+var highWater = regexp.MustCompile(`VmHWM:\s+(\d+)`)
+
+// PeakMiB is the most memory that a process has had, or 0 if it has ended or this is not Linux.
+// It does not use rusage, where a child's figure starts from its parent's.
+func PeakMiB(pid int) float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	m := highWater.FindSubmatch(status)
+	if m == nil {
+		return 0
+	}
+	kib, _ := strconv.ParseFloat(string(m[1]), 64) // It is digits.
+	return kib / 1024
 }

@@ -4,34 +4,18 @@ package state
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
-	"strconv"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
 
-const (
-	formatVersion = 1
-	// maxPolicyBytes leaves room for the rest within a ConfigMap's 1 MiB.
-	maxPolicyBytes = 800 << 10
-
-	versionKey  = "version"
-	revisionKey = "revision"
-	policiesKey = "policies.yaml.gz"
-	kindsKey    = "kinds"
-	sweepKey    = "lastSweep"
-	// pausesKey keeps its name and meaning in every later version, so that any release honours an emergency stop.
-	pausesKey = "pauses"
-)
+// maxPolicyBytes leaves room for the rest within a ConfigMap's 1 MiB.
+const maxPolicyBytes = 800 << 10
 
 // State is what the ConfigMap holds.
 type State struct {
@@ -78,8 +62,8 @@ type Object struct {
 
 func (o Object) String() string { return o.Kind + " " + report.ObjectName(o.Namespace, o.Name) }
 
-// Set pauses or resumes one object, or everything if o is nil.
-func (p *Pauses) Set(o *Object, paused bool) {
+// set pauses or resumes one object, or everything if o is nil.
+func (p *Pauses) set(o *Object, paused bool) {
 	if o == nil {
 		p.All = paused
 		return
@@ -122,77 +106,4 @@ func (r *Revision) Policies() ([]byte, error) {
 		return nil, errors.New("it unpacks to too much")
 	}
 	return data, err
-}
-
-// Decode reads a ConfigMap. Even with an error, Pauses is set: to a pause of everything if they cannot be read.
-func Decode(m *corev1.ConfigMap) (State, error) {
-	var s State
-	refuse := func(format string, args ...any) (State, error) {
-		return State{Pauses: s.Pauses}, fmt.Errorf("the state in ConfigMap %s/%s %s", m.Namespace, m.Name, fmt.Sprintf(format, args...))
-	}
-	corrupt := func(key string, err error) (State, error) {
-		return refuse("is corrupt, in %q (%v), and is left as it is; correct that key, or delete all its data to start afresh", key, err)
-	}
-	if text, ok := m.Data[pausesKey]; ok {
-		if err := json.Unmarshal([]byte(text), &s.Pauses); err != nil {
-			s.Pauses = Pauses{All: true}
-			return corrupt(pausesKey, fmt.Errorf("%w, so everything counts as paused", err))
-		}
-	}
-	switch version, err := strconv.Atoi(m.Data[versionKey]); {
-	case len(m.Data)+len(m.BinaryData) == 0:
-		return s, nil // as installed
-	case err != nil || version < 1:
-		return corrupt(versionKey, errors.New("not a version number"))
-	case version > formatVersion:
-		return refuse("is from a newer release, in format %d, and is left as it is; run that release, or delete all its data to start afresh", version)
-	}
-	fields := s.fields()
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if text, ok := m.Data[key]; ok {
-			if err := json.Unmarshal([]byte(text), fields[key]); err != nil {
-				return corrupt(key, err)
-			}
-		}
-	}
-	if s.Revision != nil && !s.Revision.TooLarge {
-		s.Revision.packed = m.BinaryData[policiesKey]
-		if _, err := s.Revision.Policies(); err != nil {
-			return corrupt(policiesKey, err)
-		}
-	}
-	return s, nil
-}
-
-// fields are the JSON keys besides the pauses.
-func (s *State) fields() map[string]any {
-	return map[string]any{revisionKey: &s.Revision, kindsKey: &s.Kinds, sweepKey: &s.LastSweep}
-}
-
-func (s State) encode(m *corev1.ConfigMap) error {
-	if m.Data == nil {
-		m.Data = map[string]string{}
-	}
-	m.Data[versionKey], m.BinaryData, s.Kinds = strconv.Itoa(formatVersion), nil, report.NotNull(s.Kinds)
-	for key, value := range s.fields() {
-		text, err := json.Marshal(value)
-		if err != nil {
-			return err
-		}
-		m.Data[key] = string(text)
-	}
-	if s.Revision != nil && !s.Revision.TooLarge {
-		m.BinaryData = map[string][]byte{policiesKey: s.Revision.packed}
-	}
-	return s.Pauses.encode(m)
-}
-
-func (p Pauses) encode(m *corev1.ConfigMap) error {
-	if delete(m.Data, pausesKey); !p.All && len(p.Objects) == 0 {
-		return nil
-	}
-	p.Objects = report.NotNull(p.Objects)
-	text, err := json.Marshal(p)
-	m.Data[pausesKey] = string(text)
-	return err
 }

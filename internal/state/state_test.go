@@ -20,7 +20,7 @@ func TestFormat1(t *testing.T) {
 	if err = errors.Join(err, yaml.Unmarshal(data, &m)); err != nil {
 		t.Fatal(err)
 	}
-	s, err := Decode(&m)
+	s, err := decode(&m)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,7 +35,7 @@ func TestFormat1(t *testing.T) {
 }
 
 func TestPausesThatCannotBeReadPauseEverything(t *testing.T) {
-	s, err := Decode(&corev1.ConfigMap{Data: map[string]string{versionKey: "1", pausesKey: "{"}})
+	s, err := decode(&corev1.ConfigMap{Data: map[string]string{versionKey: "1", pausesKey: "{"}})
 	if err == nil || !s.Pauses.All {
 		t.Fatalf("got %+v, %v", s, err)
 	}
@@ -47,7 +47,7 @@ func TestPoliciesThatDoNotFitReplaceTheOldOnes(t *testing.T) {
 	revision, err := NewRevision("id", "source", huge)
 	m := corev1.ConfigMap{BinaryData: map[string][]byte{policiesKey: []byte("old")}}
 	err = errors.Join(err, State{Revision: revision}.encode(&m))
-	s, decodeErr := Decode(&m)
+	s, decodeErr := decode(&m)
 	if err = errors.Join(err, decodeErr); err != nil || len(m.BinaryData) > 0 {
 		t.Fatalf("%v, %v", err, m.BinaryData)
 	}

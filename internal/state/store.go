@@ -78,13 +78,13 @@ func (s *Store) Locate(ctx context.Context) error {
 	return nil
 }
 
-// Read returns the state. See Decode for what comes with an error.
+// Read returns the state. Unless its error is an AccessError, the pauses are set even with one.
 func (s *Store) Read(ctx context.Context) (State, error) {
 	m, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
 	if err != nil {
 		return State{}, &AccessError{s.explain(err)}
 	}
-	return Decode(m)
+	return decode(m)
 }
 
 // AccessError is a ConfigMap that could not be fetched, as opposed to one that could not be understood.
@@ -95,7 +95,7 @@ func (e *AccessError) Unwrap() error { return e.error }
 // Update changes the state, and creates it if it must. State that cannot be read is never overwritten.
 func (s *Store) Update(ctx context.Context, change func(*State)) error {
 	return s.modify(ctx, func(m *corev1.ConfigMap) error {
-		state, err := Decode(m)
+		state, err := decode(m)
 		if err != nil {
 			return err
 		}
@@ -108,11 +108,11 @@ func (s *Store) Update(ctx context.Context, change func(*State)) error {
 // It works whatever is wrong with the rest of the state, and leaves that as it is.
 func (s *Store) SetPause(ctx context.Context, o *Object, paused bool) (pauses Pauses, err error) {
 	err = s.modify(ctx, func(m *corev1.ConfigMap) error {
-		state, err := Decode(m)
+		state, err := decode(m)
 		if text, ok := m.Data[pausesKey]; ok && json.Unmarshal([]byte(text), &Pauses{}) != nil {
 			return err
 		}
-		state.Pauses.Set(o, paused)
+		state.Pauses.set(o, paused)
 		if pauses = state.Pauses; err != nil && m.Data != nil {
 			return pauses.encode(m)
 		}

@@ -1,0 +1,86 @@
+package policytest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// only returns the parts of e that other checks.
+func (e expectation) only(other expectation) expectation {
+	if other.Labels == nil {
+		e.Labels = nil
+	}
+	if other.Annotations == nil {
+		e.Annotations = nil
+	}
+	if other.Findings == nil {
+		e.Findings = nil
+	}
+	return e
+}
+
+func (e expectation) checksNothing() bool { return e == expectation{Object: e.Object} }
+
+func (e expectation) lines() (out []string) {
+	for field, m := range map[policies.Field]*map[string]string{policies.Labels: e.Labels, policies.Annotations: e.Annotations} {
+		if m != nil {
+			for k, v := range *m {
+				out = append(out, fmt.Sprintf("%s=%q", report.Key(field, k), v))
+			}
+		}
+	}
+	if e.Findings != nil {
+		for _, f := range *e.Findings {
+			out = append(out, "finding: "+f)
+		}
+	}
+	return out
+}
+
+// compare returns a diff from what was expected to what happened.
+func (t *test) compare(actual map[string]expectation) (diff []string) {
+	if len(t.Spec.Expect) == 0 {
+		return []string{"it expects nothing; metadrift test --update writes what happens now"}
+	}
+	for _, want := range t.Spec.Expect {
+		got, ok := actual[want.Object]
+		if !ok || want.checksNothing() {
+			diff = append(diff, fmt.Sprintf("%q: name one of %q, and give its labels, annotations or findings", want.Object, slices.Sorted(maps.Keys(actual))))
+			continue
+		}
+		wanted, happened := want.lines(), got.only(want).lines()
+		var changes []string
+		for sign, pair := range map[string][2][]string{"- ": {wanted, happened}, "+ ": {happened, wanted}} {
+			for _, line := range pair[0] {
+				if !slices.Contains(pair[1], line) {
+					changes = append(changes, "  "+sign+line)
+				}
+			}
+		}
+		if slices.SortFunc(changes, func(a, b string) int { return cmp.Compare(a[4:], b[4:]) }); len(changes) > 0 {
+			diff = append(append(diff, want.Object+" (- expected, + got)"), changes...)
+		}
+	}
+	return diff
+}
+
+// updated keeps to what the test checks. A test that checks nothing yet gets every object.
+func (t *test) updated(actual map[string]expectation) (expect []expectation) {
+	for _, name := range slices.Sorted(maps.Keys(actual)) {
+		e := actual[name]
+		i := slices.IndexFunc(t.Spec.Expect, func(old expectation) bool { return old.Object == name })
+		if i < 0 && slices.ContainsFunc(t.Spec.Expect, func(old expectation) bool { return actual[old.Object].Object != "" }) {
+			continue
+		}
+		if i >= 0 && !t.Spec.Expect[i].checksNothing() {
+			e = e.only(t.Spec.Expect[i])
+		}
+		expect = append(expect, e)
+	}
+	return expect
+}
