@@ -85,7 +85,8 @@ func (x *write) mergePatch(set map[policies.Key]string, remove []policies.Key) p
 }
 
 func (x *write) options(kind types.PatchType, dryRun bool) metav1.PatchOptions {
-	options := metav1.PatchOptions{FieldManager: x.opts.Manager}
+	// A body cannot hold an unknown or repeated field, and looking for one has the server parse it a second time.
+	options := metav1.PatchOptions{FieldManager: x.opts.Manager, FieldValidation: metav1.FieldValidationIgnore}
 	if kind == types.ApplyPatchType {
 		// With the resourceVersion, force overrides only what the decision saw and chose to override.
 		options.Force = new(!x.request.Busy)

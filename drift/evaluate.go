@@ -85,7 +85,7 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.
 	planned := map[policies.Key]bool{}
 	for o := e.live; ; {
 		intent, findings, unsettled := e.settle(o, ours)
-		change := changeOf(o, findings)
+		change := NewChange(o, findings)
 		for _, f := range findings {
 			if f.Result == Planned && planned[f.ID()] {
 				unsettled = append(unsettled, f.ID())
@@ -105,7 +105,7 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.
 		}
 		if change.Empty() {
 			slices.SortFunc(d.Findings, Finding.Compare)
-			d.Change = changeOf(e.live, d.Findings)
+			d.Change = NewChange(e.live, d.Findings)
 			return d, nil
 		}
 		o, ours = change.After(), ownedAfter(ours, change)

@@ -103,7 +103,8 @@ func (c Change) OnlyAdds() bool {
 // After returns the object with the labels and annotations that the change would leave.
 func (c Change) After() *policies.Object { return c.Object.With(c.Set, c.Remove) }
 
-func changeOf(o *policies.Object, findings []Finding) Change {
+// NewChange returns the change that those of an object's findings which are Planned come to.
+func NewChange(o *policies.Object, findings []Finding) Change {
 	c := Change{Object: o}
 	for _, f := range findings {
 		switch {
@@ -112,9 +113,10 @@ func changeOf(o *policies.Object, findings []Finding) Change {
 			c.Remove = append(c.Remove, f.ID())
 		case f.Action == Release:
 			c.Release = append(c.Release, f.ID())
-		case c.Set == nil:
-			c.Set = map[policies.Key]string{f.ID(): *f.Want}
-		default:
+		case f.Want != nil:
+			if c.Set == nil {
+				c.Set = map[policies.Key]string{}
+			}
 			c.Set[f.ID()] = *f.Want
 		}
 	}

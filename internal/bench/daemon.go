@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/metadrift/metadrift/internal/sandbox"
-	"github.com/metadrift/metadrift/policies"
 )
 
 type daemon struct{ *sandbox.Process }
@@ -86,38 +85,4 @@ func (b *bench) latency() {
 		time.Sleep(100 * time.Millisecond)
 	}
 	atMost(fmt.Sprintf("p95 of %d Nodes during a back-fill of %d, ms", len(busy), b.objects), percentile(busy, 95), 250)
-}
-
-// resident is a daemon's peak over its start and two sweeps.
-func (b *bench) resident(namespace string) result {
-	return b.timed(func() float64 {
-		d := b.daemon(b.policies(teamPolicy("a")), "-n", namespace)
-		defer d.Kill()
-		b.awaitSweeps(d, 1)
-		sandbox.Must(b.t, d.Signal(syscall.SIGHUP))
-		b.awaitSweeps(d, 2)
-		return d.PeakMiB()
-	})
-}
-
-func (b *bench) memory() {
-	fmt.Println("\nMemory")
-	repaired := metav1.ObjectMeta{Labels: map[string]string{"team": "a"}}
-	b.fill("tenth", b.objects, repaired)
-	b.fill("large", 10*b.objects, repaired)
-	repaired.Annotations = map[string]string{policies.LastApplied.Name: strings.Repeat("x", 16<<10)}
-	b.fill("heavy", b.objects*2/5, repaired)
-	diff := func(namespace string) func() result {
-		return func() result { return b.process(b.program, "diff", b.policies(teamPolicy("a")), "-n", namespace) }
-	}
-	r := b.medians(diff("tenth"), diff("large"), func() result { return b.resident("large") }, func() result { return b.resident("heavy") }, func() result { return b.resident("tenth") })
-	row("a clean diff", b.objects, r[0])
-	row("a clean diff", 10*b.objects, r[1])
-	row("the daemon", b.objects, r[4])
-	row("the daemon", 10*b.objects, r[2])
-	row("the daemon, 16 KiB last-applied", b.objects*2/5, r[3])
-	atMost("the large diff, MiB", r[1].peakMiB, 120)
-	atMost("the large diff, in times the small one's time", r[1].seconds/r[0].seconds, 12)
-	atMost("the large daemon, MiB", r[2].peakMiB, 250)
-	atMost("the daemon with last-applied, MiB", r[3].peakMiB, 110)
 }

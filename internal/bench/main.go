@@ -4,14 +4,17 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"slices"
 	"syscall"
 
+	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/sandbox"
 )
 
@@ -21,7 +24,19 @@ func main() {
 	flag.IntVar(&b.objects, "objects", 10_000, "how many objects to repair; the large cases have ten times as many")
 	flag.IntVar(&b.sample, "sample", 1000, "how many objects the slow cases work on")
 	flag.IntVar(&b.runs, "runs", 3, "how many runs each median is taken from")
-	only := flag.String("only", "", "the one group to run: sweeps, webhook, latency or memory")
+	groups := map[string]func(){
+		"sweeps": b.sweeps, "related": b.related, "webhook": b.webhook, "latency": b.latency, "memory": b.memory,
+		"backfill": b.backfill, "profile": b.profile,
+	}
+	names := []string{"sweeps", "related", "webhook", "latency", "memory"}
+	choices := hint.List(slices.Sorted(maps.Keys(groups)), "or")
+	flag.Func("only", "the one `group` to run: "+choices, func(name string) error {
+		if groups[name] == nil {
+			return errors.New("use " + choices)
+		}
+		names = []string{name}
+		return nil
+	})
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := sandbox.RunScript(ctx, func(t *sandbox.Script) {
@@ -32,72 +47,12 @@ func main() {
 		sandbox.Must(t, err)
 		b.ctx, b.t, b.Hands = ctx, t, cluster.Hands(t)
 		b.prepare()
-		for _, group := range []struct {
-			name string
-			run  func()
-		}{{"sweeps", b.sweeps}, {"webhook", b.webhook}, {"latency", b.latency}, {"memory", b.memory}} {
-			if *only == "" || *only == group.name {
-				group.run()
-			}
+		for _, name := range names {
+			groups[name]()
 		}
 	})
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
-}
-
-// percentile sorts values.
-func percentile(values []float64, p int) float64 {
-	slices.Sort(values)
-	return values[min(len(values)*p/100, len(values)-1)]
-}
-
-// result is one run, or the medians of several.
-type result struct {
-	seconds, requests, peakMiB float64
-	cpu, serverCPU             float64 // in seconds; the first only for a whole process
-}
-
-func (r *result) figures() []*float64 {
-	return []*float64{&r.seconds, &r.requests, &r.peakMiB, &r.cpu, &r.serverCPU}
-}
-
-// medians runs the cases in turn, several times over, so that a slow minute hits them all alike.
-func (b *bench) medians(cases ...func() result) []result {
-	samples := make([][]result, len(cases))
-	for range b.runs {
-		for i, run := range cases {
-			samples[i] = append(samples[i], run())
-		}
-	}
-	out := make([]result, len(cases))
-	for i, s := range samples {
-		for j, median := range out[i].figures() {
-			var values []float64
-			for _, r := range s {
-				values = append(values, *r.figures()[j])
-			}
-			*median = percentile(values, 50)
-		}
-	}
-	return out
-}
-
-func row(name string, objects int, r result) {
-	fmt.Printf("  %-34s %7d objects %8.3f s %8.0f a second %7.3f requests each", name, objects, r.seconds, float64(objects)/r.seconds, r.requests/float64(objects))
-	if r.peakMiB > 0 {
-		fmt.Printf(" %5.0f MiB", r.peakMiB)
-	}
-	if fmt.Printf("   CPU: server %.1f s", r.serverCPU); r.cpu > 0 {
-		fmt.Printf(", client %.1f s", r.cpu)
-	}
-	fmt.Println()
-}
-
-func atLeast(what string, got, target float64) { judge(what, got, "at least", target, got >= target) }
-func atMost(what string, got, target float64)  { judge(what, got, "at most", target, got <= target) }
-
-func judge(what string, got float64, bound string, target float64, met bool) {
-	fmt.Printf("  %-6s %s: %.2f (%s %g)\n", map[bool]string{true: "met", false: "MISSED"}[met], what, got, bound, target)
 }

@@ -29,10 +29,11 @@ func (b *bench) metadata() metadata.ResourceInterface {
 // bareApplies is the limit for writing: nothing is read, decided or checked.
 func (b *bench) bareApplies() result {
 	c, value := b.metadata(), b.nextValue()
+	options := metav1.PatchOptions{FieldManager: drift.DefaultManager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore}
 	return b.timed(func() float64 {
 		b.inParallel(b.objects, func(i int) error {
 			body := fmt.Appendf(nil, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":%q,"labels":{"team":%q}}}`, name(i), value)
-			_, err := c.Patch(b.ctx, name(i), types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: drift.DefaultManager, Force: new(true)})
+			_, err := c.Patch(b.ctx, name(i), types.ApplyPatchType, body, options)
 			return err
 		})
 		return 0

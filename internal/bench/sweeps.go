@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -47,10 +48,29 @@ func (b *bench) sweeps() {
 	atLeast("times the faster peer", min(b.faster(r[3], r[0]), b.faster(r[3], r[1])), 20)
 	atMost("writes", b.requests(configMaps, `verb="APPLY"`, `dry_run=""`)-writes, 0)
 	atMost("1,000 policies, in times one policy's time", r[4].seconds/r[3].seconds, 3)
+}
 
-	reads := b.requests(`resource="namespaces"`, `verb="GET"`)
-	row("each reading its Namespace", b.objects, b.sync("main", "target: {kinds: cm}, labels: {team: {expr: \"namespaceObject.metadata.labels.env == 'prod' ? '"+value+"' : null\"}}"))
-	atMost("reads of that Namespace", b.requests(`resource="namespaces"`, `verb="GET"`)-reads, 1)
+// related has each object read its Namespace, and one of a hundred owners.
+func (b *bench) related() {
+	fmt.Println("\nEach object reads its Namespace and its owner")
+	const owners = 100
+	b.fill("owned", 0, metav1.ObjectMeta{})
+	var references []metav1.OwnerReference
+	for i := range owners {
+		owner := b.Get(b.Create("{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: owned, name: " + name(i) + "}}")[0])
+		references = append(references, metav1.OwnerReference{APIVersion: "v1", Kind: "ServiceAccount", Name: name(i), UID: owner.GetUID()})
+	}
+	b.inParallel(b.objects, func(i int) error {
+		meta := metav1.ObjectMeta{Name: name(i), OwnerReferences: []metav1.OwnerReference{references[i%owners]}}
+		_, err := b.Client.CoreV1().ConfigMaps("owned").Create(b.ctx, &corev1.ConfigMap{ObjectMeta: meta}, metav1.CreateOptions{})
+		return err
+	})
+	gets := func(resource string) float64 { return b.requests(`resource="`+resource+`"`, `verb="GET"`) }
+	namespaceReads, ownerReads := gets("namespaces"), gets("serviceaccounts")
+	row("metadrift sync", b.objects, b.sync("owned",
+		`labels: {env: {expr: namespaceObject.metadata.labels.env}, owner: {expr: "owner('ServiceAccount').metadata.name"}}`))
+	atMost("reads of the Namespace", gets("namespaces")-namespaceReads, 1)
+	atMost("reads of each owner", (gets("serviceaccounts")-ownerReads)/owners, 1)
 }
 
 func (b *bench) webhook() {

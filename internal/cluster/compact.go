@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -16,9 +17,10 @@ const (
 	maxSharedBytes = 2048
 )
 
-// compactor shrinks objects for a cache. Objects are never changed in place, so
-// those that have the same labels or the same owners can share them.
-type compactor struct {
+// Compactor shrinks objects that are to be kept. Objects are never changed in place, so those
+// that have the same labels or the same owners can share them. It is safe for concurrent use.
+type Compactor struct {
+	mu      sync.Mutex
 	trimmed map[string]*metav1.FieldsV1
 	entries map[string][]metav1.ManagedFieldsEntry
 	maps    map[string]map[string]string
@@ -39,8 +41,20 @@ func shared[V any](table *map[string]V, key string, build func() V) V {
 	return v
 }
 
+// Compacted returns a copy whose managedFields say only who owns which label and annotation.
+func (c *Compactor) Compacted(o *policies.Object) *policies.Object {
+	if !slices.ContainsFunc(o.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Time != nil }) {
+		return o // It comes from a watch, which has done this already.
+	}
+	smaller := *o
+	c.compact(&smaller)
+	return &smaller
+}
+
 // compact changes o, which must not have been handed to anyone yet.
-func (c *compactor) compact(o *policies.Object) {
+func (c *Compactor) compact(o *policies.Object) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	o.Labels, o.Annotations = c.shareMap(o.Labels), c.shareMap(o.Annotations)
 	entries := slices.Clone(o.ManagedFields)
 	var key strings.Builder
@@ -56,7 +70,7 @@ func (c *compactor) compact(o *policies.Object) {
 	o.ManagedFields = shared(&c.entries, key.String(), func() []metav1.ManagedFieldsEntry { return entries })
 }
 
-func (c *compactor) shareMap(m map[string]string) map[string]string {
+func (c *Compactor) shareMap(m map[string]string) map[string]string {
 	size := 0
 	for k, v := range m {
 		size += len(k) + len(v)

@@ -14,12 +14,12 @@ import (
 
 // store is a Watch's copy of the objects.
 type store struct {
-	mu      sync.RWMutex
-	err     error
-	objects map[string]map[string]stored // by namespace, then name
-	list    int                          // counts the lists
-	listed  bool                         // one has been completed
-	compactor
+	mu        sync.RWMutex
+	err       error
+	objects   map[string]map[string]stored // by namespace, then name
+	list      int                          // counts the lists
+	listed    bool                         // one has been completed
+	compactor Compactor
 }
 
 type stored struct {
@@ -90,7 +90,7 @@ func (s *store) put(o *policies.Object, mode putMode) (before *policies.Object, 
 	if mode == onlyIfNewer {
 		o.Body = before.Body
 	}
-	s.compact(o)
+	s.compactor.compact(o)
 	if s.objects == nil {
 		s.objects = map[string]map[string]stored{}
 	}

@@ -47,7 +47,11 @@ func TestTheCacheKeepsOwnershipAndLittleElse(t *testing.T) {
 		`{"f:spec":{"f:bulk":{}},"f:status":{"f:bulk":{}}}`} {
 		o := node("1", "a", fields)
 		before, _ := ownership.Read(o.ManagedFields[0])
-		new(compactor).compact(o)
+		original := o
+		o = new(Compactor).Compacted(o)
+		if original.ManagedFields[0].FieldsV1.GetRawString() != fields {
+			t.Errorf("%s was changed in place", fields)
+		}
 		after, err := ownership.Read(o.ManagedFields[0])
 		if err != nil || !reflect.DeepEqual(before.Keys, after.Keys) || !reflect.DeepEqual(before.Maps, after.Maps) || (before.Other == "") != (after.Other == "") ||
 			strings.Contains(o.ManagedFields[0].FieldsV1.GetRawString(), "bulk") || o.Annotations[policies.LastApplied.Name] != "*******" {

@@ -156,15 +156,15 @@ func (r *repairs) repair(ctx context.Context, engine *reconcile.Engine, id recon
 		return err == nil
 	}
 	r.dependents.forget(id) // Deciding notes them afresh.
-	v, first := engine.RepairOne(ctx, b, t, o, r.queue.NumRequeues(id) < patientTries)
-	if slices.ContainsFunc(v.Findings, isContested) {
-		r.queue.AddAfter(id, r.fights.remaining(o.UID, v.Findings...))
+	findings, settled := engine.RepairOne(ctx, b, t, o, r.queue.NumRequeues(id) < patientTries)
+	if slices.ContainsFunc(findings, isContested) {
+		r.queue.AddAfter(id, r.fights.remaining(o.UID, findings...))
 	}
 	has := func(result drift.Result) bool {
-		return slices.ContainsFunc(v.Findings, func(f drift.Finding) bool { return f.Result == result })
+		return slices.ContainsFunc(findings, func(f drift.Finding) bool { return f.Result == result })
 	}
 	if has(drift.Done) && !since.IsZero() {
 		r.metrics.latency.Observe(time.Since(since).Seconds())
 	}
-	return len(first)+len(v.Failures) == 0 && !has(drift.Failed)
+	return settled && !has(drift.Failed)
 }

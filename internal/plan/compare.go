@@ -123,25 +123,20 @@ func (p *Plan) keepDifferences(base, head *side) map[reconcile.ObjectID]transiti
 	p.Findings, p.Summary.Drifted = nil, 0
 	for id, now := range head.verdicts {
 		was := base.verdicts[id].Findings
-		anyway := drift.Change{Object: now.Change.Object, Set: map[policies.Key]string{}}
-		var caused, existing, writes bool
+		var caused, existing []drift.Finding
 		for _, f := range now.Findings {
-			if !slices.ContainsFunc(was, func(g drift.Finding) bool { return sameOutcome(f, g) }) {
-				p.Findings, caused, writes = append(p.Findings, report.Finding{Finding: f}), caused || f.IsDrift(), writes || f.Result == drift.Planned
-				continue
-			}
-			existing = existing || f.IsDrift()
-			if f.Result == drift.Planned && f.Action == drift.Set {
-				anyway.Set[f.ID()] = *f.Want
-			} else if f.Result == drift.Planned && f.Action == drift.Remove {
-				anyway.Remove = append(anyway.Remove, f.ID())
+			if slices.ContainsFunc(was, func(g drift.Finding) bool { return sameOutcome(f, g) }) {
+				existing = append(existing, f)
+			} else {
+				caused = append(caused, f)
+				p.Findings = append(p.Findings, report.Finding{Finding: f})
 			}
 		}
-		if writes {
-			changed[id] = transition{anyway.After(), now.Change.After()}
+		if o := now.Change.Object; !drift.NewChange(o, caused).Empty() {
+			changed[id] = transition{drift.NewChange(o, existing).After(), now.Change.After()}
 		}
-		p.Summary.Drifted += count(caused)
-		p.ExistingDrift += count(existing)
+		p.Summary.Drifted += count(slices.ContainsFunc(caused, drift.Finding.IsDrift))
+		p.ExistingDrift += count(slices.ContainsFunc(existing, drift.Finding.IsDrift))
 		p.NoLongerDrifted += count(slices.ContainsFunc(was, func(g drift.Finding) bool {
 			return g.IsDrift() && !slices.ContainsFunc(now.Findings, func(f drift.Finding) bool { return f.ID() == g.ID() })
 		}))

@@ -18,8 +18,9 @@ type snapshot struct {
 	// whole are the kinds that either side may, and does, read whole.
 	whole map[schema.GroupKind]bool
 
-	lists   memo.Table[cluster.Query, listing]
-	objects memo.Table[cluster.Query, listing]
+	compactor cluster.Compactor
+	lists     memo.Table[cluster.Query, listing]
+	objects   memo.Table[cluster.Query, listing]
 }
 
 type listing struct {
@@ -37,7 +38,11 @@ func (s *snapshot) List(ctx context.Context, q cluster.Query, visit func([]*poli
 	l := s.lists.Get(q, func() (l listing) {
 		l.err = cluster.Relisting(func() error {
 			l.objects = nil
-			return s.Reader.List(ctx, q, func(page []*policies.Object) { l.objects = append(l.objects, page...) })
+			return s.Reader.List(ctx, q, func(page []*policies.Object) {
+				for _, o := range page {
+					l.objects = append(l.objects, s.compactor.Compacted(o))
+				}
+			})
 		})
 		return l
 	})

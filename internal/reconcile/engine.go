@@ -87,23 +87,25 @@ func (e *Engine) Decide(ctx context.Context, b *Binding, t *Target, o *policies.
 	return e.newView(b, e.Hold).decide(ctx, t, o, chainDepth, nil).Decision
 }
 
-// RepairOne decides about one object and writes it, with no caps. If patient, it
-// instead returns the related objects that should be repaired first, if there are any.
-func (e *Engine) RepairOne(ctx context.Context, b *Binding, t *Target, o *policies.Object, patient bool) (v Verdict, first []ObjectID) {
+// RepairOne decides about one object and writes it, with no caps. If patient, it leaves the object alone
+// while a related one should be repaired first. Unless settled, it did so, or a related object could not be read.
+func (e *Engine) RepairOne(ctx context.Context, b *Binding, t *Target, o *policies.Object, patient bool) (findings []drift.Finding, settled bool) {
 	view := e.newView(b, e.Hold)
 	if !patient {
 		view.depth = 0
 	}
-	it := &item{target: t, Verdict: view.decide(ctx, t, o, view.depth, nil)}
-	if len(it.Awaits) > 0 {
-		return Verdict{}, it.Awaits
+	v := view.decide(ctx, t, o, view.depth, nil)
+	if len(v.Awaits) > 0 {
+		return nil, false
 	}
 	if e.Seen != nil {
-		e.Seen(t, o, it.Verdict)
+		e.Seen(t, o, v)
 	}
-	if view.depth = 0; !it.Change.Empty() {
+	it := newItem(t, o, v)
+	if it.planned() {
+		view.depth = 0
 		r := &repair{view: view, item: it, guard: e.guarded(ctx, b)(t.Kind)}
 		r.start(ctx)
 	}
-	return it.Verdict, nil
+	return it.findings, len(it.failures) == 0
 }

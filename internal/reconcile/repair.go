@@ -34,20 +34,18 @@ type repair struct {
 	guard bool
 	hold  Hold
 
-	object *policies.Object // as far as we know; nil once it is gone
 	latest *policies.Object
 	done   []drift.Finding
 }
 
 func (r *repair) start(ctx context.Context) {
-	r.object = r.Change.Object
 	run := func() Outcome {
 		if ctx.Err() != nil {
 			r.settle(drift.Skipped, reasonInterrupted)
 		} else {
 			r.run(ctx)
 		}
-		return Outcome{r.view.binding.Revision.ID, r.Findings, r.latest}
+		return Outcome{r.view.binding.Revision.ID, r.findings, r.latest}
 	}
 	if around := r.view.engine.Around; around != nil {
 		around(r.target, r.object, run)
@@ -64,16 +62,17 @@ func (r *repair) run(ctx context.Context) {
 	if e.Abort != nil {
 		defer context.AfterFunc(e.Abort, cancel)()
 	}
-	if len(r.Awaits) > 0 || e.Hold != nil {
+	if len(r.awaits) > 0 || e.Hold != nil {
 		r.decide(ctx) // What it waited for may have failed, and a pause may have begun.
 	}
-	for conflicts, failures := 0, 0; !r.Change.Empty(); {
+	for conflicts, failures := 0, 0; r.planned(); {
+		change := drift.NewChange(r.object, r.findings)
 		busy := conflicts == conflictTries
-		if busy && !r.Change.OnlyAdds() || conflicts > conflictTries {
+		if busy && !change.OnlyAdds() || conflicts > conflictTries {
 			r.settle(drift.Failed, "the object changes too often to be written safely; sync again when it is quieter")
 			break
 		}
-		err := r.write(ctx, busy, failures+1 < transientTries)
+		err := r.write(ctx, change, busy, failures+1 < transientTries)
 		if err == nil {
 			break
 		}
@@ -87,26 +86,25 @@ func (r *repair) run(ctx context.Context) {
 	}
 	// A later decision no longer lists what an earlier try put right.
 	for _, d := range r.done {
-		if i := slices.IndexFunc(r.Findings, func(f drift.Finding) bool { return f.ID() == d.ID() }); i < 0 {
-			r.Findings = append(r.Findings, d)
-		} else if r.Findings[i].Status == drift.Unknown {
-			r.Findings[i] = d
+		if i := slices.IndexFunc(r.findings, func(f drift.Finding) bool { return f.ID() == d.ID() }); i < 0 {
+			r.findings = append(r.findings, d)
+		} else if r.findings[i].Status == drift.Unknown {
+			r.findings[i] = d
 		}
 	}
 }
 
 func (r *repair) decide(ctx context.Context) {
-	r.Verdict = r.view.decide(ctx, r.target, r.object, r.view.depth, r.hold)
-	r.Intent = nil
+	r.take(r.view.decide(ctx, r.target, r.object, r.view.depth, r.hold))
 }
 
 // write records each key's result. It leaves planned, and returns the error of, those that deserve another try.
-func (r *repair) write(ctx context.Context, busy, retryTransient bool) (again error) {
+func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTransient bool) (again error) {
 	e := r.view.engine
-	out := e.Writer.Write(ctx, apply.Request{Resource: r.target.Kind.Resource, Change: r.Change, Guard: r.guard, Busy: busy})
+	out := e.Writer.Write(ctx, apply.Request{Resource: r.target.Kind.Resource, Change: change, Guard: r.guard, Busy: busy})
 	set, removed := map[policies.Key]string{}, []policies.Key(nil)
-	for i := range r.Findings {
-		f := &r.Findings[i]
+	for i := range r.findings {
+		f := &r.findings[i]
 		var blocked *apply.BlockedError
 		switch err := out.Errors[f.ID()]; {
 		case f.Result != drift.Planned:

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
@@ -15,8 +14,9 @@ const listsAtOnce = 4
 
 // Sweep is one reading of the cluster, and what is to be done about it.
 type Sweep struct {
-	engine *Engine
-	view   *view
+	engine    *Engine
+	view      *view
+	compactor cluster.Compactor
 
 	mu      sync.Mutex
 	items   []*item // the objects with findings
@@ -24,15 +24,6 @@ type Sweep struct {
 	errors  []report.Error
 	scanned []*Target
 }
-
-// item is an object that needs more than counting.
-type item struct {
-	target *Target
-	Verdict
-	written bool
-}
-
-func (it *item) id() ObjectID { return it.target.ID(it.Change.Object) }
 
 // Scan lists each targeted kind once and decides about every object. It writes nothing.
 func (e *Engine) Scan(ctx context.Context, b *Binding) *Sweep {
@@ -98,8 +89,7 @@ func (s *Sweep) scanPage(ctx context.Context, t *Target, page []*policies.Object
 			s.summary.Matched++
 		}
 		if len(v.Findings)+len(v.Failures) > 0 {
-			v.Intent = nil // It is most of the size.
-			s.items = append(s.items, &item{target: t, Verdict: v})
+			s.items = append(s.items, newItem(t, s.compactor.Compacted(o), v))
 		}
 	}
 	if t.Related {
@@ -121,16 +111,15 @@ func (s *Sweep) Report() *report.Report {
 	r := &report.Report{Revision: b.Revision.ID, DryRun: s.engine.DryRun, Summary: s.summary}
 	r.Errors = slices.Concat(b.Errors, s.errors)
 	r.Warnings = slices.Clone(b.Warnings)
+	r.Findings = make([]report.Finding, 0, len(s.items))
 	for _, it := range s.items {
-		drifted := false
-		for _, f := range it.Findings {
-			// A key that was only skipped when its turn came was still found drifted.
-			r.Findings, drifted = append(r.Findings, report.Finding{Finding: f}), drifted || f.IsDrift() || f.Reason == reasonInterrupted
+		for _, f := range it.findings {
+			r.Findings = append(r.Findings, report.Finding{Finding: f})
 		}
-		for _, failure := range it.Failures {
+		for _, failure := range it.failures {
 			r.Fail(failure.Policy, failure.Err)
 		}
-		if drifted {
+		if it.drifted() {
 			r.Summary.Drifted++
 		}
 		if it.written {
@@ -139,14 +128,4 @@ func (s *Sweep) Report() *report.Report {
 	}
 	r.Sort()
 	return r
-}
-
-// settle gives every planned finding its result.
-func (it *item) settle(result drift.Result, reason string) {
-	for i := range it.Findings {
-		if f := &it.Findings[i]; f.Result == drift.Planned {
-			f.Result, f.Reason = result, reason
-		}
-	}
-	it.Change = drift.Change{Object: it.Change.Object}
 }

@@ -11,8 +11,6 @@ import (
 	"github.com/metadrift/metadrift/internal/report"
 )
 
-const reasonInterrupted = "interrupted before it was written"
-
 // Caps says which caps a sweep went past. An empty reason means that it did not.
 type Caps struct{ Removals, Changes string }
 
@@ -22,20 +20,25 @@ func (c Caps) Reasons() []string {
 }
 
 func (s *Sweep) pending() []*item {
-	return slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool { return it.Change.Empty() })
+	return slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool { return !it.planned() })
 }
 
 // Cap counts what the sweep would do, and blocks what goes past a cap.
 func (s *Sweep) Cap(ctx context.Context) Caps {
 	var caps Caps
 	e := s.engine
-	removing := len(slices.DeleteFunc(s.pending(), func(it *item) bool { return len(it.Change.Remove) == 0 }))
+	removing := 0
+	for _, it := range s.items {
+		if it.removes() {
+			removing++
+		}
+	}
 	if e.MaxRemovals != NoCap && removing > e.MaxRemovals {
 		caps.Removals = fmt.Sprintf("the sweep would remove keys from %s, past the cap of %d; if that is right, pass --max-removals %d", hint.Count(removing, "object"), e.MaxRemovals, removing)
 		s.view.setHold(s.view.hold.Or(HoldRemovals(caps.Removals)))
 		each(s.items, e.Concurrency, func(it *item) {
-			if len(it.Change.Remove)+len(it.Awaits) > 0 {
-				it.Verdict = s.view.decide(ctx, it.target, it.Change.Object, chainDepth, nil)
+			if it.removes() || len(it.awaits) > 0 {
+				it.take(s.view.decide(ctx, it.target, it.object, chainDepth, nil))
 			}
 		})
 	}
@@ -59,7 +62,7 @@ func (s *Sweep) Repair(ctx context.Context) {
 	defer e.Progress.End()
 	awaited := map[ObjectID]bool{}
 	for _, it := range pending {
-		for _, id := range it.Awaits {
+		for _, id := range it.awaits {
 			awaited[id] = true
 		}
 	}
@@ -68,24 +71,20 @@ func (s *Sweep) Repair(ctx context.Context) {
 		wave, pending = nextWave(pending, awaited)
 		each(wave, e.Concurrency, func(it *item) {
 			r := &repair{view: s.view, item: it, guard: guarded(it.target.Kind)}
-			if len(it.Change.Remove) == 0 {
+			if !it.removes() {
 				r.hold = HoldRemovals("it appeared after the removals were counted; the next sweep will remove it")
 			}
 			id := it.id()
 			if r.start(ctx); awaited[id] {
 				s.view.written.Store(id, r.object)
 			}
-			it.Change = drift.Change{} // Only its findings are needed from here on.
+			it.object = nil // Only its findings are needed from here on.
 			e.Progress.Add(1)
 		})
 	}
 	if ctx.Err() != nil && len(s.errors) == 0 && slices.ContainsFunc(s.items, (*item).interrupted) {
 		s.errors = append(s.errors, report.Error{Message: "interrupted; sync again to finish"})
 	}
-}
-
-func (it *item) interrupted() bool {
-	return slices.ContainsFunc(it.Findings, func(f drift.Finding) bool { return f.Reason == reasonInterrupted })
 }
 
 // nextWave takes the items that wait for no other. Where objects wait for each other, those go together.
@@ -97,7 +96,7 @@ func nextWave(pending []*item, awaited map[ObjectID]bool) (wave, rest []*item) {
 		}
 	}
 	wave, rest = partition(pending, func(it *item) bool {
-		return !slices.ContainsFunc(it.Awaits, func(id ObjectID) bool { return unwritten[id] })
+		return !slices.ContainsFunc(it.awaits, func(id ObjectID) bool { return unwritten[id] })
 	})
 	if len(wave) == 0 {
 		return partition(pending, func(it *item) bool { return unwritten[it.id()] })

@@ -62,6 +62,7 @@ func (r *Report) Add(context string, other *Report) {
 	}
 	r.DryRun = r.DryRun || other.DryRun
 	r.Summary.Add(other.Summary)
+	r.Findings = slices.Grow(r.Findings, len(other.Findings))
 	for _, f := range other.Findings {
 		r.Findings = append(r.Findings, Finding{context, f.Finding})
 	}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// resident is a daemon's peak over its start and two sweeps.
+func (b *bench) resident(namespace string) result {
+	return b.timed(func() float64 {
+		d := b.daemon(b.policies(teamPolicy("a")), "-n", namespace)
+		defer d.Kill()
+		b.awaitSweeps(d, 1)
+		sandbox.Must(b.t, d.Signal(syscall.SIGHUP))
+		b.awaitSweeps(d, 2)
+		return d.PeakMiB()
+	})
+}
+
+func (b *bench) memory() {
+	fmt.Println("\nMemory")
+	repaired := metav1.ObjectMeta{Labels: map[string]string{"team": "a"}}
+	b.fill("tenth", b.objects, repaired)
+	b.fill("large", 10*b.objects, repaired)
+	repaired.Annotations = map[string]string{policies.LastApplied.Name: strings.Repeat("x", 16<<10)}
+	b.fill("heavy", b.objects*2/5, repaired)
+	diff := func(namespace string) func() result {
+		return func() result { return b.process(b.program, "diff", b.policies(teamPolicy("a")), "-n", namespace) }
+	}
+	r := b.medians(diff("tenth"), diff("large"), func() result { return b.resident("large") }, func() result { return b.resident("heavy") }, func() result { return b.resident("tenth") })
+	row("a clean diff", b.objects, r[0])
+	row("a clean diff", 10*b.objects, r[1])
+	row("the daemon", b.objects, r[4])
+	row("the daemon", 10*b.objects, r[2])
+	row("the daemon, 16 KiB last-applied", b.objects*2/5, r[3])
+	atMost("the large diff, MiB", r[1].peakMiB, 120)
+	atMost("the large diff, in times the small one's time", r[1].seconds/r[0].seconds, 12)
+	atMost("the large daemon, MiB", r[2].peakMiB, 250)
+	atMost("the daemon with last-applied, MiB", r[3].peakMiB, 110)
+}
+
+// backfill is the worst case for memory: a sweep holds every change until it has counted them all.
+// Each case runs once, as it takes minutes.
+func (b *bench) backfill() {
+	fmt.Println("\nA back-fill")
+	objects := 10 * b.objects
+	b.fill("backfill", objects, metav1.ObjectMeta{})
+	row("the daemon", objects, b.timed(func() float64 {
+		d := b.daemon(b.policies(teamPolicy(b.nextValue())), "-n", "backfill")
+		defer d.Kill()
+		for d.sweeps() == 0 {
+			select {
+			case <-d.Done():
+				b.t.Fatalf("the daemon ended: %.2000s", d.Output())
+			case <-time.After(5 * time.Second): // Its log is long by then.
+				b.t.Helper()
+			}
+		}
+		return d.PeakMiB()
+	}))
+	row("metadrift sync", objects, b.sync("backfill", teamPolicy(b.nextValue())))
+}

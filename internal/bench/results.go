@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+// percentile sorts values.
+func percentile(values []float64, p int) float64 {
+	slices.Sort(values)
+	return values[min(len(values)*p/100, len(values)-1)]
+}
+
+// result is one run, or the medians of several.
+type result struct {
+	seconds, requests, peakMiB float64
+	cpu, serverCPU             float64 // in seconds; the first only for a whole process
+}
+
+func (r *result) figures() []*float64 {
+	return []*float64{&r.seconds, &r.requests, &r.peakMiB, &r.cpu, &r.serverCPU}
+}
+
+// medians runs the cases in turn, several times over, so that a slow minute hits them all alike.
+func (b *bench) medians(cases ...func() result) []result {
+	samples := make([][]result, len(cases))
+	for range b.runs {
+		for i, run := range cases {
+			samples[i] = append(samples[i], run())
+		}
+	}
+	out := make([]result, len(cases))
+	for i, s := range samples {
+		for j, median := range out[i].figures() {
+			var values []float64
+			for _, r := range s {
+				values = append(values, *r.figures()[j])
+			}
+			*median = percentile(values, 50)
+		}
+	}
+	return out
+}
+
+func row(name string, objects int, r result) {
+	fmt.Printf("  %-34s %7d objects %8.3f s %8.0f a second %7.3f requests each", name, objects, r.seconds, float64(objects)/r.seconds, r.requests/float64(objects))
+	if r.peakMiB > 0 {
+		fmt.Printf(" %5.0f MiB", r.peakMiB)
+	}
+	if fmt.Printf("   CPU: server %.1f s", r.serverCPU); r.cpu > 0 {
+		fmt.Printf(", client %.1f s", r.cpu)
+	}
+	fmt.Println()
+}
+
+func atLeast(what string, got, target float64) { judge(what, got, "at least", target, got >= target) }
+func atMost(what string, got, target float64)  { judge(what, got, "at most", target, got <= target) }
+
+func judge(what string, got float64, bound string, target float64, met bool) {
+	verdict := "MISSED"
+	if met {
+		verdict = "met"
+	}
+	fmt.Printf("  %-6s %s: %.2f (%s %g)\n", verdict, what, got, bound, target)
+}
