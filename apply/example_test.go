@@ -14,7 +14,9 @@ import (
 )
 
 func ExampleWriter_Write() {
-	ctx, config, client := context.Background(), server.Config, server.Client // your cluster's
+	ctx := context.Background()
+	config := server.Config
+	client := server.Client // your cluster's
 	live, err := client.CoreV1().Namespaces().Get(ctx, "kube-public", metav1.GetOptions{})
 	if err != nil {
 		log.Fatal(err)

@@ -33,7 +33,8 @@ func TestTheGuardBlocksSideEffects(t *testing.T) {
 			s.do("old=v")
 			s.Webhook("Deployment", c.mutate)
 			before := s.Get(s.ref).GetResourceVersion()
-			s.guard, s.opts.AllowSideEffects = true, []string{"spec.replica", "status"}
+			s.guard = true
+			s.opts.AllowSideEffects = []string{"spec.replica", "status"}
 			wantError(t, s.try("k=v")[key("k")], true, "would also change "+c.path+";")
 			wantError(t, s.try("-old")[key("old")], true, "would also change "+c.path+";")
 			if s.Get(s.ref).GetResourceVersion() != before {
@@ -50,7 +51,8 @@ func TestTheGuardLetsHarmlessChangesPass(t *testing.T) {
 	s.Webhook("Deployment", setting("v", "metadata", "labels", "added"))
 	before := s.Get(s.ref).GetGeneration()
 	s.guard = true
-	if s.do("@k=v"); s.Get(s.ref).GetGeneration() == before {
+	s.do("@k=v")
+	if s.Get(s.ref).GetGeneration() == before {
 		t.Fatal("an annotation no longer raises a Deployment's generation")
 	}
 	s.has("foreign=v", "added=v", "@k=v")

@@ -61,7 +61,9 @@ func (x *write) pinned() body {
 // about to be removed: leaving it out could take its whole map with it.
 func (x *write) applyBody(claims ownership.Claims) body {
 	b := x.pinned()
-	b.TypeMeta, b.Metadata.Name, b.Metadata.Namespace = x.object.TypeMeta, x.object.Name, x.object.Namespace
+	b.TypeMeta = x.object.TypeMeta
+	b.Metadata.Name = x.object.Name
+	b.Metadata.Namespace = x.object.Namespace
 	for k := range claims.Keys {
 		if value, present := x.request.Change.Object.Value(k); present && !slices.Contains(x.change.Release, k) {
 			b.put(k, &value)

@@ -42,7 +42,8 @@ func TestWeNeverClaimAnEmptyMap(t *testing.T) {
 		s.has("foreign=v")
 	})
 	s := withUnownedKeys(t)
-	if s.do("mine=v"); s.ours().Maps["annotations"] {
+	s.do("mine=v")
+	if s.ours().Maps["annotations"] {
 		t.Fatal("we claim the annotations")
 	}
 }
@@ -99,7 +100,8 @@ func TestADeletedObjectIsNeverCreated(t *testing.T) {
 	for _, mode := range []string{"plain", "guard", "busy", "remove"} {
 		s := create(t, node)
 		s.Patch(s.ref, "rival", "{labels: {old: v}}")
-		s.guard, s.busy = mode == "guard", mode == "busy"
+		s.guard = mode == "guard"
+		s.busy = mode == "busy"
 		c := s.change("k=v")
 		if mode == "remove" {
 			c = s.change("-old")
@@ -131,7 +133,8 @@ func TestAValueWrittenSinceTheDecisionIsNotOverwritten(t *testing.T) {
 		s := configMap(t, "")
 		c := s.change("k=ours")
 		s.Patch(s.ref, "rival", "{labels: {k: theirs}}")
-		if s.busy = busy; !errors.Is(s.write(c)[key("k")], apply.ErrStale) {
+		s.busy = busy
+		if !errors.Is(s.write(c)[key("k")], apply.ErrStale) {
 			t.Fatal("the write was not refused")
 		}
 		s.has("k=theirs")
@@ -207,7 +210,8 @@ func TestARemovedAPIVersion(t *testing.T) {
 func TestAnUpdateEntryWithOurNameIsNotOurs(t *testing.T) {
 	s := configMap(t, "")
 	s.Patch(s.ref, us, "{labels: {patched: v}}")
-	if s.do("applied=v"); s.ours().Keys[key("patched")] {
+	s.do("applied=v")
+	if s.ours().Keys[key("patched")] {
 		t.Fatal("we took the Update entry's key")
 	}
 }
@@ -231,7 +235,8 @@ func TestABusyObjectTakesAnAdditionByItsUID(t *testing.T) {
 	s := configMap(t, "labels: {old: v}")
 	adding, replacing := s.change("k=v"), s.change("old=new")
 	s.Patch(s.ref, "rival", "{labels: {tick: v}}")
-	if s.busy, s.guard = true, true; len(s.write(adding)) > 0 || len(s.write(replacing)) == 0 {
+	s.busy, s.guard = true, true
+	if len(s.write(adding)) > 0 || len(s.write(replacing)) == 0 {
 		t.Fatal("want the addition written, and the replacement refused")
 	}
 	s.has("old=v", "tick=v", "k=v")
@@ -298,7 +303,8 @@ func TestAnUnguardedRepairIsOneRequest(t *testing.T) {
 	s := configMap(t, "")
 	proxy := s.Proxy(server.Config)
 	s.config = proxy.Config
-	if s.do("a=v", "@b=v"); len(proxy.Requests()) != 1 {
+	s.do("a=v", "@b=v")
+	if len(proxy.Requests()) != 1 {
 		t.Fatalf("sent %v", proxy.Requests())
 	}
 }

@@ -42,7 +42,8 @@ func (x *write) run() {
 		x.fail(err, slices.Concat(slices.Collect(maps.Keys(x.change.Set)), x.change.Release, x.change.Remove)...)
 		return
 	}
-	if x.holdRemovals(); len(x.change.Remove) > 0 {
+	x.holdRemovals()
+	if len(x.change.Remove) > 0 {
 		x.remove()
 	}
 }

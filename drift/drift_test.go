@@ -39,9 +39,12 @@ func node(labels string) *policies.Object {
 			FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:labels":{` + strings.Join(keys, ",") + `}}}`)}
 		switch manager {
 		case "us":
-			entry.Manager, entry.Operation = drift.DefaultManager, metav1.ManagedFieldsOperationApply
+			entry.Manager = drift.DefaultManager
+			entry.Operation = metav1.ManagedFieldsOperationApply
 		case "status":
-			entry.Manager, entry.Operation, entry.Subresource = drift.DefaultManager, metav1.ManagedFieldsOperationApply, "status"
+			entry.Manager = drift.DefaultManager
+			entry.Operation = metav1.ManagedFieldsOperationApply
+			entry.Subresource = "status"
 		case "update":
 			entry.Manager = drift.DefaultManager
 		}

@@ -100,7 +100,8 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.
 		d.Failures = append(d.Failures, intent.Failures...)
 		for _, f := range findings {
 			if f.Result == Planned || change.Empty() && !planned[f.ID()] {
-				d.Findings, planned[f.ID()] = append(d.Findings, f), true
+				d.Findings = append(d.Findings, f)
+				planned[f.ID()] = true
 			}
 		}
 		if change.Empty() {
@@ -108,7 +109,8 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.
 			d.Change = NewChange(e.live, d.Findings)
 			return d, nil
 		}
-		o, ours = change.After(), ownedAfter(ours, change)
+		o = change.After()
+		ours = ownedAfter(ours, change)
 	}
 }
 
@@ -131,7 +133,8 @@ func (e *evaluation) settle(o *policies.Object, ours map[policies.Key]bool) (*po
 	var pending map[policies.Key]policies.Pending
 	for round := 1; ; round++ {
 		intent := e.rules.Intent(e.ctx, o, pending, e.opts.Resolver)
-		if e.evaluations++; e.evaluations > maxEvaluations {
+		e.evaluations++
+		if e.evaluations > maxEvaluations {
 			e.err = errRunaway
 			return intent, nil, nil
 		}

@@ -39,7 +39,8 @@ func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Sta
 	f := Finding{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Field: id.Field, Key: id.Name,
 		Status: status, Managers: []string{}, Policy: w.Policy, Action: action, Result: Planned}
 	if k.present {
-		f.Have, f.Managers = new(k.value), append(f.Managers, k.others()...)
+		f.Have = new(k.value)
+		f.Managers = append(f.Managers, k.others()...)
 		if k.ours {
 			f.Managers = ownership.With(f.Managers, e.opts.Manager)
 		}
@@ -58,7 +59,8 @@ func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Sta
 	case w.Suspended:
 		f.Result, f.Reason = Skipped, "the policy is suspended"
 	case ignore == "true" && w.Mode != policies.Enforce:
-		f.Result, f.Reason = Skipped, "the object is ignored: it is annotated "+policies.Ignore.Name
+		f.Result = Skipped
+		f.Reason = "the object is ignored: it is annotated " + policies.Ignore.Name
 	case f.Action == None:
 		f.Result, f.Reason = Reported, whyReported(f, w)
 	case slices.Contains(e.frozen, id):

@@ -32,7 +32,8 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	for n := 1; n <= maxOwnerHops; n++ {
 		hops = append(hops, cel.Overload(fmt.Sprint("owner_", n), slices.Repeat([]*cel.Type{cel.StringType}, n), cel.DynType, cel.LateFunctionBinding()))
 	}
-	str, item := cel.StringType, cel.TypeParamType("T")
+	str := cel.StringType
+	item := cel.TypeParamType("T")
 	return cel.NewEnv(
 		cel.OptionalTypes(), ext.Strings(), ext.Lists(),
 		cel.ParserExpressionSizeLimit(maxExpressionLength), cel.DefaultUTCTimeZone(true), cel.CrossTypeNumericComparisons(true),
@@ -98,7 +99,9 @@ func tooLong() ref.Val {
 }
 
 func boundedReplace(args ...ref.Val) ref.Val {
-	s, old, replacement := celString(args[0]), celString(args[1]), celString(args[2])
+	s := celString(args[0])
+	old := celString(args[1])
+	replacement := celString(args[2])
 	n := strings.Count(s, old)
 	if limit, ok := args[len(args)-1].(types.Int); ok && limit >= 0 && limit < types.Int(n) {
 		n = int(limit)
@@ -121,7 +124,8 @@ func boundedJoin(list, separator ref.Val) ref.Val {
 		if !ok {
 			return types.NewErr("join takes a list of strings")
 		}
-		if length += len(s) + len(celString(separator)); length > maxStringBytes {
+		length += len(s) + len(celString(separator))
+		if length > maxStringBytes {
 			return tooLong()
 		}
 		parts = append(parts, string(s))

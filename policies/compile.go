@@ -16,7 +16,8 @@ var policyName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:-]{0,252}$`)
 
 // compile checks one policy. It returns nil if the policy has no usable name.
 func (c *checker) compile(n *yaml.Node) *Policy {
-	c.policy, c.misshapen = yamldoc.Scalar(n, "metadata", "name"), false
+	c.policy = yamldoc.Scalar(n, "metadata", "name")
+	c.misshapen = false
 	c.report(yamldoc.Faults(n))
 	d := &document{}
 	c.decode(n, d, "")
@@ -26,7 +27,8 @@ func (c *checker) compile(n *yaml.Node) *Policy {
 	if len(s.Target.Kinds) == 0 && !c.misshapen {
 		c.errorf(lineOf(n, "spec", "target", "kinds"), "spec.target.kinds is missing; name at least one kind, such as [Node]")
 	}
-	p.target, p.selectorPosition = c.target(p, s.Target), c.position(lineOf(n, "spec", "target", "selector"))
+	p.target = c.target(p, s.Target)
+	p.selectorPosition = c.position(lineOf(n, "spec", "target", "selector"))
 	c.settings(p, Labels, s.Labels)
 	c.settings(p, Annotations, s.Annotations)
 	p.remove = c.keys(s.Remove, "remove", func(k Key, line int) {

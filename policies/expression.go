@@ -106,7 +106,8 @@ func compileError(source string, issues *cel.Issues) error {
 	first := issues.Errors()[0]
 	message, fix := first.Message, "check the CEL there"
 	if m := undeclared.FindStringSubmatch(message); m != nil {
-		message, fix = "unknown name "+quote(m[1]), hint.Choose(m[1], ourNames)
+		message = "unknown name " + quote(m[1])
+		fix = hint.Choose(m[1], ourNames)
 		if hint.Closest(m[1], ourNames) == "" {
 			fix += ", put text in single quotes, and write labels['a-b'] for a key with punctuation"
 		}
@@ -119,7 +120,8 @@ func compileError(source string, issues *cel.Issues) error {
 
 // rewrite makes loops over maps run in key order, and lets null stand beside a string, as in c ? 'a' : null.
 func rewrite(tree *ast.AST) {
-	factory, id := ast.NewExprFactory(), ast.MaxID(tree)
+	factory := ast.NewExprFactory()
+	id := ast.MaxID(tree)
 	nextID := func() int64 { id++; return id }
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		if e.Kind() == ast.LiteralKind && e.AsLiteral() == types.NullValue {

@@ -98,7 +98,8 @@ func (p *Policy) decides(k Key) bool {
 // collect adds the claims of a policy that matches, or that may match if doubt is not nil.
 func (in *Intent) collect(p *Policy, doubt error) {
 	add := func(k Key, c claim) {
-		if in.noteFailure(p, c.err); !errors.Is(c.err, errNoOpinion) {
+		in.noteFailure(p, c.err)
+		if !errors.Is(c.err, errNoOpinion) {
 			c.policy = p
 			in.claims[k] = append(in.claims[k], c)
 		}
@@ -107,7 +108,8 @@ func (in *Intent) collect(p *Policy, doubt error) {
 		c := claim{goal: Present, value: s.literal, position: s.position, err: doubt}
 		if s.expr != nil && doubt == nil {
 			v, err := in.evaluator.eval(s.expr, in.next)
-			if c.err = err; err == nil {
+			c.err = err
+			if err == nil {
 				c.value, c.err = checkedString(k, v)
 			}
 		}
@@ -134,8 +136,10 @@ func (in *Intent) collectCopy(p *Policy, doubt error, add func(Key, claim)) {
 		if err == nil {
 			found := map[Key]bool{}
 			for k, v := range source {
-				if found[k] = true; p.copies(k) && !p.decides(k) {
-					if c.value, c.err = checkedString(k, v); c.err == nil {
+				found[k] = true
+				if p.copies(k) && !p.decides(k) {
+					c.value, c.err = checkedString(k, v)
+					if c.err == nil {
 						c.err = checkKey(k)
 					}
 					add(k, c)

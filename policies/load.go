@@ -53,7 +53,9 @@ func (s *Set) YAML() ([]byte, error) {
 func Load(documents ...Document) (*Set, error) {
 	c := &checker{expressions: map[exprKey]*expression{}}
 	var parser yamldoc.Parser
-	set, byName, count := &Set{}, map[string]*Policy{}, 0
+	set := &Set{}
+	byName := map[string]*Policy{}
+	count := 0
 	for _, d := range documents {
 		c.document, c.policy = d, ""
 		nodes, err := parser.Parse(d.Data)
@@ -61,10 +63,12 @@ func Load(documents ...Document) (*Set, error) {
 			c.errorf(fault.Line, "%s", fault.Message)
 		}
 		for _, n := range yamldoc.Items(nodes) {
-			if c.policy = ""; !c.isPolicy(n) {
+			c.policy = ""
+			if !c.isPolicy(n) {
 				continue
 			}
-			if count++; count > maxPolicies {
+			count++
+			if count > maxPolicies {
 				c.errorf(n.Line, "the source holds more than %d policies; let objects with the same values share one", maxPolicies)
 				return nil, c.problems
 			}
@@ -75,7 +79,8 @@ func Load(documents ...Document) (*Set, error) {
 			if first := byName[p.name]; first != nil {
 				c.errorf(p.document.Metadata.Name.Line, "the name is already used at %s; rename one of the two", first.position)
 			}
-			byName[p.name], set.policies = p, append(set.policies, p)
+			byName[p.name] = p
+			set.policies = append(set.policies, p)
 		}
 	}
 	if len(c.problems) > 0 {
@@ -126,7 +131,8 @@ func (c *checker) warnf(line int, format string, args ...any) {
 // isPolicy tells policies from other tools' documents. Anything in between is an
 // error: passing over a misspelt policy would orphan its keys.
 func (c *checker) isPolicy(n *yaml.Node) bool {
-	apiVersion, kind := yamldoc.Scalar(n, "apiVersion"), yamldoc.Scalar(n, "kind")
+	apiVersion := yamldoc.Scalar(n, "apiVersion")
+	kind := yamldoc.Scalar(n, "kind")
 	group, _, _ := strings.Cut(apiVersion, "/")
 	ourKind := hint.Closest(kind, []string{Kind}) != ""
 	ourGroup := hint.Closest(group, []string{"metadrift.dev", "metadrift"}) != ""

@@ -70,7 +70,8 @@ func (o *Object) With(set map[Key]string, remove []Key) *Object {
 		return o
 	}
 	c := *o
-	c.Labels, c.Annotations = map[string]string{}, map[string]string{}
+	c.Labels = map[string]string{}
+	c.Annotations = map[string]string{}
 	maps.Copy(c.Labels, o.Labels)
 	maps.Copy(c.Annotations, o.Annotations)
 	for k, v := range set {
@@ -123,7 +124,9 @@ func (o *Object) celValue() map[string]any {
 
 	value := make(map[string]any, len(o.Body)+3)
 	maps.Copy(value, o.Body)
-	value["apiVersion"], value["kind"], value["metadata"] = o.APIVersion, o.Kind, metadata
+	value["apiVersion"] = o.APIVersion
+	value["kind"] = o.Kind
+	value["metadata"] = metadata
 	return value
 }
 

@@ -65,7 +65,8 @@ func schemaOf(t reflect.Type, path string) jsonObject {
 		if doc := f.Tag.Get("doc"); doc != "" {
 			property["description"] = doc
 		}
-		if properties[name] = property; !optional {
+		properties[name] = property
+		if !optional {
 			required = append(required, name)
 		}
 	}
@@ -74,9 +75,12 @@ func schemaOf(t reflect.Type, path string) jsonObject {
 
 func TestTheSchemaFollowsTheTypes(t *testing.T) {
 	s := schemaOf(reflect.TypeFor[document](), "")
-	s["$schema"], s["title"], s["patternProperties"] = "http://json-schema.org/draft-07/schema#", Kind, jsonObject{"^x-": jsonObject{}}
+	s["$schema"] = "http://json-schema.org/draft-07/schema#"
+	s["title"] = Kind
+	s["patternProperties"] = jsonObject{"^x-": jsonObject{}}
 	want, err := json.MarshalIndent(s, "", "  ")
-	if want = append(want, '\n'); *update && err == nil {
+	want = append(want, '\n')
+	if *update && err == nil {
 		err = os.WriteFile(schemaFile, want, 0o600)
 	}
 	if err != nil {

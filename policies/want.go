@@ -91,7 +91,8 @@ func resolve(claims []claim, present bool) (Want, bool) {
 		}
 	}
 	tied := w.winners
-	if w.Suspended = !slices.ContainsFunc(tied, func(c claim) bool { return !c.suspended() }); !w.Suspended && len(tied) > 1 {
+	w.Suspended = !slices.ContainsFunc(tied, func(c claim) bool { return !c.suspended() })
+	if !w.Suspended && len(tied) > 1 {
 		w.winners = slices.DeleteFunc(slices.Clone(tied), claim.suspended)
 	}
 	winner := slices.MaxFunc(w.winners, func(a, b claim) int {
@@ -101,11 +102,18 @@ func resolve(claims []claim, present bool) (Want, bool) {
 	w.Adopt = slices.ContainsFunc(w.winners, func(c claim) bool { return c.policy.document.Spec.Adopt })
 
 	if i := slices.IndexFunc(tied, func(c claim) bool { return c.err != nil }); i >= 0 {
-		winner, w.Goal, w.Value, w.Reason = tied[i], Unknown, "", tied[i].err.Error()
+		winner = tied[i]
+		w.Goal = Unknown
+		w.Value = ""
+		w.Reason = tied[i].err.Error()
 	} else if slices.ContainsFunc(tied, func(c claim) bool { return c.goal != winner.goal || c.value != winner.value }) {
-		w.Goal, w.Value, w.Reason = Ambiguous, "", disagreement(tied)
+		w.Goal = Ambiguous
+		w.Value = ""
+		w.Reason = disagreement(tied)
 	}
-	w.Policy, w.Position, w.Mode = winner.policy.name, winner.position, winner.policy.mode
+	w.Policy = winner.policy.name
+	w.Position = winner.position
+	w.Mode = winner.policy.mode
 	return w, true
 }
 

@@ -58,7 +58,8 @@ func (b *build) runBatches(top *folder) (output []*yaml.Node, ok bool) {
 		}
 		for _, n := range built {
 			if text := string(b.encode(top.file, pinned(n, "", nil))); !seen[text] {
-				seen[text], output = true, append(output, n)
+				seen[text] = true
+				output = append(output, n)
 			}
 		}
 	}

@@ -86,7 +86,8 @@ func (s *Source) useEnclosingRepo() error {
 	if !inRepo {
 		return fmt.Errorf("%s is not in a Git repository, so it has no %q; give a Git URL, or run this in a checkout", s, s.opts.Ref)
 	}
-	s.repo, s.inRepo = gitrepo.Local(root, gitrepo.Options(s.opts.Git)), path.Join(rest, s.opts.Path)
+	s.repo = gitrepo.Local(root, gitrepo.Options(s.opts.Git))
+	s.inRepo = path.Join(rest, s.opts.Path)
 	return nil
 }
 

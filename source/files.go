@@ -79,7 +79,8 @@ func (f *files) load(name, id string) (*Revision, error) {
 		w.walk(actual, actual, 0)
 		revision.Documents = w.documents
 	}
-	revision.ID, revision.Warnings = cmp.Or(id, f.digest()), f.warnings
+	revision.ID = cmp.Or(id, f.digest())
+	revision.Warnings = f.warnings
 	if len(f.problems) > 0 {
 		return nil, &InvalidError{revision.ID, slices.Compact(f.problems)}
 	}
@@ -98,7 +99,8 @@ func (f *files) resolve(name string) (actual string, mode fs.FileMode, err error
 	actual, mode = ".", fs.ModeDir
 	for rest, links := strings.Split(name, "/"), 0; len(rest) > 0; {
 		next := path.Join(actual, rest[0])
-		if rest = rest[1:]; escapes(next) {
+		rest = rest[1:]
+		if escapes(next) {
 			return "", 0, errOutside
 		}
 		if mode, err = f.tree.Type(next); err != nil {
@@ -109,7 +111,8 @@ func (f *files) resolve(name string) (actual string, mode fs.FileMode, err error
 			continue
 		}
 		target, err := f.tree.ReadLink(next)
-		switch links++; {
+		links++
+		switch {
 		case err != nil:
 			return "", 0, err
 		case links > maxSymlinks:
@@ -147,7 +150,8 @@ func (f *files) read(name string) ([]byte, bool) {
 		f.problem(name, 0, "%s", describe(err))
 		return nil, false
 	}
-	if f.noteRead(f.display(name), data); f.exhausted() {
+	f.noteRead(f.display(name), data)
+	if f.exhausted() {
 		f.problem(name, 0, "with this file the source is larger than %d MiB; point --path at the policy folder alone", yamldoc.MaxTotalBytes>>20)
 		return nil, false
 	}

@@ -112,7 +112,8 @@ func TestAnUnchangedRemoteCostsOneListing(t *testing.T) {
 		repo.Commit(c.files)
 		for _, cost := range []int32{2, 1, 1} {
 			requests.Store(0)
-			if expect(t, outcome(s), c.want); requests.Load() != cost {
+			expect(t, outcome(s), c.want)
+			if requests.Load() != cost {
 				t.Errorf("%d requests, want %d", requests.Load(), cost)
 			}
 		}
@@ -121,7 +122,8 @@ func TestAnUnchangedRemoteCostsOneListing(t *testing.T) {
 
 func TestDeltasAndLargeFilesInAPack(t *testing.T) {
 	repo := sandbox.NewRepo(t)
-	content, names := files{"big/a.yaml": strings.Repeat("#a", 5<<20), "big/b.yaml": strings.Repeat("#a", 5<<20) + "b"}, []string(nil)
+	content := files{"big/a.yaml": strings.Repeat("#a", 5<<20), "big/b.yaml": strings.Repeat("#a", 5<<20) + "b"}
+	names := []string(nil)
 	for i := range 9 {
 		names = append(names, fmt.Sprint("p", i))
 		content["p/"+names[i]+".yaml"] = policy(names[i], "k: v") + strings.Repeat("# the same comment\n", 100+i)
@@ -135,7 +137,8 @@ func TestDeltasAndLargeFilesInAPack(t *testing.T) {
 			expect(t, outcome(open(t, url, opts)), strings.Join(names, " "))
 			opts.Path = "big"
 			expect(t, outcome(open(t, url, opts)), "error: larger than 4 MiB")
-			if opts.Git.MaxBytes = 100; url != repo.URL() {
+			opts.Git.MaxBytes = 100
+			if url != repo.URL() {
 				expect(t, outcome(open(t, url, opts)), "error: raise --git-max-size")
 			}
 		}

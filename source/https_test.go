@@ -32,7 +32,8 @@ func file(t testing.TB, content string) string {
 
 func serveHTTPS(t testing.TB, handler http.Handler, config *tls.Config) (server *httptest.Server, caFile string) {
 	server = httptest.NewUnstartedServer(handler)
-	server.TLS, server.Config.ErrorLog = config, log.New(io.Discard, "", 0)
+	server.TLS = config
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	return server, file(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
@@ -61,7 +62,8 @@ func TestHTTPSCredentials(t *testing.T) {
 		return password == "s3cret/+" && (user == "me" || user == "x-access-token") || user == "s3cret" || r.Header.Get("Authorization") == "Bearer s3cret/+"
 	})
 	server, ca := serveHTTPS(t, handler, nil)
-	host, secret := strings.TrimPrefix(server.URL, "https://")+"/repo.git", file(t, "\uFEFFs3cret/+\r\n")
+	host := strings.TrimPrefix(server.URL, "https://") + "/repo.git"
+	secret := file(t, "\uFEFFs3cret/+\r\n")
 	const refused = "error: wants other credentials"
 	for _, c := range []struct {
 		userinfo string
@@ -82,7 +84,8 @@ func TestHTTPSCredentials(t *testing.T) {
 		c.git.CAFile = ca
 		s := open(t, "https://"+c.userinfo+host, source.Options{Git: c.git})
 		got := outcome(s)
-		if expect(t, got, c.want); strings.Contains(got+s.String(), "s3cret") {
+		expect(t, got, c.want)
+		if strings.Contains(got+s.String(), "s3cret") {
 			t.Errorf("the credential shows: %s %s", s, got)
 		}
 	}
@@ -122,7 +125,8 @@ func TestAClientCertificate(t *testing.T) {
 	server, ca := serveHTTPS(t, oneCommit(t).Handler(), &tls.Config{ClientAuth: tls.RequireAnyClientCert, MinVersion: tls.VersionTLS12})
 	git := source.GitOptions{CAFile: ca}
 	expect(t, outcome(open(t, server.URL+"/repo.git", source.Options{Git: git})), "error: ")
-	git.CertFile, git.KeyFile = file(t, string(certificate)), file(t, string(key))
+	git.CertFile = file(t, string(certificate))
+	git.KeyFile = file(t, string(key))
 	expect(t, outcome(open(t, server.URL+"/repo.git", source.Options{Git: git})), "a")
 }
 
@@ -143,7 +147,8 @@ func TestAProxy(t *testing.T) {
 	}))
 	defer proxy.Close()
 	git := source.GitOptions{CAFile: ca, Proxy: strings.Replace(proxy.URL, "://", "://me:pw@", 1)}
-	if expect(t, outcome(open(t, server.URL+"/repo.git", source.Options{Git: git})), "a"); tunnels.Load() == 0 {
+	expect(t, outcome(open(t, server.URL+"/repo.git", source.Options{Git: git})), "a")
+	if tunnels.Load() == 0 {
 		t.Fatal("the proxy was not used")
 	}
 }
@@ -182,7 +187,8 @@ func TestAGitHubApp(t *testing.T) {
 	s := open(t, server.URL+"/repo.git", source.Options{Git: git})
 	for i, life := range []time.Duration{time.Minute, time.Hour, time.Hour} {
 		lifetime.Store(int64(life))
-		if expect(t, outcome(s), "a"); int(issued.Load()) != min(i+1, 2) {
+		expect(t, outcome(s), "a")
+		if int(issued.Load()) != min(i+1, 2) {
 			t.Fatalf("load %d: %d tokens were issued; want one renewed only near its end", i, issued.Load())
 		}
 	}

@@ -37,7 +37,8 @@ type build struct {
 func (f *files) kustomize(dir string) []Document {
 	b := &build{files: f, folders: map[string]*folder{}, staged: map[string][]byte{}, resourceFiles: map[string][2]int{}}
 	top := b.stageFolder(dir, 0)
-	if b.checkCopies(); len(f.problems) > 0 {
+	b.checkCopies()
+	if len(f.problems) > 0 {
 		return nil
 	}
 	output, err := b.run(top)

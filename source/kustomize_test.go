@@ -53,7 +53,8 @@ func TestValuesSurviveKustomize(t *testing.T) {
 		_, set, err := compile(s)
 		sandbox.Must(t, err)
 		o := &policies.Object{}
-		o.Name, o.Labels = strings.Trim(name, `"`), map[string]string{"s": want}
+		o.Name = strings.Trim(name, `"`)
+		o.Labels = map[string]string{"s": want}
 		wants := policies.NewRules(set.Policies(), nil, nil).Intent(t.Context(), o, nil, nil).Wants
 		for _, name := range []string{"base", "alias", "file", "old", "json", "inline", "k", "replaced"} {
 			if w, ok := wants[policies.Key{Field: policies.Labels, Name: name}]; !ok || w.Value != want || !w.Adopt || len(wants) != 8 {
@@ -87,7 +88,8 @@ func TestKustomizations(t *testing.T) {
 	for i := range 20 {
 		diamond[fmt.Sprintf("d%d/kustomization.yaml", i)] = fmt.Sprintf("resources: [../d%d, ../d%[1]d]", i+1)
 	}
-	diamond["d20/kustomization.yaml"], diamond[top] = "resources: [../base]", "resources: [../../d0]"
+	diamond["d20/kustomization.yaml"] = "resources: [../base]"
+	diamond[top] = "resources: [../../d0]"
 	for name, c := range map[string]struct {
 		kustomization string
 		files         files
@@ -123,7 +125,8 @@ func TestKustomizations(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := outcome(overlay(t, c.kustomization, c.files))
-			if expect(t, got, c.want); strings.Contains(got, "staged-") || strings.Contains(got, "x-metadrift") {
+			expect(t, got, c.want)
+			if strings.Contains(got, "staged-") || strings.Contains(got, "x-metadrift") {
 				t.Errorf("our own names show: %s", got)
 			}
 		})
@@ -193,7 +196,8 @@ func TestBuildsDoNotShareASchema(t *testing.T) {
 		"fine/kustomization.yaml":   "resources: [../a.yaml]\npatches: [{path: ../p.yaml}]"})
 	var builds sync.WaitGroup
 	for range 3 {
-		broken, fine := open(t, filepath.Join(dir, "broken"), source.Options{}), open(t, filepath.Join(dir, "fine"), source.Options{})
+		broken := open(t, filepath.Join(dir, "broken"), source.Options{})
+		fine := open(t, filepath.Join(dir, "fine"), source.Options{})
 		builds.Go(func() {
 			expect(t, outcome(broken), "error: kustomize")
 			expect(t, outcome(fine), "a")
@@ -225,7 +229,8 @@ func BenchmarkLoad(b *testing.B) {
 				content, list := files{}, "resources:\n"
 				for i := range n {
 					name := fmt.Sprint("p", i)
-					content["base/"+name+".yaml"], list = policy(name, "a: b", fmt.Sprintf(`c: {expr: "object.metadata.name + '%d'"}`, i)), list+"- "+name+".yaml\n"
+					content["base/"+name+".yaml"] = policy(name, "a: b", fmt.Sprintf(`c: {expr: "object.metadata.name + '%d'"}`, i))
+					list = list + "- " + name + ".yaml\n"
 				}
 				path := "base"
 				if layout == "overlay" {

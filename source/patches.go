@@ -39,7 +39,10 @@ func (b *build) stagePatches(f *folder, k *types.Kustomization) {
 var plainName = regexp.MustCompile(`^[\w.-]+$`)
 
 func (b *build) stagePatch(f *folder, p *types.Patch) {
-	file, data, offset, entry := f.file, []byte(p.Patch), 0, f.find(p.Patch+p.Path)
+	file := f.file
+	data := []byte(p.Patch)
+	offset := 0
+	entry := f.find(p.Patch + p.Path)
 	switch {
 	case (p.Path == "") == (p.Patch == ""):
 		b.problem(f.file, entry.Line, "a patch needs either path or patch; give exactly one")
@@ -57,7 +60,8 @@ func (b *build) stagePatch(f *folder, p *types.Patch) {
 		d = pinned(d, "", nil)
 		d.Line += offset
 		visit(d, nil, func(_ []string, key, value *yaml.Node) {
-			if value.Line += offset; key != nil {
+			value.Line += offset
+			if key != nil {
 				key.Line += offset
 			}
 		})
@@ -71,13 +75,15 @@ func (b *build) stagePatch(f *folder, p *types.Patch) {
 		if p.Target == nil {
 			b.patchedByName = append(b.patchedByName, yamldoc.Scalar(d, "metadata", "name"))
 		}
-		b.patches, documents[i] = append(b.patches, staged), d
+		b.patches = append(b.patches, staged)
+		documents[i] = d
 	}
 	data = b.encode(file, documents...)
 	if p.Target != nil && !plainName.MatchString(p.Target.Name) {
 		f.bytes += len(data) * f.documents // It may be copied into each of them.
 	}
-	p.Path, p.Patch = b.stage(f, file, "", data), ""
+	p.Path = b.stage(f, file, "", data)
+	p.Patch = ""
 }
 
 func (b *build) warnOfBareKeys(file string, offset int, d *yaml.Node) {

@@ -27,7 +27,8 @@ func pinned(n *yaml.Node, under string, keep func(key string) bool) *yaml.Node {
 	case n.Kind == yaml.MappingNode:
 		for k, v := range yamldoc.Pairs(n) {
 			key := yamldoc.String(k.Value)
-			key.Line, out.Content = k.Line, append(out.Content, key, pinned(v, k.Value, keep))
+			key.Line = k.Line
+			out.Content = append(out.Content, key, pinned(v, k.Value, keep))
 		}
 	case n.Kind == yaml.SequenceNode:
 		for _, item := range n.Content {
@@ -61,7 +62,9 @@ func visit(n *yaml.Node, at []string, f func(at []string, key, value *yaml.Node)
 func protectNulls(n *yaml.Node, at []string) {
 	protect := func(at []string, _, value *yaml.Node) {
 		if yamldoc.IsNull(value) && len(at) > 2 && at[0] == "spec" && !slices.Contains([]string{"remove", "require", "copy"}, at[1]) && at[2] != "exclude" {
-			value.Tag, value.Style, value.Value = "!!str", yaml.DoubleQuotedStyle, nullText
+			value.Tag = "!!str"
+			value.Style = yaml.DoubleQuotedStyle
+			value.Value = nullText
 		}
 	}
 	protect(at, nil, n)
@@ -84,7 +87,8 @@ func (b *build) stageDocuments(f *folder, actual string) string {
 		d = pinned(d, "", nil)
 		protectNulls(d, nil)
 		addField(d, originField, strconv.Itoa(len(b.resources)))
-		b.resources, documents = append(b.resources, origin{file: actual, node: d}), append(documents, d)
+		b.resources = append(b.resources, origin{file: actual, node: d})
+		documents = append(documents, d)
 	}
 	f.documents += len(documents)
 	name := b.stage(f, actual, "", b.encode(actual, documents...))

@@ -120,7 +120,8 @@ type Source struct {
 
 // New returns the source at a local path or a Git URL.
 func New(location string, opts Options) (*Source, error) {
-	opts.Git.MaxBytes, opts.Git.Timeout = cmp.Or(opts.Git.MaxBytes, DefaultGitMaxBytes), cmp.Or(opts.Git.Timeout, DefaultGitTimeout)
+	opts.Git.MaxBytes = cmp.Or(opts.Git.MaxBytes, DefaultGitMaxBytes)
+	opts.Git.Timeout = cmp.Or(opts.Git.Timeout, DefaultGitTimeout)
 	opts.Path = path.Clean(strings.TrimLeft(filepath.ToSlash(opts.Path), "/"))
 	s := &Source{location: cmp.Or(location, "."), opts: opts, inRepo: opts.Path}
 	if escapes(opts.Path) {
@@ -170,14 +171,16 @@ func (s *Source) Load(ctx context.Context) (*Revision, error) {
 	switch {
 	case errors.Is(err, gitrepo.ErrUnchanged):
 	case errors.As(err, &refused):
-		s.stamp, s.revision, s.err = refused.Stamp, nil, &InvalidError{refused.ID, []Problem{{File: s.String(), Message: refused.Error()}}}
+		s.stamp, s.revision = refused.Stamp, nil
+		s.err = &InvalidError{refused.ID, []Problem{{File: s.String(), Message: refused.Error()}}}
 	case err != nil:
 		return nil, err
 	default:
 		defer commit.Close()
 		f := &files{tree: commit.Tree, display: func(name string) string { return name }}
 		s.stamp = commit.Stamp
-		if s.revision, s.err = f.load(s.inRepo, commit.ID); errors.Is(s.err, ErrPathNotFound) {
+		s.revision, s.err = f.load(s.inRepo, commit.ID)
+		if errors.Is(s.err, ErrPathNotFound) {
 			s.err = fmt.Errorf("%s at %s: %s: %w; check --path", s, commit.ID, s.inRepo, ErrPathNotFound)
 		}
 	}

@@ -100,7 +100,8 @@ func uploadPack(cmd *exec.Cmd, channel ssh.Channel, request *ssh.Request) {
 		return
 	}
 	cmd.Args = []string{"git", "upload-pack", strings.Trim(strings.TrimPrefix(payload.Command, "git-upload-pack "), "'")}
-	cmd.Stdout, cmd.Stderr = channel, channel.Stderr()
+	cmd.Stdout = channel
+	cmd.Stderr = channel.Stderr()
 	if stdin, err := cmd.StdinPipe(); err == nil {
 		go func() {
 			_, _ = io.Copy(stdin, channel)
@@ -148,7 +149,8 @@ func TestSSH(t *testing.T) {
 			used.Store(true)
 			tunnel(conn, server.address)
 		})
-		if expect(t, load(git), "a"); !used.Load() {
+		expect(t, load(git), "a")
+		if !used.Load() {
 			t.Fatal("the proxy was not used")
 		}
 	})

@@ -119,7 +119,8 @@ func (b *build) stageGenerator(f *folder, sources *types.KvPairSources) {
 	for i, source := range sources.FileSources {
 		key, reference, named := strings.Cut(source, "=")
 		if !named {
-			key, reference = path.Base(source), source
+			key = path.Base(source)
+			reference = source
 		}
 		sources.FileSources[i] = key + "=" + b.stageRaw(f, reference, "")
 	}
@@ -207,7 +208,8 @@ func (b *build) stageResource(f *folder, reference string, depth int) string {
 		return ""
 	}
 	base := b.stageFolder(actual, depth+1)
-	f.documents, f.bytes = f.documents+base.documents, f.bytes+base.bytes
+	f.documents += base.documents
+	f.bytes += base.bytes
 	return ".." + base.staged
 }
 

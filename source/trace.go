@@ -56,11 +56,13 @@ func (b *build) documents(output []*yaml.Node, top *folder) []Document {
 		// The last patch to give a value is the one that counts.
 		var origins []*origin
 		for _, p := range slices.Backward(patches) {
-			applied[p], origins = true, append(origins, &p.origin)
+			applied[p] = true
+			origins = append(origins, &p.origin)
 		}
 		b.warnOfDroppedExclusions(n, append(origins, base))
 		d, err := b.trace(n, base, origins)
-		if size += len(d.Data); err != nil || size > yamldoc.MaxTotalBytes {
+		size += len(d.Data)
+		if err != nil || size > yamldoc.MaxTotalBytes {
 			b.problem(top.file, 1, "the result is too large or too deeply nested; have patches and replacements add less")
 			return nil
 		}
@@ -123,7 +125,8 @@ func (b *build) trace(n *yaml.Node, base *origin, patches []*origin) (Document, 
 				}
 			}
 		}
-		if places = append(places, place); value.Value == nullText {
+		places = append(places, place)
+		if value.Value == nullText {
 			value.Tag, value.Style, value.Value = "!!null", 0, "null"
 		}
 	})
@@ -171,7 +174,8 @@ func (b *build) warnOfDroppedExclusions(n *yaml.Node, newestFirst []*origin) {
 		for _, o := range newestFirst[last+1:] {
 			dropped = append(dropped, slices.DeleteFunc(entries(o.node), func(v string) bool { return slices.Contains(kept, v) })...)
 		}
-		if slices.Sort(dropped); len(dropped) > 0 {
+		slices.Sort(dropped)
+		if len(dropped) > 0 {
 			b.warn(newestFirst[last].file, yamldoc.Get(newestFirst[last].node, at...).Line,
 				"policy %q: a patch replaces a list whole, so exclude.%s no longer has %q; repeat those here, or use a JSON patch to add or remove one entry",
 				yamldoc.Scalar(n, "metadata", "name"), field, slices.Compact(dropped))

@@ -40,7 +40,8 @@ func (w *walker) walk(top, dir string, depth int) {
 		if strings.HasPrefix(name, ".") || name == "templates" && slices.Contains(names, "Chart.yaml") || w.exhausted() {
 			continue
 		}
-		if w.entries++; w.exhausted() {
+		w.entries++
+		if w.exhausted() {
 			w.problem(top, 0, "it holds more than %d files and folders; point --path at the policy folder alone", maxEntries)
 			return
 		}

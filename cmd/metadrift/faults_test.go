@@ -51,7 +51,8 @@ func TestKilledInTheMiddleOfARename(t *testing.T) {
 	release()
 	s.start()
 	for _, ref := range refs {
-		if s.has(ref, "team:a"); len(s.Get(ref).GetAnnotations()) > 0 {
+		s.has(ref, "team:a")
+		if len(s.Get(ref).GetAnnotations()) > 0 {
 			t.Fatalf("%s still has the old key", ref)
 		}
 	}

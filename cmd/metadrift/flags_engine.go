@@ -19,7 +19,8 @@ type engineFlags struct {
 func (e *engineFlags) addReading(cmd *cobra.Command) {
 	e.source.add(cmd)
 	e.cluster.add(cmd)
-	e.options.Settings, e.options.Scope.Vars = reconcile.Defaults(), map[string]string{}
+	e.options.Settings = reconcile.Defaults()
+	e.options.Scope.Vars = map[string]string{}
 	f, s := cmd.Flags(), &e.options.Settings
 	f.Var(assignments(e.options.Scope.Vars), "var", "a value for vars in expressions; may be repeated")
 	f.StringVar(&s.Manager, "field-manager", s.Manager, "our name in managedFields; one name belongs to one whole source")

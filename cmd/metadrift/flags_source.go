@@ -26,7 +26,8 @@ func (s *sourceFlags) add(cmd *cobra.Command) {
 	f.StringVar(&s.Path, "path", "", "folder inside the source")
 	f.BoolVar(&s.AllowEmpty, "allow-empty", false, "accept a source with no policies")
 
-	g, git := pflag.NewFlagSet("", pflag.ContinueOnError), &s.Git
+	g := pflag.NewFlagSet("", pflag.ContinueOnError)
+	git := &s.Git
 	g.StringVar(&s.tokenFile, "git-token-file", "", "file with an access token")
 	g.StringVar(&git.Username, "git-username", "", "user name to go with the token or password")
 	g.StringVar(&git.PasswordFile, "git-password-file", "", "file with a password, or with the SSH key's passphrase")

@@ -18,11 +18,14 @@ func TestAFleet(t *testing.T) {
 	second, err := sandbox.Start(t.Context(), io.Discard)
 	sandbox.Must(t, err)
 	t.Cleanup(second.Stop)
-	config, repo, files := clientcmdapi.NewConfig(), sandbox.NewRepo(t), map[string]string{}
+	config := clientcmdapi.NewConfig()
+	repo := sandbox.NewRepo(t)
+	files := map[string]string{}
 	clusters := map[string]*sandbox.Cluster{"prod-a": server, "prod-b": second, "down": server}
 	for name, c := range clusters {
 		config.Clusters[name] = &clientcmdapi.Cluster{Server: c.Config.Host, CertificateAuthorityData: c.Config.CAData}
-		config.AuthInfos[name], config.Contexts[name] = &clientcmdapi.AuthInfo{Token: c.Config.BearerToken}, &clientcmdapi.Context{Cluster: name, AuthInfo: name}
+		config.AuthInfos[name] = &clientcmdapi.AuthInfo{Token: c.Config.BearerToken}
+		config.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
 		files[name+"/p.yaml"] = "{apiVersion: metadrift.dev/v1, kind: MetadataPolicy, metadata: {name: p}, spec: {target: {kinds: Node}, labels: {path: " + name + ", context: {expr: vars.context}}}}"
 	}
 	config.Clusters["down"].Server = "https://127.0.0.1:1"

@@ -117,7 +117,8 @@ func startReplica(t *testing.T, config *rest.Config, args ...string) *replica {
 	p, err := sandbox.StartProcess(program(t, config, append(args, "--listen", address)...), filepath.Join(t.TempDir(), "log"))
 	sandbox.Must(t, err)
 	t.Cleanup(func() {
-		if p.Kill(); t.Failed() || strings.Contains(p.Output(), "DATA RACE") {
+		p.Kill()
+		if t.Failed() || strings.Contains(p.Output(), "DATA RACE") {
 			t.Errorf("the daemon's log:\n%.8000s", p.Output())
 		}
 	})

@@ -87,7 +87,8 @@ func TestTheDemo(t *testing.T) {
 // The test binary goes by its own name, so this needs the real one.
 func TestAsAKubectlPlugin(t *testing.T) {
 	dir := t.TempDir()
-	plugin, completer := filepath.Join(dir, "kubectl-metadrift"), filepath.Join(dir, "kubectl_complete-metadrift")
+	plugin := filepath.Join(dir, "kubectl-metadrift")
+	completer := filepath.Join(dir, "kubectl_complete-metadrift")
 	exits(t, 0, exec.Command("go", "build", "-o", plugin, "."))
 	sandbox.Must(t, os.Symlink(plugin, completer))
 	holds(t, exits(t, 0, exec.Command(plugin, "diff", "--help")), "kubectl metadrift diff [SOURCE]")

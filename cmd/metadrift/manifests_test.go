@@ -68,7 +68,8 @@ func TestATenantsCronJobAndReadOnlyAccount(t *testing.T) {
 	name, a := "metadrift-"+s.ns, s.add("a")
 	for _, mode := range []string{"--read-only", "--cronjob"} {
 		manifests, warnings := s.manifests(mode, "-n", s.ns)
-		if holds(t, warnings, "Node is cluster-scoped"); strings.Contains(manifests, "ClusterRole") {
+		holds(t, warnings, "Node is cluster-scoped")
+		if strings.Contains(manifests, "ClusterRole") {
 			t.Fatalf("a tenant's install has:\n%s", manifests)
 		}
 		s.Create(manifests)
@@ -100,7 +101,8 @@ func TestManifestsNeverHoldACredential(t *testing.T) {
 }
 
 func TestTheBuiltinKindsAreTheServers(t *testing.T) {
-	live, builtin := server.Hands(t).Catalog(), cluster.BuiltinCatalog()
+	live := server.Hands(t).Catalog()
+	builtin := cluster.BuiltinCatalog()
 	for _, kind := range builtin.Kinds() {
 		if got := live.Resolve(kind.String()); got.Kind != kind {
 			t.Errorf("we have %s, and the server %s", fmt.Sprint(kind.Resource, kind.Namespaced), fmt.Sprint(got.Resource, got.Namespaced))

@@ -166,7 +166,8 @@ func TestPauses(t *testing.T) {
 	d := s.start()
 	version := s.Get(a).GetResourceVersion()
 	holds(t, s.cli("pause", "sa/a", "-n", s.ns), "ServiceAccount "+s.ns+"/a")
-	if d.metric("paused_objects 1"); s.Get(a).GetResourceVersion() != version {
+	d.metric("paused_objects 1")
+	if s.Get(a).GetResourceVersion() != version {
 		t.Fatal("pausing touched the object")
 	}
 	s.strip(a)
@@ -189,7 +190,8 @@ func TestPauses(t *testing.T) {
 	s.await(a, "team:a")
 
 	out, err := program(t, server.Config, "pause", "--field-manager", "nobody").CombinedOutput()
-	if holds(t, string(out), "--state-namespace"); err == nil {
+	holds(t, string(out), "--state-namespace")
+	if err == nil {
 		t.Fatal("paused a daemon that does not exist")
 	}
 }
@@ -197,7 +199,8 @@ func TestPauses(t *testing.T) {
 func TestARestartWhileGitIsDownStillRepairs(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, team, "target: {kinds: Secret, namespaces: $NS}, "+team)
-	a, secret := s.add("a"), s.Create(s.expand("{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: $NS, labels: {foreign: v}}}"))[0]
+	a := s.add("a")
+	secret := s.Create(s.expand("{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: $NS, labels: {foreign: v}}}"))[0]
 	s.start().Kill()
 	s.gitDown.Store(true)
 	s.strip(a)
@@ -223,7 +226,8 @@ func TestStateThatCannotBeReadIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	for message, damage := range map[string]string{"is corrupt": "{binaryData: {policies.yaml.gz: AAAA}}", "from a newer release": `{data: {version: "2"}}`} {
 		s := newSite(t, team)
-		a, state := s.add("a"), s.expand("ConfigMap/$NS/metadrift-$NS-state")
+		a := s.add("a")
+		state := s.expand("ConfigMap/$NS/metadrift-$NS-state")
 		s.start().Kill()
 		s.PatchObject(state, "vandal", damage)
 		version := s.Get(state).GetResourceVersion()
@@ -237,7 +241,8 @@ func TestStateThatCannotBeReadIsLeftAlone(t *testing.T) {
 		s.gitDown.Store(false)
 		d.ready()
 		s.await(a, "team:a")
-		if d.metric("state_healthy 0"); s.Get(state).GetResourceVersion() != version {
+		d.metric("state_healthy 0")
+		if s.Get(state).GetResourceVersion() != version {
 			t.Fatal("the state was overwritten")
 		}
 		s.cli("pause")
@@ -255,7 +260,8 @@ func TestLeaderFailover(t *testing.T) {
 	second := s.start(flags...)
 	s.strip(a)
 	s.await(a, "team:a")
-	if second.metric("leader 0"); len(s.proxy.Requests("serviceaccounts")) > 0 {
+	second.metric("leader 0")
+	if len(s.proxy.Requests("serviceaccounts")) > 0 {
 		t.Fatal("the standby is at work")
 	}
 

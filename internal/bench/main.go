@@ -45,13 +45,16 @@ func main() {
 		t.Cleanup(cluster.Stop)
 		b.program, err = filepath.Abs(b.program)
 		sandbox.Must(t, err)
-		b.ctx, b.t, b.Hands = ctx, t, cluster.Hands(t)
+		b.ctx = ctx
+		b.t = t
+		b.Hands = cluster.Hands(t)
 		b.prepare()
 		for _, name := range names {
 			groups[name]()
 		}
 	})
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}

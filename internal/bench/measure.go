@@ -99,9 +99,13 @@ const configMaps = `resource="configmaps"`
 // timed measures f, which returns its peak memory if it knows it.
 func (b *bench) timed(f func() float64) result {
 	const cpu = "process_cpu_seconds_total"
-	requests, serverCPU, start := b.requests(configMaps), b.metric(cpu), time.Now()
+	requests := b.requests(configMaps)
+	serverCPU := b.metric(cpu)
+	start := time.Now()
 	r := result{peakMiB: f()}
-	r.seconds, r.serverCPU, r.requests = time.Since(start).Seconds(), b.metric(cpu)-serverCPU, b.requests(configMaps)-requests
+	r.seconds = time.Since(start).Seconds()
+	r.serverCPU = b.metric(cpu) - serverCPU
+	r.requests = b.requests(configMaps) - requests
 	return r
 }
 

@@ -47,7 +47,8 @@ func row(name string, objects int, r result) {
 	if r.peakMiB > 0 {
 		fmt.Printf(" %5.0f MiB", r.peakMiB)
 	}
-	if fmt.Printf("   CPU: server %.1f s", r.serverCPU); r.cpu > 0 {
+	fmt.Printf("   CPU: server %.1f s", r.serverCPU)
+	if r.cpu > 0 {
 		fmt.Printf(", client %.1f s", r.cpu)
 	}
 	fmt.Println()

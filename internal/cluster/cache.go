@@ -63,7 +63,8 @@ func (c *Cache) List(ctx context.Context, q Query, visit func([]*policies.Object
 		return c.client.List(ctx, q, visit)
 	}
 	for page := range slices.Chunk(w.Objects(q.namespace()), pageSize) {
-		if visit(page); ctx.Err() != nil {
+		visit(page)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}

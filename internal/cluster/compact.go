@@ -32,7 +32,8 @@ func shared[V any](table *map[string]V, key string, build func() V) V {
 	if ok {
 		return v
 	}
-	if v = build(); len(key) <= maxSharedBytes {
+	v = build()
+	if len(key) <= maxSharedBytes {
 		if *table == nil || len(*table) >= maxShared {
 			*table = map[string]V{}
 		}
@@ -60,7 +61,8 @@ func (c *Compactor) compact(o *policies.Object) {
 	var key strings.Builder
 	for i := range entries {
 		e := &entries[i]
-		if e.Time = nil; e.FieldsV1 != nil {
+		e.Time = nil
+		if e.FieldsV1 != nil {
 			e.FieldsV1 = shared(&c.trimmed, e.FieldsV1.GetRawString(), func() *metav1.FieldsV1 { return trimFields(e.FieldsV1) })
 		}
 		for _, part := range []string{e.Manager, string(e.Operation), e.APIVersion, e.Subresource, e.FieldsV1.GetRawString()} {

@@ -104,7 +104,8 @@ func (d *Dump) add(u *unstructured.Unstructured) error {
 		return fmt.Errorf("%s %q: its metadata is malformed; check that every label and annotation is a quoted string", gvk.Kind, name)
 	}
 	d.AddKind(gvk, o.Namespace != "")
-	d.objects[gvk.GroupKind()][[2]string{o.Namespace, o.Name}], d.owned = o, d.owned || len(o.ManagedFields) > 0
+	d.objects[gvk.GroupKind()][[2]string{o.Namespace, o.Name}] = o
+	d.owned = d.owned || len(o.ManagedFields) > 0
 	return nil
 }
 
@@ -112,13 +113,15 @@ func (d *Dump) add(u *unstructured.Unstructured) error {
 func (d *Dump) AddKind(gvk schema.GroupVersionKind, namespaced bool) {
 	if id := gvk.GroupKind(); d.objects[id] == nil {
 		resource, _ := meta.UnsafeGuessKindToResource(gvk)
-		d.kinds[id], d.objects[id] = Kind{resource, gvk.Kind, namespaced}, map[[2]string]*policies.Object{}
+		d.kinds[id] = Kind{resource, gvk.Kind, namespaced}
+		d.objects[id] = map[[2]string]*policies.Object{}
 	}
 }
 
 // Catalog has only the kinds in the dump: one that is missing was not read, and must not pass for empty.
 func (d *Dump) Catalog() *Catalog {
-	c, known := &Catalog{dump: d.name}, BuiltinCatalog().entries
+	c := &Catalog{dump: d.name}
+	known := BuiltinCatalog().entries
 	for _, kind := range d.kinds {
 		e := entry{kind, []string{strings.ToLower(kind.Name), kind.Resource.Resource}, []string{"list"}}
 		if i := slices.IndexFunc(known, func(e entry) bool { return e.ID() == kind.ID() }); i >= 0 {

@@ -39,7 +39,8 @@ func retry(ctx context.Context, read func(context.Context) error) error {
 	for try := 1; ; try++ {
 		bounded, cancel := context.WithTimeout(ctx, readTimeout)
 		err := read(bounded)
-		if cancel(); !Transient(err) || try == readTries || !Backoff(ctx, try) {
+		cancel()
+		if !Transient(err) || try == readTries || !Backoff(ctx, try) {
 			return err
 		}
 	}

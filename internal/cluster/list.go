@@ -42,28 +42,38 @@ func (c *Client) list(ctx context.Context, q Query, visit func([]*policies.Objec
 	pages := make(chan []*policies.Object)
 	go func() {
 		defer close(pages)
-		options := metav1.ListOptions{Limit: pageSize, FieldSelector: q.fieldSelector()}
-		for err = q.check(); err == nil; {
-			var page []*policies.Object
-			var meta metav1.ListMeta
-			err = retry(ctx, func(ctx context.Context) (err error) {
-				page, meta, err = c.page(ctx, q, &options)
-				return err
-			})
-			if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
-				err = ErrRelist
-			} else if err == nil {
-				pages <- page
-				if version, options.Continue = meta.ResourceVersion, meta.Continue; meta.Continue == "" {
-					return
-				}
-			}
-		}
+		version, err = c.fetchPages(ctx, q, pages)
 	}()
 	for page := range pages {
 		visit(page)
 	}
 	return version, explainRead(err, "list", q.Kind.Resource.GroupResource())
+}
+
+func (c *Client) fetchPages(ctx context.Context, q Query, pages chan<- []*policies.Object) (version string, err error) {
+	if err := q.check(); err != nil {
+		return "", err
+	}
+	options := metav1.ListOptions{Limit: pageSize, FieldSelector: q.fieldSelector()}
+	for {
+		var page []*policies.Object
+		var meta metav1.ListMeta
+		err := retry(ctx, func(ctx context.Context) (err error) {
+			page, meta, err = c.page(ctx, q, &options)
+			return err
+		})
+		switch {
+		case apierrors.IsResourceExpired(err), apierrors.IsGone(err):
+			return "", ErrRelist
+		case err != nil:
+			return "", err
+		}
+		pages <- page
+		if meta.Continue == "" {
+			return meta.ResourceVersion, nil
+		}
+		options.Continue = meta.Continue
+	}
 }
 
 // page fetches one, and sets the limit for the next.

@@ -35,7 +35,8 @@ func MutatorQueries(catalog *Catalog) ([]Query, error) {
 func ReadMutators(ctx context.Context, catalog *Catalog, list func(context.Context, Query, func([]*policies.Object)) error) Mutators {
 	var m Mutators
 	queries, err := MutatorQueries(catalog)
-	if m.Unknown = err; err != nil {
+	m.Unknown = err
+	if err != nil {
 		return m
 	}
 	for _, q := range queries {

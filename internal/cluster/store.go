@@ -128,7 +128,8 @@ func (s *store) remove(o *policies.Object) (before *policies.Object) {
 }
 
 func (s *store) forget(o *policies.Object) {
-	if delete(s.objects[o.Namespace], o.Name); len(s.objects[o.Namespace]) == 0 {
+	delete(s.objects[o.Namespace], o.Name)
+	if len(s.objects[o.Namespace]) == 0 {
 		delete(s.objects, o.Namespace)
 	}
 }

@@ -69,7 +69,8 @@ func (t *throttle) leave(overloaded bool) {
 	} else {
 		t.limit += 1 / t.limit
 	}
-	if t.inFlight--; t.freed != nil {
+	t.inFlight--
+	if t.freed != nil {
 		close(t.freed)
 		t.freed = nil
 	}

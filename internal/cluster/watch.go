@@ -70,7 +70,8 @@ func (w *Watch) run(ctx context.Context) {
 			w.report(err)
 		}
 		// Even a clean end is waited on if it came at once, so that a confused proxy is not hammered.
-		if pause = min(max(2*pause, 100*time.Millisecond), 10*time.Second); time.Since(started) > 10*time.Second {
+		pause = min(max(2*pause, 100*time.Millisecond), 10*time.Second)
+		if time.Since(started) > 10*time.Second {
 			pause = 0
 		}
 		select {
@@ -170,7 +171,8 @@ func (w *Watch) handle(event watch.Event) error {
 	if o == nil {
 		return errors.Join(err, apierrors.FromObject(event.Object))
 	}
-	switch w.version = o.ResourceVersion; event.Type {
+	w.version = o.ResourceVersion
+	switch event.Type {
 	case watch.Bookmark:
 	case watch.Deleted:
 		if before := w.remove(o); before != nil {

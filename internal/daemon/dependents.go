@@ -28,13 +28,15 @@ func (d *dependents) add(reader, other reconcile.ObjectID) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.readers == nil {
-		d.readers, d.reads = map[reconcile.ObjectID]map[reconcile.ObjectID]struct{}{}, map[reconcile.ObjectID][]reconcile.ObjectID{}
+		d.readers = map[reconcile.ObjectID]map[reconcile.ObjectID]struct{}{}
+		d.reads = map[reconcile.ObjectID][]reconcile.ObjectID{}
 	}
 	if d.readers[other] == nil {
 		d.readers[other] = map[reconcile.ObjectID]struct{}{}
 	}
 	if _, known := d.readers[other][reader]; !known {
-		d.readers[other][reader], d.reads[reader] = struct{}{}, append(d.reads[reader], other)
+		d.readers[other][reader] = struct{}{}
+		d.reads[reader] = append(d.reads[reader], other)
 	}
 }
 
@@ -48,7 +50,8 @@ func (d *dependents) forget(reader reconcile.ObjectID) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, other := range d.reads[reader] {
-		if delete(d.readers[other], reader); len(d.readers[other]) == 0 {
+		delete(d.readers[other], reader)
+		if len(d.readers[other]) == 0 {
 			delete(d.readers, other)
 		}
 	}

@@ -33,7 +33,8 @@ func (d *driftedObjects) set(id reconcile.ObjectID, findings []drift.Finding) {
 	if d.objects == nil {
 		d.objects = map[reconcile.ObjectID]driftedObject{}
 	}
-	if delete(d.objects, id); len(policies) > 0 {
+	delete(d.objects, id)
+	if len(policies) > 0 {
 		d.objects[id] = driftedObject{policies, time.Now()}
 	}
 }

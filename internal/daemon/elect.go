@@ -52,7 +52,9 @@ func (l lease) Update(ctx context.Context, record resourcelock.LeaderElectionRec
 func (d *daemon) newLease() (lease, error) {
 	// A client and a connection of its own: renewals must not queue behind a sweep.
 	config := rest.CopyConfig(d.Cluster)
-	config.RateLimiter, config.WrapTransport, config.Timeout = nil, nil, d.LeaseDuration/3
+	config.RateLimiter = nil
+	config.WrapTransport = nil
+	config.Timeout = d.LeaseDuration / 3
 	if config.Proxy == nil {
 		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment) // client-go shares transports that leave this unset.
 	}
@@ -102,7 +104,8 @@ func (d *daemon) term(ctx context.Context, lock lease) error {
 					return
 				}
 				d.served.Store(true)
-				if d.Log.Info("standing by", "leader", identity); leading.Load() && !elector.IsLeader() {
+				d.Log.Info("standing by", "leader", identity)
+				if leading.Load() && !elector.IsLeader() {
 					resign() // The elector would go on trying until its deadline.
 				}
 			},
@@ -120,7 +123,8 @@ func (d *daemon) term(ctx context.Context, lock lease) error {
 	case <-ctx.Done():
 	case held := <-won:
 		d.Log.Info("leading", "identity", lock.Identity())
-		if err = d.lead(ctx, held); held.Err() != nil {
+		err = d.lead(ctx, held)
+		if held.Err() != nil {
 			d.Log.Warn("the lease was lost; writing has stopped")
 		}
 	}

@@ -19,13 +19,15 @@ func TestAFightBacksOffAndThenEnds(t *testing.T) {
 		if fs.remaining("new-uid", repair)+fs.remaining("uid", drift.Finding{Key: "other"}) > 0 {
 			t.Fatal("another object or key has to wait")
 		}
-		waits, now = append(waits, wait/time.Second), now.Add(wait)
+		waits = append(waits, wait/time.Second)
+		now = now.Add(wait)
 	}
 	if want := []time.Duration{0, 0, 0, 0, 2, 4, 8, 16, 32, 64, 128, 256, 512, 600, 600}; !slices.Equal(waits, want) {
 		t.Fatalf("waited %d seconds, want %d", waits, want)
 	}
 	now = now.Add(time.Hour)
-	if fs.record("uid", []drift.Finding{repair}); fs.remaining("uid", repair) != 0 {
+	fs.record("uid", []drift.Finding{repair})
+	if fs.remaining("uid", repair) != 0 {
 		t.Fatal("an old fight still counts")
 	}
 }

@@ -40,7 +40,8 @@ func newMemory(d *daemon, store *state.Store) *memory {
 }
 
 func (m *memory) run(ctx context.Context) {
-	changed, markKnown := newSignal(), sync.OnceFunc(func() { close(m.known) })
+	changed := newSignal()
+	markKnown := sync.OnceFunc(func() { close(m.known) })
 	configMaps := cluster.Kind{Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Name: "ConfigMap", Namespaced: true}
 	watch := m.client.Watch(ctx, cluster.Query{Kind: configMaps, Namespace: m.store.Namespace, Name: m.store.Name, Whole: true}, cluster.Handler{
 		Changed: func(cluster.Query, *policies.Object, *policies.Object) { changed.send() },
@@ -90,7 +91,8 @@ func (m *memory) read(ctx context.Context) error {
 		return err
 	}
 	before := m.state.Pauses
-	if m.state = next; before.String() != next.Pauses.String() {
+	m.state = next
+	if before.String() != next.Pauses.String() {
 		m.Log.Warn("the pauses changed", "paused", next.Pauses.String())
 		m.metrics.paused.Set(number(next.Pauses.All))
 		m.metrics.pausedObjects.Set(float64(len(next.Pauses.Objects)))
@@ -142,7 +144,8 @@ func (m *memory) revision() (*reconcile.Revision, error) {
 func (m *memory) save(ctx context.Context, change func(*state.State)) {
 	before := m.current()
 	after := before
-	if change(&after); m.DryRun || reflect.DeepEqual(before, after) {
+	change(&after)
+	if m.DryRun || reflect.DeepEqual(before, after) {
 		return
 	}
 	bounded, cancel := context.WithTimeout(ctx, stateTimeout)

@@ -91,7 +91,8 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	l := m.leader.Load()
-	if gauge(leaderDesc, number(l != nil)); l == nil {
+	gauge(leaderDesc, number(l != nil))
+	if l == nil {
 		gauge(queueDesc, 0)
 		return
 	}

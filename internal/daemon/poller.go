@@ -87,7 +87,8 @@ func (p *poller) poll(ctx context.Context) {
 	p.trouble.set(p.Log, err, "the source cannot be used; the last good revision stays in force", "the source is good again")
 	p.metrics.sourceHealthy.Set(number(err == nil))
 	p.mu.Lock()
-	if p.healthy = err == nil; p.healthy {
+	p.healthy = err == nil
+	if p.healthy {
 		p.revision = revision
 	}
 	p.mu.Unlock()

@@ -37,7 +37,8 @@ func (l *leader) steer(ctx context.Context) {
 		if l.chooseRevision() || discover || l.catalog == nil {
 			l.discover(ctx)
 		}
-		if l.rebind(ctx); why != "" {
+		l.rebind(ctx)
+		if why != "" {
 			l.sweeps.request(why)
 		}
 		var retry <-chan time.Time
@@ -66,7 +67,8 @@ func (l *leader) chooseRevision() bool {
 	}
 	if !healthy {
 		saved, err := l.memory.revision()
-		if l.savedTrouble.set(l.Log, err, "the saved revision cannot be used", "the saved revision can be used"); saved != nil {
+		l.savedTrouble.set(l.Log, err, "the saved revision cannot be used", "the saved revision can be used")
+		if saved != nil {
 			l.Log.Warn("starting from the saved revision", "revision", saved.ID)
 			next = saved
 		}
@@ -83,7 +85,8 @@ func (l *leader) chooseRevision() bool {
 	if err == nil {
 		l.packed, err = state.NewRevision(next.ID, l.Loader.String(), rendered)
 	}
-	if l.revision = next; err != nil {
+	l.revision = next
+	if err != nil {
 		l.packed = nil
 		l.Log.Error("the revision cannot be saved", "error", err)
 	}
@@ -117,7 +120,10 @@ func (l *leader) rebind(ctx context.Context) {
 		b = reconcile.Bind(l.revision, l.catalog, scope)
 	}
 	// Saved before anything is written, so that a crash cannot leave keys that the state knows nothing of.
-	l.memory.save(ctx, func(s *state.State) { s.Revision, s.Kinds = l.packed, withWrittenKinds(s.Kinds, b) })
+	l.memory.save(ctx, func(s *state.State) {
+		s.Revision = l.packed
+		s.Kinds = withWrittenKinds(s.Kinds, b)
+	})
 	if b == old {
 		return
 	}

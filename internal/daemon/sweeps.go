@@ -60,9 +60,11 @@ func (s *sweeps) run(ctx context.Context) {
 		case <-retry:
 			why = "retry"
 		case <-scheduled:
-			why, scheduled = "schedule", time.After(time.Until(s.Schedule.Next(time.Now())))
+			why = "schedule"
+			scheduled = time.After(time.Until(s.Schedule.Next(time.Now())))
 		}
-		if retry = nil; s.sweep(ctx, why) {
+		retry = nil
+		if s.sweep(ctx, why) {
 			failures = 0
 		} else if failures < sweepRetries {
 			retry = time.After(time.Second << failures)
@@ -82,7 +84,8 @@ func (s *sweeps) sweep(ctx context.Context, why string) bool {
 	if b == nil {
 		return true
 	}
-	started, paused := time.Now(), s.memory.current().Pauses.All
+	started := time.Now()
+	paused := s.memory.current().Pauses.All
 	sweep := s.engine.Scan(ctx, b)
 	caps := sweep.Cap(ctx)
 	capped := caps != reconcile.Caps{}

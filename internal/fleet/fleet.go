@@ -94,7 +94,8 @@ func (o Options) member(name string) (*Member, error) {
 	}
 	m.Scope.Vars = map[string]string{}
 	maps.Copy(m.Scope.Vars, o.Scope.Vars)
-	switch name = cmp.Or(name, o.Scope.Vars[contextVar], o.Access.Context()); {
+	name = cmp.Or(name, o.Scope.Vars[contextVar], o.Access.Context())
+	switch {
 	case name != "":
 		m.Scope.Vars[contextVar] = name
 		m.Origin.Path = strings.ReplaceAll(o.Origin.Path, Placeholder, name)

@@ -45,10 +45,13 @@ func (p PullRequest) Complete(allowPlainHTTP bool) (PullRequest, error) {
 	p.token = env(variable)
 	if p.Forge == "gitlab" {
 		number, _ := strconv.ParseInt(env("CI_MERGE_REQUEST_IID"), 10, 64) // 0 is reported below.
-		p.URL, p.Number = cmp.Or(p.URL, env("CI_API_V4_URL"), "https://gitlab.com/api/v4"), cmp.Or(p.Number, number)
+		p.URL = cmp.Or(p.URL, env("CI_API_V4_URL"), "https://gitlab.com/api/v4")
+		p.Number = cmp.Or(p.Number, number)
 		p.Repository = cmp.Or(p.Repository, env("CI_MERGE_REQUEST_PROJECT_ID"), env("CI_PROJECT_ID"), env("CI_PROJECT_PATH"))
 	} else {
-		p.Repository, p.Number, p.token = cmp.Or(p.Repository, env("GITHUB_REPOSITORY")), cmp.Or(p.Number, actionsNumber()), cmp.Or(p.token, env("GITHUB_TOKEN"), env("GH_TOKEN"))
+		p.Repository = cmp.Or(p.Repository, env("GITHUB_REPOSITORY"))
+		p.Number = cmp.Or(p.Number, actionsNumber())
+		p.token = cmp.Or(p.token, env("GITHUB_TOKEN"), env("GH_TOKEN"))
 		if p.Forge == "gitea" {
 			p.URL = strings.TrimSuffix(strings.TrimSuffix(cmp.Or(p.URL, env("GITHUB_SERVER_URL"), env("GITHUB_API_URL")), "/"), "/api/v1")
 		} else {

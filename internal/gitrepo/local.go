@@ -31,7 +31,8 @@ func (l local) refs() (refs, error) {
 		return plumbing.ZeroHash, false
 	}}
 	if head, err := l.repo.Head(); err == nil {
-		out.head, out.headName = head.Hash(), head.Name().Short()
+		out.head = head.Hash()
+		out.headName = head.Name().Short()
 	}
 	all, err := l.repo.References()
 	if err != nil {

@@ -62,7 +62,8 @@ func parseLocation(raw string) (location, error) {
 	}
 	l := location{scheme: scheme, user: u.User.Username(), host: u.Host, path: u.Path}
 	l.password, _ = u.User.Password()
-	if u.User = nil; scheme == "ssh" && l.user != "" {
+	u.User = nil
+	if scheme == "ssh" && l.user != "" {
 		u.User = url.User(l.user)
 	}
 	l.display = u.String()

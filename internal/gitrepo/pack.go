@@ -118,7 +118,8 @@ func (p *pack) note(hash plumbing.Hash, kind plumbing.ObjectType, offset int64) 
 	if _, known := p.offsets[hash]; known {
 		return
 	}
-	if p.offsets[hash] = offset; kind == plumbing.CommitObject {
+	p.offsets[hash] = offset
+	if kind == plumbing.CommitObject {
 		p.commits = append(p.commits, hash)
 	}
 }

@@ -125,7 +125,8 @@ func (r refs) highest(c *semver.Constraints) (target, error) {
 		// Without a dot, a date such as 20260817 would pass for a very high version.
 		v, err := semver.NewVersion(name)
 		if isTag && err == nil && strings.Contains(name, ".") && c.Check(v) && (bestVersion == nil || !v.LessThan(bestVersion)) {
-			best, bestVersion = target{name: name, hash: r.hashes[full]}, v
+			best = target{name: name, hash: r.hashes[full]}
+			bestVersion = v
 		}
 	}
 	if bestVersion == nil {

@@ -91,7 +91,8 @@ func (r *remote) request(t target) (*packp.UploadPackRequest, error) {
 		}
 		return request, request.Validate()
 	}
-	if request.Wants = []plumbing.Hash{t.hash}; use(capability.Shallow) {
+	request.Wants = []plumbing.Hash{t.hash}
+	if use(capability.Shallow) {
 		request.Depth = packp.DepthCommits(1)
 	}
 	return request, request.Validate()
@@ -106,7 +107,8 @@ type limited struct {
 
 func (l *limited) Read(p []byte) (int, error) {
 	n, err := l.Reader.Read(p)
-	if l.left -= int64(n); l.left < 0 {
+	l.left -= int64(n)
+	if l.left < 0 {
 		return 0, l.err
 	}
 	return n, err

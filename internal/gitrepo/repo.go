@@ -183,7 +183,8 @@ func open(store objects, t target, keys *keyring, stamp string) (*Commit, error)
 			if err := tag.Decode(encoded); err != nil {
 				return nil, err
 			}
-			if hash = tag.Target; outermost == nil {
+			hash = tag.Target
+			if outermost == nil {
 				outermost = tag
 			}
 			continue

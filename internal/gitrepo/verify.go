@@ -57,7 +57,8 @@ func readKeyring(file string) (*keyring, error) {
 	}
 	rest := pgpBlock.ReplaceAllFunc(text, func(block []byte) []byte { return bytes.Repeat([]byte("\n"), bytes.Count(block, []byte("\n"))) })
 	for i, line := range strings.Split(string(rest), "\n") {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			if err := k.addSSH(line); err != nil {
 				return nil, fmt.Errorf("%s:%d: %w", file, i+1, err)
 			}

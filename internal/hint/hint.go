@@ -13,7 +13,8 @@ func Closest(word string, candidates []string) string {
 	if len(word) > 256 {
 		return ""
 	}
-	best, bestDistance := "", min(3, max(2, len(word)/3))+1
+	best := ""
+	bestDistance := min(3, max(2, len(word)/3)) + 1
 	for _, c := range candidates {
 		d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(c))
 		if d < bestDistance && d < len(word) {

@@ -39,7 +39,8 @@ type Risk struct {
 
 // add takes in one cluster's diagnosis.
 func (d *Diagnosis) add(context string, other *Diagnosis) {
-	d.Summary.Objects, d.Summary.AtRisk = d.Summary.Objects+other.Summary.Objects, d.Summary.AtRisk+other.Summary.AtRisk
+	d.Summary.Objects += other.Summary.Objects
+	d.Summary.AtRisk += other.Summary.AtRisk
 	for _, r := range other.Findings {
 		r.Context = context
 		d.Findings = append(d.Findings, r)
@@ -54,7 +55,8 @@ func (d *Diagnosis) add(context string, other *Diagnosis) {
 		return []string{r.Context, r.Kind, r.Namespace, r.Name, r.Check, r.Manager, string(r.Field)}
 	}
 	slices.SortStableFunc(d.Findings, func(a, b Risk) int { return slices.Compare(order(a), order(b)) })
-	d.Findings, d.Errors = report.NotNull(d.Findings), report.NotNull(d.Errors)
+	d.Findings = report.NotNull(d.Findings)
+	d.Errors = report.NotNull(d.Errors)
 	d.Warnings = report.NotNull(d.Warnings)
 }
 
@@ -73,7 +75,8 @@ func (d *Diagnosis) WriteText(w io.Writer, style report.Style) error {
 		if !style.Fold {
 			e.object = name
 		}
-		if names[e] = append(names[e], name); len(names[e]) == 1 {
+		names[e] = append(names[e], name)
+		if len(names[e]) == 1 {
 			order = append(order, e)
 		}
 	}

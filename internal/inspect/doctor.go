@@ -68,10 +68,15 @@ func (d *doctor) examine(ctx context.Context) *Diagnosis {
 			risks = append(risks, uncovered...)
 		}
 		for _, r := range risks {
-			r.APIVersion, r.Kind, r.Namespace, r.Name, r.Keys = o.APIVersion, o.Kind, o.Namespace, o.Name, report.NotNull(r.Keys)
+			r.APIVersion = o.APIVersion
+			r.Kind = o.Kind
+			r.Namespace = o.Namespace
+			r.Name = o.Name
+			r.Keys = report.NotNull(r.Keys)
 			out.Findings = append(out.Findings, r)
 		}
-		if out.Summary.Objects++; len(risks) > 0 {
+		out.Summary.Objects++
+		if len(risks) > 0 {
 			out.Summary.AtRisk++
 		}
 		return err
@@ -151,7 +156,8 @@ func (d *doctor) defined(ctx context.Context, kind cluster.Kind) func(apiVersion
 func oversized(o *policies.Object) []Risk {
 	total, largest := 0, ""
 	for k, v := range o.Annotations {
-		if total += len(k) + len(v); largest == "" || len(v) > len(o.Annotations[largest]) || len(v) == len(o.Annotations[largest]) && k < largest {
+		total += len(k) + len(v)
+		if largest == "" || len(v) > len(o.Annotations[largest]) || len(v) == len(o.Annotations[largest]) && k < largest {
 			largest = k
 		}
 	}
@@ -182,7 +188,8 @@ func (d *doctor) uncovered(ctx context.Context, kind cluster.Kind, o *policies.O
 	restored := &bare
 	if t != nil {
 		decision := d.engine.Decide(ctx, d.binding, t, &bare)
-		if restored = decision.Change.After(); len(decision.Failures) > 0 {
+		restored = decision.Change.After()
+		if len(decision.Failures) > 0 {
 			return nil, decision.Failures[0].Err
 		}
 	}

@@ -45,7 +45,8 @@ func TestAWipeIsFlaggedExactlyWhenTheServerDoesIt(t *testing.T) {
 	ns := server.Hands(t).Namespace()
 	server.Hands(t).Create(crd("wipe.example.com", "v1, served: true"))
 	server.Hands(t).Kind("Widget.wipe.example.com")
-	examine, wipes := examiner(t, ns, "cm", "Widget.wipe.example.com"), 0
+	examine := examiner(t, ns, "cm", "Widget.wipe.example.com")
+	wipes := 0
 	rapid.Check(t, func(t *rapid.T) {
 		h := server.Hands(t)
 		kind := rapid.SampledFrom([][2]string{{"v1", "ConfigMap"}, {"wipe.example.com/v1", "Widget"}}).Draw(t, "kind")
@@ -74,7 +75,8 @@ func TestAWipeIsFlaggedExactlyWhenTheServerDoesIt(t *testing.T) {
 		h.Apply(ref, "applier", "")
 		after := h.Get(ref)
 		lost := slices.DeleteFunc(unowned, func(k string) bool { return after.GetLabels()[k]+after.GetAnnotations()[k] != "" })
-		if wipes += min(len(lost), 1); !slices.Equal(flagged, lost) {
+		wipes += min(len(lost), 1)
+		if !slices.Equal(flagged, lost) {
 			t.Fatalf("flagged %v, and the server wiped %v", flagged, lost)
 		}
 	})

@@ -98,7 +98,8 @@ func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
 	owned, err := owners(o)
 	var wants map[policies.Key]policies.Want
 	if d.Intent != nil {
-		wants, e.Unmatched = d.Intent.Wants, d.Intent.Mismatches()
+		wants = d.Intent.Wants
+		e.Unmatched = d.Intent.Mismatches()
 	}
 	keys := slices.AppendSeq(keysOf(o), maps.Keys(wants))
 	for _, f := range d.Findings {
@@ -108,7 +109,9 @@ func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
 	for _, k := range slices.Compact(keys) {
 		key := ExplainedKey{Field: k.Field, Key: k.Name, Managers: []Owner{}}
 		if value, present := o.Value(k); present {
-			if key.Value, key.Managers = &value, report.NotNull(owned[k]); cluster.Masked(o.Kind, k) {
+			key.Value = &value
+			key.Managers = report.NotNull(owned[k])
+			if cluster.Masked(o.Kind, k) {
 				key.Value = new(drift.Hidden)
 			}
 		}

@@ -35,7 +35,8 @@ func (s objects) each(ctx context.Context, visit func(cluster.Kind, *policies.Ob
 			return s.client.List(ctx, cluster.Query{Kind: r.Kind, Namespace: s.namespace}, func(page []*policies.Object) {
 				for _, o := range page {
 					if id := path.Join(r.String(), o.Namespace, o.Name); !seen[id] && o.DeletionTimestamp == nil {
-						seen[id], errs = true, append(errs, visit(r.Kind, o))
+						seen[id] = true
+						errs = append(errs, visit(r.Kind, o))
 					}
 				}
 			})

@@ -8,7 +8,8 @@ import (
 )
 
 func TestTheFilesThatAPodNeeds(t *testing.T) {
-	ca, key := Flag{"git-ca-file", "/here/ca", true}, Flag{"git-ssh-key-file", "/here/key", true}
+	ca := Flag{"git-ca-file", "/here/ca", true}
+	key := Flag{"git-ssh-key-file", "/here/key", true}
 	for _, c := range []struct {
 		url, secret string
 		flags       []Flag

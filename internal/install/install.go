@@ -122,7 +122,8 @@ func Render(ctx context.Context, opts Options) (yaml []byte, warnings []string, 
 			return nil, nil, err
 		}
 	}
-	if slices.Sort(in.guessed); len(in.guessed) > 0 {
+	slices.Sort(in.guessed)
+	if len(in.guessed) > 0 {
 		in.warn("no cluster was found to serve them, so these resource names are guessed: %s", hint.List(slices.Compact(in.guessed), "and"))
 	}
 	var out bytes.Buffer

@@ -63,7 +63,8 @@ func Read(entry metav1.ManagedFieldsEntry) (Claims, error) {
 		}
 		switch field := policies.Field(name(1)); {
 		case name(0) == "metadata" && (field == policies.Labels || field == policies.Annotations):
-			if c.Maps[field] = true; len(path) > 2 {
+			c.Maps[field] = true
+			if len(path) > 2 {
 				c.Keys[policies.Key{Field: field, Name: name(2)}] = true
 			}
 		case c.Other == "" && (name(0) != "metadata" || len(path) > 1):

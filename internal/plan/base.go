@@ -32,7 +32,8 @@ func loadBase(ctx context.Context, origin reconcile.Origin, ref string) (baseRev
 	var invalid *reconcile.InvalidError
 	switch {
 	case errors.As(err, &invalid):
-		base.ID, base.unusable = invalid.Revision, "the base is itself invalid, so every policy counts as added: "+invalid.Problems[0].String()
+		base.ID = invalid.Revision
+		base.unusable = "the base is itself invalid, so every policy counts as added: " + invalid.Problems[0].String()
 	case errors.Is(err, source.ErrPathNotFound):
 	case err != nil:
 		return base, fmt.Errorf("--base: %w. If this is a shallow checkout, fetch the base: set fetch-depth: 0 or GIT_DEPTH: 0, or run git fetch origin BRANCH:BRANCH", err)

@@ -32,7 +32,8 @@ type side struct {
 }
 
 func scan(ctx context.Context, engine reconcile.Engine, b *reconcile.Binding) (*side, *reconcile.Sweep) {
-	s, seen := &side{verdicts: map[reconcile.ObjectID]drift.Decision{}}, engine.Seen
+	s := &side{verdicts: map[reconcile.ObjectID]drift.Decision{}}
+	seen := engine.Seen
 	engine.Seen = func(t *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
 		if seen != nil {
 			seen(t, o, v)
@@ -105,7 +106,9 @@ func compare(ctx context.Context, in input) *Plan {
 	p.Warnings = append(p.Warnings, in.Warnings...)
 	p.Sort()
 	slices.Sort(p.Unchecked)
-	p.Unchecked, p.Webhooks, p.Impacts = report.NotNull(slices.Compact(p.Unchecked)), report.NotNull(p.Webhooks), report.NotNull(p.Impacts)
+	p.Unchecked = report.NotNull(slices.Compact(p.Unchecked))
+	p.Webhooks = report.NotNull(p.Webhooks)
+	p.Impacts = report.NotNull(p.Impacts)
 	return p
 }
 
@@ -169,7 +172,10 @@ func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *reconcile.Binding, cha
 
 // dryRun gives the differing findings the server's and the guard's verdicts.
 func (p *Plan) dryRun(ctx context.Context, engine reconcile.Engine, b *reconcile.Binding, mutators cluster.Mutators, changed map[reconcile.ObjectID]transition) {
-	engine.Seen, engine.MaxChanges, engine.MaxRemovals, engine.Mutators = nil, reconcile.NoCap, reconcile.NoCap, &mutators
+	engine.Seen = nil
+	engine.MaxChanges = reconcile.NoCap
+	engine.MaxRemovals = reconcile.NoCap
+	engine.Mutators = &mutators
 	engine.Hold = func(id reconcile.ObjectID, _ *policies.Object, _ drift.Finding) (drift.Result, string) {
 		if _, ok := changed[id]; ok {
 			return "", ""
@@ -179,7 +185,8 @@ func (p *Plan) dryRun(ctx context.Context, engine reconcile.Engine, b *reconcile
 	verdicts := engine.Sync(ctx, b).Findings
 	for i, f := range p.Findings {
 		if at, found := slices.BinarySearchFunc(verdicts, f, func(a, b report.Finding) int { return a.Compare(b.Finding) }); found && f.Result == drift.Planned {
-			p.Findings[i].Result, p.Findings[i].Reason = verdicts[at].Result, verdicts[at].Reason
+			p.Findings[i].Result = verdicts[at].Result
+			p.Findings[i].Reason = verdicts[at].Reason
 		}
 	}
 }

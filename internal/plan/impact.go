@@ -106,14 +106,17 @@ func (p *Plan) addImpacts(impact Impact, m matcher, transitions []transition) {
 		}
 	}
 	for effect, names := range objects {
-		impact.Via, impact.Effect, impact.Objects = m.via, effect, slices.Sorted(slices.Values(names))
+		impact.Via = m.via
+		impact.Effect = effect
+		impact.Objects = slices.Sorted(slices.Values(names))
 		p.Impacts = append(p.Impacts, impact)
 	}
 }
 
 func (p *Plan) podSecurity(namespaces []transition) {
 	for _, mode := range []string{"enforce", "audit", "warn", "enforce-version", "audit-version", "warn-version"} {
-		label, levels := "pod-security.kubernetes.io/"+mode, map[string]bool{}
+		label := "pod-security.kubernetes.io/" + mode
+		levels := map[string]bool{}
 		for _, t := range namespaces {
 			levels[t.before.Labels[label]], levels[t.after.Labels[label]] = true, true
 		}

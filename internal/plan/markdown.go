@@ -43,7 +43,8 @@ func (p *Plan) markdown() string {
 		}
 		fmt.Fprintf(&b, "%s<summary>%s</summary>\n\n```diff\n", tag, s.title)
 		for n, line := range s.lines {
-			if line = markdownLine(line); b.Len()+len(line) > limit {
+			line = markdownLine(line)
+			if b.Len()+len(line) > limit {
 				fmt.Fprintf(&b, "# ... and %s; -o json has them all\n", hint.Count(len(s.lines)-n, "more line"))
 				break
 			}

@@ -18,7 +18,9 @@ func TestMarkdownStaysSmallAndOtherPeoplesTextStaysText(t *testing.T) {
 		p.Findings = append(p.Findings, report.Finding{Finding: drift.Finding{Kind: text, Name: text, Key: text, Have: &text, Managers: []string{text}, Reason: text}})
 		p.Impacts = append(p.Impacts, Impact{Kind: text, Name: text, Via: text, Objects: []string{text}})
 		p.Policies = append(p.Policies, PolicyChange{Name: "p", Entering: []string{text}, DroppedExclusions: []string{strings.Repeat("é", 999)}})
-		p.Errors, p.Warnings, p.Unchecked = append(p.Errors, report.Error{Message: text}), append(p.Warnings, text), append(p.Unchecked, text)
+		p.Errors = append(p.Errors, report.Error{Message: text})
+		p.Warnings = append(p.Warnings, text)
+		p.Unchecked = append(p.Unchecked, text)
 	}
 	markdown := p.markdown()
 	outside := regexp.MustCompile("(?s)```diff\n.*?\n```\n|`[^`\n]+`").ReplaceAllString(markdown, "")

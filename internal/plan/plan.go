@@ -62,7 +62,8 @@ func from(r *report.Report) *Plan {
 func (p *Plan) add(context string, other *Plan) {
 	p.Report.Add(context, other.Report)
 	p.Base = cmp.Or(p.Base, other.Base)
-	p.ExistingDrift, p.NoLongerDrifted = p.ExistingDrift+other.ExistingDrift, p.NoLongerDrifted+other.NoLongerDrifted
+	p.ExistingDrift += other.ExistingDrift
+	p.NoLongerDrifted += other.NoLongerDrifted
 	for _, c := range other.Policies {
 		c.Context = context
 		p.Policies = append(p.Policies, c)

@@ -48,7 +48,8 @@ func policyChanges(baseSet, headSet *policies.Set, base, head *side) ([]PolicyCh
 		changes[name] = c
 	}
 	for id, now := range head.verdicts {
-		object, was := id.Kind.Kind+" "+report.ObjectName(id.Namespace, id.Name), base.verdicts[id].Matched
+		object := id.Kind.Kind + " " + report.ObjectName(id.Namespace, id.Name)
+		was := base.verdicts[id].Matched
 		for _, name := range without(now.Matched, was) {
 			changes[name].Entering = append(changes[name].Entering, object)
 		}

@@ -63,7 +63,8 @@ func (p *Plan) sections(style report.Style) sections {
 
 // totals holds only our own words and numbers.
 func (p *Plan) totals() []string {
-	objects, keys := map[[4]string]bool{}, map[string]int{}
+	objects := map[[4]string]bool{}
+	keys := map[string]int{}
 	for _, f := range p.Findings {
 		what := string(f.Result)
 		switch {

@@ -51,7 +51,8 @@ func (r Review) Run(ctx context.Context, members []*fleet.Member) (*Plan, error)
 
 // names returns what to call a cluster, and what tells its comment from another cluster's.
 func (r Review) names(m *fleet.Member) (name, key string) {
-	if name = cmp.Or(m.Name, r.ClusterName, strings.Join(m.Dumps, ",")); name != "" {
+	name = cmp.Or(m.Name, r.ClusterName, strings.Join(m.Dumps, ","))
+	if name != "" {
 		return name, name
 	}
 	name = cmp.Or(m.Access.Context(), "the cluster")

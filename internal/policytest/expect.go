@@ -62,7 +62,8 @@ func (t *test) compare(actual map[string]expectation) (diff []string) {
 				}
 			}
 		}
-		if slices.SortFunc(changes, func(a, b string) int { return cmp.Compare(a[4:], b[4:]) }); len(changes) > 0 {
+		slices.SortFunc(changes, func(a, b string) int { return cmp.Compare(a[4:], b[4:]) })
+		if len(changes) > 0 {
 			diff = append(append(diff, want.Object+" (- expected, + got)"), changes...)
 		}
 	}

@@ -98,7 +98,8 @@ func readFile(name string) (*file, error) {
 		return nil, err
 	}
 	f := &file{name: name}
-	nodes, strict := yaml.NewDecoder(bytes.NewReader(data)), yaml.NewDecoder(bytes.NewReader(data))
+	nodes := yaml.NewDecoder(bytes.NewReader(data))
+	strict := yaml.NewDecoder(bytes.NewReader(data))
 	for strict.KnownFields(true); ; {
 		t := &test{file: name, node: &yaml.Node{}}
 		if err := nodes.Decode(t.node); errors.Is(err, io.EOF) {

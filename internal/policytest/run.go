@@ -26,7 +26,8 @@ func Run(ctx context.Context, w io.Writer, path string, update bool) (failed int
 	if err != nil {
 		return 0, err
 	}
-	total, loaders := 0, map[string]*reconcile.Loader{}
+	total := 0
+	loaders := map[string]*reconcile.Loader{}
 	for _, f := range files {
 		rewrite := false
 		for _, t := range f.tests {
@@ -35,7 +36,8 @@ func Run(ctx context.Context, w io.Writer, path string, update bool) (failed int
 			verdict, differences := "ok  ", t.compare(actual)
 			switch {
 			case err != nil:
-				verdict, differences = "FAIL", strings.Split(err.Error(), "\n")
+				verdict = "FAIL"
+				differences = strings.Split(err.Error(), "\n")
 			case len(differences) > 0 && update:
 				if err := t.setExpect(t.updated(actual)); err != nil {
 					return failed, err
@@ -44,7 +46,8 @@ func Run(ctx context.Context, w io.Writer, path string, update bool) (failed int
 			case len(differences) > 0:
 				verdict = "FAIL"
 			}
-			if fmt.Fprintln(w, report.Line(fmt.Sprintf("%s %s:%d: %s", verdict, f.name, t.node.Content[0].Line, t.Metadata.Name))); verdict == "FAIL" {
+			fmt.Fprintln(w, report.Line(fmt.Sprintf("%s %s:%d: %s", verdict, f.name, t.node.Content[0].Line, t.Metadata.Name)))
+			if verdict == "FAIL" {
 				failed++
 				for _, line := range differences {
 					fmt.Fprintln(w, "    ", report.Line(line))
@@ -95,7 +98,8 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 		name := path.Join(o.Kind, o.Namespace, o.Name)
 		actual[name] = expectation{name, &after.Labels, &after.Annotations, &findings}
 	}}
-	engine.Prune, engine.Manager = t.Spec.Prune, cmp.Or(t.Spec.FieldManager, engine.Manager)
+	engine.Prune = t.Spec.Prune
+	engine.Manager = cmp.Or(t.Spec.FieldManager, engine.Manager)
 	binding := reconcile.Bind(revision, dump.Catalog(), scope)
 	binding.Errors = nil // A test need not have objects of every kind.
 	if lines := engine.Diff(ctx, binding).ErrorLines(); len(lines) > 0 {
@@ -113,7 +117,8 @@ func (t *test) dump(revision *reconcile.Revision) (*cluster.Dump, error) {
 		}
 		err := errors.Join(n.Decode(&object), n.Decode(&typed))
 		if metadata, ok := object["metadata"].(map[string]any); ok {
-			metadata["labels"], metadata["annotations"] = typed.Metadata.Labels, typed.Metadata.Annotations
+			metadata["labels"] = typed.Metadata.Labels
+			metadata["annotations"] = typed.Metadata.Annotations
 		}
 		data, marshalErr := json.Marshal(object)
 		if err = cmp.Or(err, marshalErr); err == nil {

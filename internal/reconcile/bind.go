@@ -132,7 +132,8 @@ func (b *Binding) addTarget(g *group, unplaced []*policies.Policy) {
 	default:
 		rules := policies.NewRules(g.policies, unplaced, b.Scope.Vars)
 		t := &Target{Query: cluster.Query{Kind: g.Kind, Namespace: b.Scope.Namespace, Whole: rules.ReadsWhole()}, Rules: rules}
-		b.Targets, b.byID[g.ID()] = append(b.Targets, t), t
+		b.Targets = append(b.Targets, t)
+		b.byID[g.ID()] = t
 	}
 }
 

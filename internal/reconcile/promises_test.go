@@ -56,7 +56,8 @@ func onlyOurs(u *unstructured.Unstructured, manager, field, name string) bool {
 	var owners []string
 	for _, e := range u.GetManagedFields() {
 		_, fields, _ := strings.Cut(e.FieldsV1.GetRawString(), `"f:`+field+`":{`)
-		if fields, _, _ = strings.Cut(fields, "}}"); !strings.HasPrefix(fields, "}") && strings.Contains(fields, `"f:`+name+`"`) {
+		fields, _, _ = strings.Cut(fields, "}}")
+		if !strings.HasPrefix(fields, "}") && strings.Contains(fields, `"f:`+name+`"`) {
 			owners = append(owners, e.Manager+" "+string(e.Operation))
 		}
 	}
@@ -101,7 +102,8 @@ func TestThePromisesHoldWhateverOthersDo(t *testing.T) {
 	w.scope = reconcile.Scope{Namespace: w.ns, AlsoScan: []string{"cm"}}
 	const manifest = "{apiVersion: v1, kind: ConfigMap, data: {k: v}, metadata: {name: c0, namespace: $NS, labels: {bystander: v}, annotations: {bystander: v}}}"
 	rapid.Check(t, func(t *rapid.T) {
-		w.t, w.Hands = t, server.Hands(t)
+		w.t = t
+		w.Hands = server.Hands(t)
 		ref := w.Create(w.expand(manifest))[0]
 		var rules []rule
 		entry := func(value string) string {
@@ -138,7 +140,8 @@ func TestThePromisesHoldWhateverOthersDo(t *testing.T) {
 					fieldsV1: {"f:metadata": {"f:%s": {"f:dropped": {}}}}}]}`, w.Manager, anyField.Draw(t, "field")))
 			},
 			"the object is replaced": func(t *rapid.T) {
-				u, keys := w.Get(ref), rapid.MapOf(anyName, anyValue).Draw(t, "keys")
+				u := w.Get(ref)
+				keys := rapid.MapOf(anyName, anyValue).Draw(t, "keys")
 				keys["bystander"] = "v"
 				u.SetLabels(keys)
 				u.SetAnnotations(maps.Clone(keys))

@@ -102,7 +102,8 @@ func (r *repair) decide(ctx context.Context) {
 func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTransient bool) (again error) {
 	e := r.view.engine
 	out := e.Writer.Write(ctx, apply.Request{Resource: r.target.Kind.Resource, Change: change, Guard: r.guard, Busy: busy})
-	set, removed := map[policies.Key]string{}, []policies.Key(nil)
+	set := map[policies.Key]string{}
+	removed := []policies.Key(nil)
 	for i := range r.findings {
 		f := &r.findings[i]
 		var blocked *apply.BlockedError
@@ -113,7 +114,8 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 		case errors.As(err, &blocked):
 			f.Result, f.Reason = drift.Blocked, blocked.Reason
 		case err != nil:
-			f.Result, f.Reason = drift.Failed, err.Error()
+			f.Result = drift.Failed
+			f.Reason = err.Error()
 		case f.Action == drift.Remove:
 			removed = append(removed, f.ID())
 			r.succeed(f)
@@ -124,8 +126,10 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 			r.succeed(f)
 		}
 	}
-	if r.object = r.object.With(set, removed); out.Latest != nil {
-		r.written, r.latest = true, cluster.FromMetadata(r.target.Kind, *out.Latest)
+	r.object = r.object.With(set, removed)
+	if out.Latest != nil {
+		r.written = true
+		r.latest = cluster.FromMetadata(r.target.Kind, *out.Latest)
 		r.object = r.latest
 	}
 	return again

@@ -85,7 +85,8 @@ func (s *Sweep) scanPage(ctx context.Context, t *Target, page []*policies.Object
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.summary.Objects++; len(v.Matched) > 0 {
+		s.summary.Objects++
+		if len(v.Matched) > 0 {
 			s.summary.Matched++
 		}
 		if len(v.Findings)+len(v.Failures) > 0 {

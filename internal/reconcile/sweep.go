@@ -75,7 +75,8 @@ func (s *Sweep) Repair(ctx context.Context) {
 				r.hold = HoldRemovals("it appeared after the removals were counted; the next sweep will remove it")
 			}
 			id := it.id()
-			if r.start(ctx); awaited[id] {
+			r.start(ctx)
+			if awaited[id] {
 				s.view.written.Store(id, r.object)
 			}
 			it.object = nil // Only its findings are needed from here on.

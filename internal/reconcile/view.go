@@ -62,7 +62,8 @@ func (e *Engine) newView(b *Binding, hold Hold) *view {
 
 // setHold may be called only while nothing else uses the view.
 func (v *view) setHold(hold Hold) {
-	v.hold, v.projections = hold, &memo.Table[projectionKey, drift.Change]{}
+	v.hold = hold
+	v.projections = &memo.Table[projectionKey, drift.Change]{}
 }
 
 // Verdict is a decision, and the other objects that it rests on.
@@ -99,7 +100,8 @@ func (r *resolver) Get(ctx context.Context, ref policies.Ref) (*policies.Object,
 	if kind.Namespaced {
 		q.Namespace = ref.Namespace
 	}
-	id, t := ObjectID{kind.ID(), q.Namespace, ref.Name}, r.binding.Target(kind.ID())
+	id := ObjectID{kind.ID(), q.Namespace, ref.Name}
+	t := r.binding.Target(kind.ID())
 	if t != nil && t.Namespace != "" && t.Namespace != id.Namespace {
 		t = nil // It is out of scope, and stays as it is.
 	}
@@ -120,7 +122,9 @@ func (r *resolver) Get(ctx context.Context, ref policies.Ref) (*policies.Object,
 			return nil, nil
 		}
 		now := *got.object
-		now.UID, now.Labels, now.Annotations = written.UID, written.Labels, written.Annotations
+		now.UID = written.UID
+		now.Labels = written.Labels
+		now.Annotations = written.Annotations
 		return &now, nil
 	}
 	change := r.projections.Get(projectionKey{id, r.depth}, func() drift.Change { return r.decide(ctx, t, got.object, r.depth-1, nil).Change })

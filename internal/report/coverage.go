@@ -31,7 +31,8 @@ func (c *Coverage) Add(kind, namespace string, d drift.Decision) {
 			c.charts[chart] = map[string]bar{}
 		}
 		b := c.charts[chart][name]
-		switch b.Name = name; {
+		b.Name = name
+		switch {
 		case slices.ContainsFunc(d.Findings, drifted):
 			b.Drifted++
 		case len(d.Matched) > 0:

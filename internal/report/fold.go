@@ -65,9 +65,11 @@ func groups(findings []Finding, fold bool) []*group {
 	for object := range byObject(findings) {
 		s, f := signatures[i], object[0]
 		g := folded[s]
-		if i++; g == nil {
+		i++
+		if g == nil {
 			g = &group{context: f.Context, kind: f.Kind, findings: object}
-			if out = append(out, g); fold && alike[s] >= foldFrom {
+			out = append(out, g)
+			if fold && alike[s] >= foldFrom {
 				folded[s] = g
 			}
 		}

@@ -45,7 +45,8 @@ func (p *Progress) Add(n int) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.done += n; p.bar == nil && time.Since(p.start) > quietFor {
+	p.done += n
+	if p.bar == nil && time.Since(p.start) > quietFor {
 		p.bar = progressbar.NewOptions(p.total, progressbar.OptionSetWriter(p.terminal), progressbar.OptionSetDescription(p.phase),
 			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
 			progressbar.OptionSetWidth(30), progressbar.OptionSetSpinnerChangeInterval(0))

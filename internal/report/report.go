@@ -90,7 +90,9 @@ func (r *Report) Sort() {
 		return cmp.Or(cmp.Compare(a.Context, b.Context), cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Message, b.Message))
 	})
 	slices.Sort(r.Warnings)
-	r.Findings, r.Errors, r.Warnings = NotNull(r.Findings), NotNull(slices.Compact(r.Errors)), NotNull(slices.Compact(r.Warnings))
+	r.Findings = NotNull(r.Findings)
+	r.Errors = NotNull(slices.Compact(r.Errors))
+	r.Warnings = NotNull(slices.Compact(r.Warnings))
 }
 
 // NotNull returns a list that JSON shows as [] when it is empty.

@@ -92,7 +92,8 @@ func (r *Report) ErrorLines() []string {
 	for _, e := range r.Errors {
 		key := Error{Context: e.Context, Message: e.Message}
 		if _, seen := hit[key]; !seen {
-			order, hit[key] = append(order, key), nil
+			order = append(order, key)
+			hit[key] = nil
 		}
 		if e.Policy != "" {
 			hit[key] = append(hit[key], fmt.Sprintf("%q", e.Policy))

@@ -27,7 +27,9 @@ func (h Hands) As(namespace, account string) *rest.Config {
 // in one namespace, or everywhere if that is "".
 func (h Hands) Account(namespace, rules string) *rest.Config {
 	h.t.Helper()
-	name, role, home := fmt.Sprintf("account-%x", rand.Uint64()), "Role", namespace
+	name := fmt.Sprintf("account-%x", rand.Uint64())
+	role := "Role"
+	home := namespace
 	if namespace == "" {
 		role, home = "ClusterRole", "default"
 	}

@@ -31,7 +31,8 @@ func Assets(ctx context.Context, log io.Writer) (string, error) {
 		return "", err
 	}
 	cache = filepath.Join(cache, "metadrift")
-	fromConda, fromSource := filepath.Join(cache, "kubernetes-"+condaVersion), filepath.Join(cache, "kubernetes-"+builtVersion)
+	fromConda := filepath.Join(cache, "kubernetes-"+condaVersion)
+	fromSource := filepath.Join(cache, "kubernetes-"+builtVersion)
 	for _, dir := range []string{fromConda, fromSource} {
 		if bin := filepath.Join(dir, "bin"); complete(bin) {
 			return bin, nil

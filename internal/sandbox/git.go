@@ -49,7 +49,8 @@ var GitEnv = []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1"
 func (r Repo) Git(args ...string) string {
 	r.t.Helper()
 	cmd := exec.Command("git", args...)
-	cmd.Dir, cmd.Env = r.Dir, append(os.Environ(), GitEnv...)
+	cmd.Dir = r.Dir
+	cmd.Env = append(os.Environ(), GitEnv...)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		r.t.Fatalf("git %s: %v\n%s", strings.Join(args, " "), err, out)

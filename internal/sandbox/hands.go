@@ -102,9 +102,12 @@ func (h Hands) Create(manifests string) (refs []string) {
 	h.t.Helper()
 	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
 		u := &unstructured.Unstructured{}
-		if err := decoder.Decode(u); errors.Is(err, io.EOF) {
+		err := decoder.Decode(u)
+		if errors.Is(err, io.EOF) {
 			return refs
-		} else if Must(h.t, err); u.Object == nil {
+		}
+		Must(h.t, err)
+		if u.Object == nil {
 			continue
 		}
 		owners := u.GetOwnerReferences()

@@ -30,7 +30,8 @@ func (h Hands) Proxy(config *rest.Config) *Proxy {
 	upstream, err := url.Parse(config.Host)
 	Must(h.t, err)
 	forward := httputil.NewSingleHostReverseProxy(upstream)
-	forward.FlushInterval, forward.ErrorLog = -1, log.New(io.Discard, "", 0)
+	forward.FlushInterval = -1
+	forward.ErrorLog = log.New(io.Discard, "", 0)
 	forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(config))
 	Must(h.t, err)
 	p := &Proxy{Config: rest.CopyConfig(config)}

@@ -48,7 +48,8 @@ func (h Hands) Webhook(kind string, mutate func(*unstructured.Unstructured) erro
 			return err == nil && (m.Annotations[name] != "") == active
 		})
 	}
-	resource, configurations := h.Kind(kind).Resource, h.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	resource := h.Kind(kind).Resource
+	configurations := h.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
 	_, err := configurations.Create(context.Background(), &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: name},
 		Webhooks: []registrationv1.MutatingWebhook{hook("mutate", registrationv1.Update, resource.Group, resource.Resource), probe}}, metav1.CreateOptions{})
 	Must(h.t, err)
@@ -64,7 +65,8 @@ func (h Hands) Webhook(kind string, mutate func(*unstructured.Unstructured) erro
 
 func serveTLS(t T, handler http.Handler) (server *httptest.Server, ca []byte) {
 	server = httptest.NewUnstartedServer(handler)
-	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
+	server.EnableHTTP2 = true
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(func() {
 		server.CloseClientConnections()
@@ -91,7 +93,8 @@ func admit(mutate func(*unstructured.Unstructured) error) http.HandlerFunc {
 			review.Response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 			review.Response.Patch, err = json.Marshal(operations)
 		}
-		if review.Response.Allowed = err == nil; err != nil {
+		review.Response.Allowed = err == nil
+		if err != nil {
 			review.Response.Result = &metav1.Status{Message: err.Error()}
 		}
 		_ = json.NewEncoder(w).Encode(review) // The API server reports an answer that it did not get.

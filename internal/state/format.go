@@ -74,7 +74,9 @@ func (s State) encode(m *corev1.ConfigMap) error {
 	if m.Data == nil {
 		m.Data = map[string]string{}
 	}
-	m.Data[versionKey], m.BinaryData, s.Kinds = strconv.Itoa(formatVersion), nil, report.NotNull(s.Kinds)
+	m.Data[versionKey] = strconv.Itoa(formatVersion)
+	m.BinaryData = nil
+	s.Kinds = report.NotNull(s.Kinds)
 	for key, value := range s.fields() {
 		text, err := json.Marshal(value)
 		if err != nil {
@@ -89,7 +91,8 @@ func (s State) encode(m *corev1.ConfigMap) error {
 }
 
 func (p Pauses) encode(m *corev1.ConfigMap) error {
-	if delete(m.Data, pausesKey); !p.All && len(p.Objects) == 0 {
+	delete(m.Data, pausesKey)
+	if !p.All && len(p.Objects) == 0 {
 		return nil
 	}
 	p.Objects = report.NotNull(p.Objects)

@@ -68,7 +68,8 @@ func (p *Pauses) set(o *Object, paused bool) {
 		p.All = paused
 		return
 	}
-	if p.Objects = slices.DeleteFunc(slices.Clone(p.Objects), func(other Object) bool { return other == *o }); paused {
+	p.Objects = slices.DeleteFunc(slices.Clone(p.Objects), func(other Object) bool { return other == *o })
+	if paused {
 		p.Objects = append(p.Objects, *o)
 	}
 }

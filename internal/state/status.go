@@ -23,7 +23,8 @@ type Status struct {
 // Write prints it as text or json.
 func (s Status) Write(w io.Writer, format string, now time.Time) error {
 	if format == "json" {
-		s.Kinds, s.Pauses.Objects = report.NotNull(s.Kinds), report.NotNull(s.Pauses.Objects)
+		s.Kinds = report.NotNull(s.Kinds)
+		s.Pauses.Objects = report.NotNull(s.Pauses.Objects)
 		return report.WriteJSON(w, s)
 	}
 	var b bytes.Buffer
@@ -33,7 +34,8 @@ func (s Status) Write(w io.Writer, format string, now time.Time) error {
 	row("State:", "ConfigMap %s/%s", s.Namespace, s.Name)
 	if r := s.Revision; r != nil {
 		row("Source:", "%s", r.Source)
-		if row("Revision:", "%s", r.ID); r.TooLarge {
+		row("Revision:", "%s", r.ID)
+		if r.TooLarge {
 			row("Error:", "%v", ErrTooLarge)
 		}
 	}

@@ -68,7 +68,8 @@ func (s *Store) Locate(ctx context.Context) error {
 	if listErr != nil || len(list.Items) == 0 {
 		return fmt.Errorf("%w; pass the daemon's --state-namespace and --field-manager", s.explain(err))
 	}
-	if s.Namespace = list.Items[0].Namespace; len(list.Items) > 1 {
+	s.Namespace = list.Items[0].Namespace
+	if len(list.Items) > 1 {
 		var namespaces []string
 		for _, m := range list.Items {
 			namespaces = append(namespaces, m.Namespace)
@@ -113,7 +114,8 @@ func (s *Store) SetPause(ctx context.Context, o *Object, paused bool) (pauses Pa
 			return err
 		}
 		state.Pauses.set(o, paused)
-		if pauses = state.Pauses; err != nil && m.Data != nil {
+		pauses = state.Pauses
+		if err != nil && m.Data != nil {
 			return pauses.encode(m)
 		}
 		return cmp.Or(err, state.encode(m))
@@ -122,7 +124,8 @@ func (s *Store) SetPause(ctx context.Context, o *Object, paused bool) (pauses Pa
 }
 
 func (s *Store) modify(ctx context.Context, change func(*corev1.ConfigMap) error) error {
-	client, backoff := s.client.ConfigMaps(s.Namespace), retry.DefaultRetry
+	client := s.client.ConfigMaps(s.Namespace)
+	backoff := retry.DefaultRetry
 	backoff.Steps = 10
 	return s.explain(retry.OnError(backoff, func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }, func() error {
 		m, err := client.Get(ctx, s.Name, metav1.GetOptions{})
@@ -133,7 +136,8 @@ func (s *Store) modify(ctx context.Context, change func(*corev1.ConfigMap) error
 			return err
 		}
 		before := m.DeepCopy()
-		switch err = change(m); {
+		err = change(m)
+		switch {
 		case err != nil:
 		case missing:
 			_, err = client.Create(ctx, m, metav1.CreateOptions{FieldManager: stateManager})

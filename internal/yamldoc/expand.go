@@ -12,7 +12,9 @@ import (
 type size struct{ nodes, bytes, depth int }
 
 func (s *size) add(other size, line int) error {
-	s.nodes, s.bytes, s.depth = s.nodes+other.nodes, s.bytes+other.bytes, max(s.depth, other.depth)
+	s.nodes += other.nodes
+	s.bytes += other.bytes
+	s.depth = max(s.depth, other.depth)
 	if s.nodes > MaxTotalNodes || s.bytes > MaxTotalBytes {
 		return errorAt(line, "with aliases expanded, the source holds more than %d values or %d MiB; repeat less, or point --path at a smaller folder",
 			MaxTotalNodes, MaxTotalBytes>>20)
@@ -44,7 +46,8 @@ func (e *expander) expand(n *yaml.Node, depth int) (*yaml.Node, size, error) {
 	}
 	if n.Kind == yaml.ScalarNode && n.Style&yaml.TaggedStyle == 0 && e.startsWithBang(n) {
 		// The parser drops a lone "!", which would turn the selector "! a" into "a".
-		n.Style, n.Tag = n.Style|yaml.TaggedStyle, "!"
+		n.Style |= yaml.TaggedStyle
+		n.Tag = "!"
 	}
 	for i, child := range n.Content {
 		child, childSize, err := e.expand(child, depth+1)
@@ -97,7 +100,8 @@ func merge(n *yaml.Node) error {
 	for k, v := range Pairs(n) {
 		switch {
 		case !isMergeKey(k):
-			content, seen[k.Value] = append(content, k, v), true
+			content = append(content, k, v)
+			seen[k.Value] = true
 		case v.Kind == yaml.SequenceNode:
 			sources = append(sources, v.Content...)
 		default:

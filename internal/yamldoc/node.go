@@ -38,7 +38,8 @@ func Get(n *yaml.Node, path ...string) *yaml.Node {
 
 // Scalar returns the text at a path of keys, or "".
 func Scalar(n *yaml.Node, path ...string) string {
-	if n = Get(n, path...); n == nil || IsNull(n) {
+	n = Get(n, path...)
+	if n == nil || IsNull(n) {
 		return ""
 	}
 	return n.Value
