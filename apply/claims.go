@@ -26,7 +26,7 @@ func (x *write) clearOmittedMaps(claims ownership.Claims, b body) (cleared bool,
 		return false, nil
 	}
 	// A caller may keep only part of managedFields, and what we send replaces all of it.
-	live, err := x.metadata.Resource(x.request.Resource).Namespace(x.object.Namespace).Get(x.ctx, x.object.Name, metav1.GetOptions{})
+	live, err := x.asMetadata().Get(x.ctx, x.object.Name, metav1.GetOptions{})
 	if err != nil {
 		return false, explain(err, x.request.Resource)
 	}

@@ -48,7 +48,8 @@ func (x *write) guard(p patch, removed []policies.Key) error {
 	if len(effects) > 5 {
 		effects = append(effects[:4], hint.Count(len(effects)-4, "more field"))
 	}
-	return blocked("a dry run shows that this write would also change %s; if that is harmless, pass --allow-side-effect %s", hint.List(effects, "and"), first)
+	return blocked("a dry run shows that this write would also change %s; if that is harmless, pass --allow-side-effect %s",
+		hint.List(effects, "and"), first)
 }
 
 // dryRunner is the client that ssa's Diff gets. Diff swallows the error of its GET,
@@ -76,7 +77,8 @@ func (d *dryRunner) run(b body) error {
 		d.after, err = d.patch(desired)
 		return err
 	}
-	_, _, _, err = ssa.NewResourceManager(d, nil, ssa.Owner{Field: d.write.opts.Manager}).Diff(d.write.ctx, desired, ssa.DefaultDiffOptions())
+	manager := ssa.NewResourceManager(d, nil, ssa.Owner{Field: d.write.opts.Manager})
+	_, _, _, err = manager.Diff(d.write.ctx, desired, ssa.DefaultDiffOptions())
 	if d.err != nil {
 		return d.err
 	}
@@ -114,9 +116,9 @@ func (d *dryRunner) isSecret() bool {
 func (d *dryRunner) get() (*unstructured.Unstructured, error) {
 	x := d.write
 	if d.isSecret() {
-		return d.metadataOnly(x.metadata.Resource(x.request.Resource).Namespace(x.object.Namespace).Get(x.ctx, x.object.Name, metav1.GetOptions{}))
+		return d.metadataOnly(x.asMetadata().Get(x.ctx, x.object.Name, metav1.GetOptions{}))
 	}
-	return x.dynamic.Resource(x.request.Resource).Namespace(x.object.Namespace).Get(x.ctx, x.object.Name, metav1.GetOptions{})
+	return x.asWhole().Get(x.ctx, x.object.Name, metav1.GetOptions{})
 }
 
 func (d *dryRunner) patch(desired client.Object) (*unstructured.Unstructured, error) {
@@ -127,9 +129,9 @@ func (d *dryRunner) patch(desired client.Object) (*unstructured.Unstructured, er
 	}
 	options := x.options(d.kind, true)
 	if d.isSecret() {
-		return d.metadataOnly(x.metadata.Resource(x.request.Resource).Namespace(x.object.Namespace).Patch(x.ctx, x.object.Name, d.kind, data, options))
+		return d.metadataOnly(x.asMetadata().Patch(x.ctx, x.object.Name, d.kind, data, options))
 	}
-	return x.dynamic.Resource(x.request.Resource).Namespace(x.object.Namespace).Patch(x.ctx, x.object.Name, d.kind, data, options)
+	return x.asWhole().Patch(x.ctx, x.object.Name, d.kind, data, options)
 }
 
 func (d *dryRunner) metadataOnly(m *metav1.PartialObjectMetadata, err error) (*unstructured.Unstructured, error) {

@@ -105,7 +105,7 @@ func (x *write) send(p patch, dryRun bool) (*policies.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer, err := x.metadata.Resource(x.request.Resource).Namespace(x.object.Namespace).Patch(x.ctx, x.object.Name, p.kind, data, x.options(p.kind, dryRun))
+	answer, err := x.asMetadata().Patch(x.ctx, x.object.Name, p.kind, data, x.options(p.kind, dryRun))
 	if err != nil {
 		return nil, explain(err, x.request.Resource)
 	}

@@ -11,6 +11,8 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/ownership"
@@ -25,6 +27,14 @@ type write struct {
 	change  drift.Change     // what is left of the request's change
 	object  *policies.Object // as of the last stored write
 	out     Outcome
+}
+
+func (x *write) asMetadata() metadata.ResourceInterface {
+	return x.metadata.Resource(x.request.Resource).Namespace(x.object.Namespace)
+}
+
+func (x *write) asWhole() dynamic.ResourceInterface {
+	return x.dynamic.Resource(x.request.Resource).Namespace(x.object.Namespace)
 }
 
 func (x *write) run() {
@@ -68,7 +78,8 @@ func (x *write) check() (ownership.Claims, error) {
 		claims.Other = policies.LastApplied.String()
 	}
 	if claims.Other != "" {
-		return claims, blocked("another tool has applied %s under the field manager %q, and our apply would delete it; use another --field-manager",
+		return claims, blocked("another tool has applied %s under the field manager %q, and our apply would delete it; "+
+			"use another --field-manager",
 			claims.Other, x.opts.Manager)
 	}
 	return claims, err
@@ -86,12 +97,15 @@ func (x *write) dropOversized() {
 		}
 		return len(k.Name) + len(x.change.Set[k])
 	}
-	keys := slices.SortedFunc(maps.Keys(x.change.Set), func(a, b policies.Key) int { return cmp.Or(cmp.Compare(growth(a), growth(b)), a.Compare(b)) })
+	keys := slices.SortedFunc(maps.Keys(x.change.Set), func(a, b policies.Key) int {
+		return cmp.Or(cmp.Compare(growth(a), growth(b)), a.Compare(b))
+	})
 	for _, k := range keys {
 		switch after := total + growth(k); {
 		case k.Field != policies.Annotations:
 		case after > apivalidation.TotalAnnotationSizeLimitB:
-			x.fail(fmt.Errorf("the object's annotations would have %d bytes and may have %d; shorten or delete some", after, apivalidation.TotalAnnotationSizeLimitB), k)
+			x.fail(fmt.Errorf("the object's annotations would have %d bytes and may have %d; shorten or delete some",
+				after, apivalidation.TotalAnnotationSizeLimitB), k)
 			x.change.Set = maps.Clone(x.change.Set)
 			delete(x.change.Set, k)
 		default:

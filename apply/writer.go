@@ -38,7 +38,8 @@ func (o Options) Validate() error {
 func checkManager(m string) error {
 	switch {
 	case strings.HasPrefix(m, "kubectl"):
-		return fmt.Errorf("field manager %q: Flux takes over the fields of any manager whose name starts with kubectl; choose another name", m)
+		return fmt.Errorf("field manager %q: Flux takes over the fields of any manager whose name starts with kubectl; "+
+			"choose another name", m)
 	case m == ownership.BeforeFirstApply:
 		return fmt.Errorf("field manager %q is the API server's own; choose another name", m)
 	case len(m) > 128 || strings.ContainsFunc(m, func(r rune) bool { return !unicode.IsPrint(r) }):

@@ -21,7 +21,8 @@ const (
 	maxEvaluations = 1024
 )
 
-var errRunaway = errors.New("the policies keep wanting new keys on one object, and never settle; check copy.from for an expression that reads the keys which it gives")
+var errRunaway = errors.New("the policies keep wanting new keys on one object, and never settle; " +
+	"check copy.from for an expression that reads the keys which it gives")
 
 // Options tune Evaluate. The zero value is valid.
 type Options struct {

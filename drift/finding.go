@@ -75,7 +75,11 @@ func (f Finding) IsDrift() bool {
 
 // Compare orders findings by object, then by key.
 func (f Finding) Compare(g Finding) int {
-	return cmp.Or(cmp.Compare(f.Kind, g.Kind), cmp.Compare(f.APIVersion, g.APIVersion), cmp.Compare(f.Namespace, g.Namespace), cmp.Compare(f.Name, g.Name), f.ID().Compare(g.ID()))
+	return cmp.Or(
+		cmp.Compare(f.Kind, g.Kind), cmp.Compare(f.APIVersion, g.APIVersion),
+		cmp.Compare(f.Namespace, g.Namespace), cmp.Compare(f.Name, g.Name),
+		f.ID().Compare(g.ID()),
+	)
 }
 
 // Change is everything that is to be written to one object.

@@ -30,7 +30,8 @@ const (
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	var hops []cel.FunctionOpt
 	for n := 1; n <= maxOwnerHops; n++ {
-		hops = append(hops, cel.Overload(fmt.Sprint("owner_", n), slices.Repeat([]*cel.Type{cel.StringType}, n), cel.DynType, cel.LateFunctionBinding()))
+		kinds := slices.Repeat([]*cel.Type{cel.StringType}, n)
+		hops = append(hops, cel.Overload(fmt.Sprint("owner_", n), kinds, cel.DynType, cel.LateFunctionBinding()))
 	}
 	str := cel.StringType
 	item := cel.TypeParamType("T")
@@ -52,8 +53,10 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		// Cost is charged after a call returns, which is too late for the two that can square their input.
 		cel.Function("replace",
 			cel.MemberOverload("string_replace_string_string", []*cel.Type{str, str, str}, str, cel.FunctionBinding(boundedReplace)),
-			cel.MemberOverload("string_replace_string_string_int", []*cel.Type{str, str, str, cel.IntType}, str, cel.FunctionBinding(boundedReplace))),
-		cel.Function("join", cel.MemberOverload("list_join_string", []*cel.Type{cel.ListType(str), str}, str, cel.BinaryBinding(boundedJoin))),
+			cel.MemberOverload("string_replace_string_string_int", []*cel.Type{str, str, str, cel.IntType},
+				str, cel.FunctionBinding(boundedReplace))),
+		cel.Function("join", cel.MemberOverload("list_join_string", []*cel.Type{cel.ListType(str), str},
+			str, cel.BinaryBinding(boundedJoin))),
 	)
 })
 

@@ -57,7 +57,8 @@ func (c *checker) compile(n *yaml.Node) *Policy {
 	case policyName.MatchString(p.name):
 		return p
 	case p.name != "":
-		c.errorf(d.Metadata.Name.Line, "the name must start with a letter or digit, and hold up to 253 letters, digits, '-', '_', '.' or ':'")
+		c.errorf(d.Metadata.Name.Line, "the name must start with a letter or digit, "+
+			"and hold up to 253 letters, digits, '-', '_', '.' or ':'")
 	case !c.misshapen:
 		c.errorf(lineOf(n, "metadata", "name"), "metadata.name is missing; give the policy a name that is unique in the source")
 	}

@@ -14,8 +14,10 @@ import (
 
 // An empty condition would widen a policy to every object, which is rarely what
 // someone who commented out the last entry of a list meant.
-var conditions = []string{"spec.target.names", "spec.target.namespaces", "spec.target.selector", "spec.target.namespaceSelector", "spec.target.when",
-	"spec.target.selector.matchLabels", "spec.target.namespaceSelector.matchLabels"}
+var conditions = []string{
+	"spec.target.names", "spec.target.namespaces", "spec.target.selector", "spec.target.namespaceSelector", "spec.target.when",
+	"spec.target.selector.matchLabels", "spec.target.namespaceSelector.matchLabels",
+}
 
 // decode fills out, a pointer to one of the types in format.go. The YAML
 // library's own decoder would convert scalars and lose their lines.
@@ -65,17 +67,8 @@ func (c *checker) decode(n *yaml.Node, out any, path string) {
 	}
 }
 
-func fieldNames(t reflect.Type) []string {
-	var names []string
-	for f := range t.Fields() {
-		name, _, _ := strings.Cut(f.Tag.Get("yaml"), ",")
-		names = append(names, name)
-	}
-	return names
-}
-
 func (c *checker) fields(n *yaml.Node, out reflect.Value, path string) {
-	names := fieldNames(out.Type())
+	names := yamldoc.FieldNames(out.Type())
 	for k, v := range yamldoc.Pairs(n) {
 		full := strings.TrimPrefix(path+"."+k.Value, ".")
 		switch i := slices.Index(names, k.Value); {
@@ -94,9 +87,9 @@ func unknownFieldHint(name string, names []string, path string) string {
 	case hint.Closest(name, names) != "":
 	case strings.HasSuffix(path, "elector"):
 		return `put labels under matchLabels, or write the selector as text: "key=value"`
-	case path != "spec.target" && slices.Contains(fieldNames(reflect.TypeFor[targetSpec]()), name):
+	case path != "spec.target" && slices.Contains(yamldoc.FieldNames(reflect.TypeFor[targetSpec]()), name):
 		return "did you mean spec.target." + name + "? Check the indentation"
-	case path != "spec" && slices.Contains(fieldNames(reflect.TypeFor[spec]()), name):
+	case path != "spec" && slices.Contains(yamldoc.FieldNames(reflect.TypeFor[spec]()), name):
 		return "did you mean spec." + name + "? Check the indentation"
 	}
 	return hint.Choose(name, names)

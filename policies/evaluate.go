@@ -95,7 +95,8 @@ func ownerReference(o *Object, kind string) (metav1.OwnerReference, error) {
 	case 1:
 		return found[0], nil
 	}
-	return metav1.OwnerReference{}, fmt.Errorf("%s %s has %d owners of kind %s and none is its controller", o.Kind, quote(o.Name), len(found), kind)
+	return metav1.OwnerReference{}, fmt.Errorf("%s %s has %d owners of kind %s and none is its controller",
+		o.Kind, quote(o.Name), len(found), kind)
 }
 
 // eval returns an expression's value, errNoOpinion, or why the value is unknown.
@@ -212,7 +213,8 @@ func (e *evaluator) copySource(x *expression, o *Object) (map[Key]ref.Val, error
 	has := func(name string) bool { return source.Contains(types.String(name)) == types.True }
 	// An empty template's metadata has neither map. Anything else without them is
 	// a mistake, and with copy.prune it would orphan every copied key.
-	if empty := source.Size() == types.IntZero || source.Size() == types.IntOne && has("creationTimestamp"); !empty && !has("labels") && !has("annotations") {
+	empty := source.Size() == types.IntZero || source.Size() == types.IntOne && has("creationTimestamp")
+	if !empty && !has("labels") && !has("annotations") {
 		return nil, errors.New("it has neither labels nor annotations; did you mean to end it with .metadata?")
 	}
 	keys := map[Key]ref.Val{}

@@ -115,7 +115,8 @@ func compileError(source string, issues *cel.Issues) error {
 	if len(source) > maxExpressionLength {
 		return fmt.Errorf("the expression has more than %d characters; shorten it", maxExpressionLength)
 	}
-	return fmt.Errorf("%s at column %d of %s; %s", strings.ReplaceAll(message, "\n", `\n`), max(first.Location.Column(), 0)+1, quote(source), fix)
+	return fmt.Errorf("%s at column %d of %s; %s", strings.ReplaceAll(message, "\n", `\n`),
+		max(first.Location.Column(), 0)+1, quote(source), fix)
 }
 
 // rewrite makes loops over maps run in key order, and lets null stand beside a string, as in c ? 'a' : null.
@@ -162,7 +163,8 @@ func (e *expression) noteKinds(call ast.NavigableExpr, args []ast.Expr) error {
 	for i, arg := range args {
 		kind, ok := stringLiteral(arg)
 		if !ok || !literalKind.MatchString(kind) {
-			return fmt.Errorf("%s takes kinds as string literals; write 'Kind' or 'Kind.group', such as 'MachineSet.cluster.x-k8s.io'", call.AsCall().FunctionName())
+			return fmt.Errorf("%s takes kinds as string literals; write 'Kind' or 'Kind.group', such as 'MachineSet.cluster.x-k8s.io'",
+				call.AsCall().FunctionName())
 		}
 		whole := i == len(args)-1 && usedWhole(call)
 		if whole && isCoreKind(kind, "secret", "secrets") {
@@ -187,6 +189,8 @@ func usedWhole(object ast.NavigableExpr) bool {
 	return field != "metadata" && field != "kind" && field != "apiVersion"
 }
 
+var selections = []string{operators.Index, operators.OptIndex, operators.OptSelect}
+
 // selectedField returns the field that is taken from a value by name, or "".
 func selectedField(value ast.NavigableExpr) string {
 	parent, ok := value.Parent()
@@ -194,7 +198,7 @@ func selectedField(value ast.NavigableExpr) string {
 	case !ok:
 	case parent.Kind() == ast.SelectKind:
 		return parent.AsSelect().FieldName()
-	case parent.Kind() == ast.CallKind && slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect}, parent.AsCall().FunctionName()):
+	case parent.Kind() == ast.CallKind && slices.Contains(selections, parent.AsCall().FunctionName()):
 		field, _ := stringLiteral(parent.AsCall().Args()[1])
 		return field
 	}

@@ -36,9 +36,11 @@ func (c *checker) globs(l list, where string) globs {
 		case strings.HasPrefix(t.Value, "!") || strings.Contains(t.Value, "[!"):
 			c.errorf(t.Line, "%s: %s: globs have no '!'; use target.exclude, or [^a-z] for a range", where, quote(t.Value))
 		case strings.ContainsAny(t.Value, ",{"):
-			c.errorf(t.Line, `%s: %s looks like several entries; write a list, such as [a, b], or use ? to match that character`, where, quote(t.Value))
+			c.errorf(t.Line, `%s: %s looks like several entries; write a list, such as [a, b], or use ? to match that character`,
+				where, quote(t.Value))
 		case strings.ContainsFunc(t.Value, func(r rune) bool { return r > unicode.MaxASCII }) || strings.TrimSpace(t.Value) != t.Value:
-			c.errorf(t.Line, `%s: %+q holds a space or a character outside ASCII; retype it with plain quotes, or use ? to match that character`, where, t.Value)
+			c.errorf(t.Line, `%s: %+q holds a space or a character outside ASCII; `+
+				`retype it with plain quotes, or use ? to match that character`, where, t.Value)
 		}
 		out = append(out, glob(t.Value))
 	}

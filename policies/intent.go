@@ -58,7 +58,8 @@ func (r *Rules) Intent(ctx context.Context, o *Object, pending map[Key]Pending, 
 	in.Wants = make(map[Key]Want, len(in.claims))
 	for k, claims := range in.claims {
 		for _, c := range in.blind {
-			if c.policy.copies(k) && !c.policy.decides(k) && !slices.ContainsFunc(claims, func(d claim) bool { return d.policy == c.policy }) {
+			claimed := slices.ContainsFunc(claims, func(d claim) bool { return d.policy == c.policy })
+			if c.policy.copies(k) && !c.policy.decides(k) && !claimed {
 				claims = append(claims, c)
 			}
 		}
@@ -166,7 +167,8 @@ func (in *Intent) collectCopy(p *Policy, doubt error, add func(Key, claim)) {
 
 func (in *Intent) noteFailure(p *Policy, err error) {
 	var failed readError
-	if errors.As(err, &failed) && !slices.ContainsFunc(in.Failures, func(f Failure) bool { return f.Policy == p.name && f.Err.Error() == failed.Error() }) {
+	noted := func(f Failure) bool { return f.Policy == p.name && f.Err.Error() == failed.Error() }
+	if errors.As(err, &failed) && !slices.ContainsFunc(in.Failures, noted) {
 		in.Failures = append(in.Failures, Failure{p.name, failed.error})
 	}
 }

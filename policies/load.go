@@ -84,7 +84,9 @@ func Load(documents ...Document) (*Set, error) {
 		}
 	}
 	if len(c.problems) > 0 {
-		slices.SortStableFunc(c.problems, func(a, b Problem) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+		slices.SortStableFunc(c.problems, func(a, b Problem) int {
+			return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+		})
 		return nil, slices.Compact(c.problems)
 	}
 	slices.SortFunc(set.policies, func(a, b *Policy) int { return cmp.Compare(a.name, b.name) })

@@ -38,8 +38,10 @@ func fragileNodeSelectors(all []*Policy) []Problem {
 		}
 		if !sturdy && len(fragile) > 0 {
 			warnings = append(warnings, Problem{p.selectorPosition, p.name, fmt.Sprintf(
-				"it selects Nodes only by %s, which a kubelet does not set at registration, so it will not match a Node that comes back bare; "+
-					"select by names or by a label such as node.kubernetes.io/instance-type, unless your kubelets get this one from --node-labels",
+				"it selects Nodes only by %s, which a kubelet does not set at registration, "+
+					"so it will not match a Node that comes back bare; "+
+					"select by names or by a label such as node.kubernetes.io/instance-type, "+
+					"unless your kubelets get this one from --node-labels",
 				hint.List(fragile, "and"))})
 		}
 	}

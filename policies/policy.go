@@ -127,10 +127,15 @@ func (p *Policy) targetsCore(names ...string) bool {
 // condition returns the text of one field of the target.
 func (p *Policy) condition(field string) string {
 	s := p.document.Spec.Target
-	lists := map[string]list{"names": s.Names, "namespaces": s.Namespaces, "exclude.names": s.Exclude.Names, "exclude.namespaces": s.Exclude.Namespaces, "when": {s.When}}
+	lists := map[string]list{
+		"names": s.Names, "namespaces": s.Namespaces, "when": {s.When},
+		"exclude.names": s.Exclude.Names, "exclude.namespaces": s.Exclude.Namespaces,
+	}
 	if l, ok := lists[field]; ok {
 		return strings.Join(l.strings(), ", ")
 	}
-	selectors := map[string]selector{"selector": p.target.selector, "namespaceSelector": p.target.namespaceSelector, "exclude.selector": p.target.excludeSelector}
+	selectors := map[string]selector{
+		"selector": p.target.selector, "namespaceSelector": p.target.namespaceSelector, "exclude.selector": p.target.excludeSelector,
+	}
 	return labels.NewSelector().Add(selectors[field]...).String()
 }

@@ -34,7 +34,8 @@ func checkValue(k Key, v string) error {
 		return fmt.Errorf("value %s %s", quote(v), nameFault(v))
 	}
 	if len(k.Name)+len(v) > apivalidation.TotalAnnotationSizeLimitB {
-		return fmt.Errorf("the value has %d bytes, and all of an object's annotations may have %d; shorten it", len(v), apivalidation.TotalAnnotationSizeLimitB)
+		return fmt.Errorf("the value has %d bytes, and all of an object's annotations may have %d; shorten it",
+			len(v), apivalidation.TotalAnnotationSizeLimitB)
 	}
 	return nil
 }

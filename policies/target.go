@@ -40,7 +40,8 @@ var kindSyntax = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*(\.[A-Za-z0-9.-]*)?$`
 func (c *checker) target(p *Policy, s targetSpec) target {
 	for _, kind := range s.Kinds {
 		if !kindSyntax.MatchString(kind.Value) {
-			c.errorf(kind.Line, "%s is not a kind; list each as kubectl takes it, such as [Node, deploy, Machine.cluster.x-k8s.io]", quote(kind.Value))
+			c.errorf(kind.Line, "%s is not a kind; list each as kubectl takes it, such as [Node, deploy, Machine.cluster.x-k8s.io]",
+				quote(kind.Value))
 		}
 	}
 	t := target{
@@ -65,7 +66,8 @@ var selectorOperators = map[string]selection.Operator{
 func (c *checker) selector(s selectorSpec, where string) selector {
 	out, err := labels.ParseToRequirements(s.Text.Value)
 	if err != nil {
-		c.errorf(s.Text.Line, `%s: %s is not valid; write it as kubectl -l takes it, such as "pool=a,tier in (x,y),!legacy"`, where, quote(s.Text.Value))
+		c.errorf(s.Text.Line, `%s: %s is not valid; write it as kubectl -l takes it, such as "pool=a,tier in (x,y),!legacy"`,
+			where, quote(s.Text.Value))
 	}
 	add := func(key text, op selection.Operator, values list) {
 		k := Key{Labels, key.Value}

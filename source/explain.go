@@ -22,7 +22,8 @@ func (b *build) explain(err error, top *folder) {
 	duplicate := duplicateID.FindStringSubmatch(message)
 	twins := slices.DeleteFunc(slices.Clone(b.resources), func(o origin) bool { return !o.is(duplicate) })
 	if len(twins) > 1 {
-		b.problem(twins[1].file, twins[1].node.Line, "the name %q is already used at %s:%d; rename one of the two, or make this one a patch",
+		b.problem(twins[1].file, twins[1].node.Line, "the name %q is already used at %s:%d; "+
+			"rename one of the two, or make this one a patch",
 			yamldoc.Scalar(twins[0].node, "metadata", "name"), b.display(twins[0].file), twins[0].node.Line)
 		return
 	}

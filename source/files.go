@@ -152,7 +152,8 @@ func (f *files) read(name string) ([]byte, bool) {
 	}
 	f.noteRead(f.display(name), data)
 	if f.exhausted() {
-		f.problem(name, 0, "with this file the source is larger than %d MiB; point --path at the policy folder alone", yamldoc.MaxTotalBytes>>20)
+		f.problem(name, 0, "with this file the source is larger than %d MiB; point --path at the policy folder alone",
+			yamldoc.MaxTotalBytes>>20)
 		return nil, false
 	}
 	return data, true

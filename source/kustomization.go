@@ -70,7 +70,8 @@ func (b *build) readKustomization(f *folder) *types.Kustomization {
 		case !slices.Contains(known, key.Value):
 			b.problem(f.file, key.Line, "unknown field %q; %s", key.Value, hint.Choose(key.Value, known))
 		case slices.Contains(refusedFields, key.Value) && (len(value.Content) > 0 || !yamldoc.IsNull(value) && value.Value != ""):
-			b.problem(f.file, key.Line, "%s is not supported: plugins, charts and CRD schemas are never loaded; use resources and patches, or commit the rendered output", key.Value)
+			b.problem(f.file, key.Line, "%s is not supported: plugins, charts and CRD schemas are never loaded; "+
+				"use resources and patches, or commit the rendered output", key.Value)
 		}
 	}
 	k := &types.Kustomization{}

@@ -66,7 +66,11 @@ func (b *build) stagePatch(f *folder, p *types.Patch) {
 			}
 		})
 		marker := patchField + strconv.Itoa(len(b.patches))
-		staged := &patch{origin: origin{file: file, node: d}, entry: Problem{File: f.file, Line: entry.Line}, deletes: yamldoc.Scalar(d, "$patch") == "delete"}
+		staged := &patch{
+			origin:  origin{file: file, node: d},
+			entry:   Problem{File: f.file, Line: entry.Line},
+			deletes: yamldoc.Scalar(d, "$patch") == "delete",
+		}
 		if d.Kind == yaml.SequenceNode {
 			b.markOperations(staged, marker)
 		} else {
@@ -89,7 +93,8 @@ func (b *build) stagePatch(f *folder, p *types.Patch) {
 func (b *build) warnOfBareKeys(file string, offset int, d *yaml.Node) {
 	visit(d, nil, func(at []string, key, value *yaml.Node) {
 		if len(at) == 3 && at[0] == "spec" && key != nil && yamldoc.IsNull(value) && value.Value == "" {
-			b.warn(file, key.Line+offset, `%q has no value, so the patch deletes it; write null if you mean that, or "" for an empty value`, key.Value)
+			b.warn(file, key.Line+offset, `%q has no value, so the patch deletes it; `+
+				`write null if you mean that, or "" for an empty value`, key.Value)
 		}
 	})
 }
@@ -100,7 +105,8 @@ func (b *build) markOperations(p *patch, marker string) {
 			protectNulls(value, pointer(operation))
 		}
 		if yamldoc.Scalar(operation, "op") == "copy" {
-			b.problem(p.file, operation.Line, "op: copy is not supported, because a few of them can double a document without end; use op: add with the value")
+			b.problem(p.file, operation.Line, "op: copy is not supported, because a few of them can double a document without end; "+
+				"use op: add with the value")
 		}
 	}
 	mark := &yaml.Node{Kind: yaml.MappingNode}

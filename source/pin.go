@@ -61,7 +61,8 @@ func visit(n *yaml.Node, at []string, f func(at []string, key, value *yaml.Node)
 // protectNulls replaces the nulls that mean a forgotten value, and leaves those that mean an empty section.
 func protectNulls(n *yaml.Node, at []string) {
 	protect := func(at []string, _, value *yaml.Node) {
-		if yamldoc.IsNull(value) && len(at) > 2 && at[0] == "spec" && !slices.Contains([]string{"remove", "require", "copy"}, at[1]) && at[2] != "exclude" {
+		if yamldoc.IsNull(value) && len(at) > 2 && at[0] == "spec" &&
+			!slices.Contains([]string{"remove", "require", "copy"}, at[1]) && at[2] != "exclude" {
 			value.Tag = "!!str"
 			value.Style = yaml.DoubleQuotedStyle
 			value.Value = nullText
@@ -81,7 +82,8 @@ func (b *build) stageDocuments(f *folder, actual string) string {
 	var documents []*yaml.Node
 	for _, d := range yamldoc.Items(b.parse(actual, 0, data)) {
 		if yamldoc.Scalar(d, "kind") == "" || yamldoc.Scalar(d, "metadata", "name") == "" {
-			b.problem(actual, d.Line, "kustomize needs kind and metadata.name in every resource; add what is missing, and check the spelling and indentation")
+			b.problem(actual, d.Line, "kustomize needs kind and metadata.name in every resource; "+
+				"add what is missing, and check the spelling and indentation")
 			continue
 		}
 		d = pinned(d, "", nil)

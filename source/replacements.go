@@ -55,7 +55,8 @@ func (b *build) stageReplacements(f *folder, k *types.Kustomization) {
 				target.FieldPaths = []string{types.DefaultReplacementFieldPath}
 			}
 			for _, to := range target.FieldPaths {
-				b.copies = append(b.copies, fieldCopy{f.file, split(r.Source.FieldPath), split(to), target.Options != nil && target.Options.Delimiter != ""})
+				splices := target.Options != nil && target.Options.Delimiter != ""
+				b.copies = append(b.copies, fieldCopy{f.file, split(r.Source.FieldPath), split(to), splices})
 			}
 		}
 	}
@@ -73,7 +74,8 @@ func (b *build) checkCopies() {
 		}
 		for _, reader := range b.copies {
 			if overlap(writer.to, reader.from) {
-				b.problem(reader.file, 1, "a replacement reads %q, which a replacement also writes; have each read the original value", strings.Join(reader.from, "."))
+				b.problem(reader.file, 1, "a replacement reads %q, which a replacement also writes; have each read the original value",
+					strings.Join(reader.from, "."))
 				return
 			}
 		}

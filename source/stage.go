@@ -140,7 +140,8 @@ func (b *build) follow(f *folder, reference string) (actual string, isDir, ok bo
 	switch {
 	case remoteReference.MatchString(reference):
 		// It is not quoted, because a URL can hold a token.
-		b.problem(f.file, line, "remote references are not fetched, since a reviewed commit must say all that it does; copy the files into this repository")
+		b.problem(f.file, line, "remote references are not fetched, since a reviewed commit must say all that it does; "+
+			"copy the files into this repository")
 		return "", false, false
 	case path.IsAbs(reference) || reference == "":
 		b.problem(f.file, line, "%q must be a path relative to this folder", reference)

@@ -177,7 +177,8 @@ func (b *build) warnOfDroppedExclusions(n *yaml.Node, newestFirst []*origin) {
 		slices.Sort(dropped)
 		if len(dropped) > 0 {
 			b.warn(newestFirst[last].file, yamldoc.Get(newestFirst[last].node, at...).Line,
-				"policy %q: a patch replaces a list whole, so exclude.%s no longer has %q; repeat those here, or use a JSON patch to add or remove one entry",
+				"policy %q: a patch replaces a list whole, so exclude.%s no longer has %q; "+
+					"repeat those here, or use a JSON patch to add or remove one entry",
 				yamldoc.Scalar(n, "metadata", "name"), field, slices.Compact(dropped))
 		}
 	}

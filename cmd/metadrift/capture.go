@@ -34,7 +34,8 @@ func newCapture() *cobra.Command {
 				return err
 			}
 			if text == "" {
-				fmt.Fprintln(cmd.ErrOrStderr(), "warning: no object has such a key, leaving out those that Kubernetes sets itself; check --keys, -l and --manager")
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning: no object has such a key, leaving out those that Kubernetes sets itself; "+
+					"check --keys, -l and --manager")
 			}
 			_, err = io.WriteString(cmd.OutOrStdout(), text)
 			return err

@@ -11,7 +11,8 @@ func newDiff() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff [SOURCE]",
 		Short: "Show how live labels and annotations differ from the policies",
-		Long:  "Show how live labels and annotations differ from the policies. It needs only get and list.\n\nExits 1 if there is drift, and 2 if anything could not be read.",
+		Long: "Show how live labels and annotations differ from the policies. It needs only get and list.\n\n" +
+			"Exits 1 if there is drift, and 2 if anything could not be read.",
 		Example: `  metadrift diff ./policies
   metadrift diff https://git.example.com/platform/metadata.git --path clusters/prod -o json`,
 		Args: arguments(0, 1),

@@ -22,7 +22,8 @@ func (c *clusterFlags) add(cmd *cobra.Command) {
 	f := pflag.NewFlagSet("", pflag.ContinueOnError)
 	names := clientcmd.RecommendedConfigOverrideFlags("")
 	names.ClusterOverrideFlags.APIServer.ShortName = "s"
-	names.ContextOverrideFlags.Namespace.Description = "Keep to this namespace, and leave cluster-scoped kinds out (default: all namespaces)"
+	names.ContextOverrideFlags.Namespace.Description = "Keep to this namespace, " +
+		"and leave cluster-scoped kinds out (default: all namespaces)"
 	clientcmd.BindOverrideFlags(&c.Overrides, f, names)
 	f.StringVar(&c.Kubeconfig, "kubeconfig", "", "Path to the kubeconfig file")
 	f.Float32Var(&c.QPS, "qps", 0, "Most requests a second (default: leave it to the server's Priority and Fairness)")

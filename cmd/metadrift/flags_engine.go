@@ -38,18 +38,21 @@ func (e *engineFlags) add(cmd *cobra.Command) {
 func (e *engineFlags) addWriting(cmd *cobra.Command, dryRunHelp string) {
 	f, s := cmd.Flags(), &e.options.Settings
 	f.BoolVar(&s.DryRun, "dry-run", false, dryRunHelp)
-	addChoice(cmd, &s.Guard, "guard", "", "which writes are dry-run first, and blocked if anything else would change", "auto", "always", "off")
+	addChoice(cmd, &s.Guard, "guard", "",
+		"which writes are dry-run first, and blocked if anything else would change", "auto", "always", "off")
 	f.StringSliceVar(&s.AllowSideEffects, "allow-side-effect", nil, "`path` of a field that the guard lets change; may be repeated")
 	f.IntVar(&s.MaxRemovals, "max-removals", s.MaxRemovals, "past this many objects to remove keys from, remove nothing; -1 for no cap")
 	f.IntVar(&s.MaxChanges, "max-changes", s.MaxChanges, "past this many objects to change, write nothing; -1 for no cap")
 }
 
 func (e *engineFlags) addObjects(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&e.options.Dumps, "objects", nil, "read this `file` of kubectl get -o yaml or -o json instead of a cluster; - for stdin")
+	cmd.Flags().StringSliceVar(&e.options.Dumps, "objects", nil,
+		"read this `file` of kubectl get -o yaml or -o json instead of a cluster; - for stdin")
 }
 
 func (e *engineFlags) addFleet(cmd *cobra.Command) {
-	cmd.Flags().StringSliceVar(&e.options.Contexts, "contexts", nil, "work on these kubeconfig contexts at once; globs too; "+fleet.Placeholder+" in --path is each one's name")
+	cmd.Flags().StringSliceVar(&e.options.Contexts, "contexts", nil,
+		"work on these kubeconfig contexts at once; globs too; "+fleet.Placeholder+" in --path is each one's name")
 	complete(cmd, "contexts", e.cluster.completeContexts)
 }
 

@@ -44,7 +44,8 @@ func (s *sourceFlags) add(cmd *cobra.Command) {
 	g.StringVar(&git.GitHubAppKeyFile, "github-app-key-file", "", "PEM file with the App's private key")
 	g.StringVar(&git.GitHubAPIURL, "github-api-url", "", "where the App gets its token (default: from the repository's host)")
 	g.StringVar(&git.VerifyKeysFile, "verify-keys", "", "use only commits or tags signed by a PGP or SSH key in this file")
-	g.StringVar(&s.maxSize, "git-max-size", resource.NewQuantity(source.DefaultGitMaxBytes, resource.BinarySI).String(), "largest download to accept")
+	defaultSize := resource.NewQuantity(source.DefaultGitMaxBytes, resource.BinarySI).String()
+	g.StringVar(&s.maxSize, "git-max-size", defaultSize, "largest download to accept")
 	g.DurationVar(&git.Timeout, "git-timeout", source.DefaultGitTimeout, "longest that one fetch may take")
 	addSection(cmd, gitSection, g)
 }

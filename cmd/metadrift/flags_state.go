@@ -19,7 +19,8 @@ type stateFlags struct {
 func (s *stateFlags) add(cmd *cobra.Command) {
 	s.cluster.add(cmd)
 	cmd.Flags().StringVar(&s.manager, "field-manager", drift.DefaultManager, "the daemon's field manager")
-	cmd.Flags().StringVar(&s.namespace, "state-namespace", "", "where the daemon's state lives (default: the context's namespace, else wherever it is found)")
+	cmd.Flags().StringVar(&s.namespace, "state-namespace", "",
+		"where the daemon's state lives (default: the context's namespace, else wherever it is found)")
 }
 
 func (s *stateFlags) open(ctx context.Context) (*state.Store, error) {

@@ -28,7 +28,8 @@ func newInit() *cobra.Command {
 			for _, name := range names {
 				fmt.Fprintln(cmd.OutOrStdout(), filepath.Join(dir, name))
 			}
-			fmt.Fprintln(cmd.ErrOrStderr(), "\nIn that folder, edit base/nodes.yaml, then run:\n  metadrift test\n  metadrift diff clusters/prod")
+			fmt.Fprintln(cmd.ErrOrStderr(), "\nIn that folder, edit base/nodes.yaml, then run:\n  metadrift test\n"+
+				"  metadrift diff clusters/prod")
 			return nil
 		},
 	}

@@ -56,8 +56,11 @@ be set by a variable: --field-manager by METADRIFT_FIELD_MANAGER.`,
 	}
 	root.SetFlagErrorFunc(flagError)
 	root.SetUsageFunc(usage)
-	root.AddCommand(newValidate(), newRender(), newDiff(), newSync(), newPlan(), newTest(), newInit(), newExplain(), newDoctor(), newCapture(),
-		newRun(), newStatus(), newPause(), newResume(), newManifests(), newVersion())
+	root.AddCommand(
+		newValidate(), newRender(), newDiff(), newSync(), newPlan(), newTest(), newInit(),
+		newExplain(), newDoctor(), newCapture(),
+		newRun(), newStatus(), newPause(), newResume(), newManifests(), newVersion(),
+	)
 	asPlugin(root)
 	return root
 }

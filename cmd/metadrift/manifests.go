@@ -28,9 +28,10 @@ func newManifests() *cobra.Command {
 		Short: "Print the whole install, with RBAC derived from the policies",
 		Long: "Print the whole install, with RBAC derived from the policies. Flags of run are passed on to it.\n\n" +
 			"With -n it is a tenant's install, which runs in that namespace and can touch nothing outside it.",
-		Example: "  metadrift manifests https://git.example.com/platform/metadata.git --path clusters/prod --image example.com/metadrift:v1 | kubectl apply -f -",
-		Args:    arguments(0, 1),
-		RunE:    c.run,
+		Example: "  metadrift manifests https://git.example.com/platform/metadata.git --path clusters/prod " +
+			"--image example.com/metadrift:v1 | kubectl apply -f -",
+		Args: arguments(0, 1),
+		RunE: c.run,
 	}
 	c.add(cmd)
 	c.output.add(cmd, "yaml", "json")

@@ -26,9 +26,10 @@ func newPlan() *cobra.Command {
 		Short: "Show what merging a change of policies would do to the cluster",
 		Long: "Show what merging a change of policies would do to the cluster. It needs only get and list.\n\n" +
 			"Exits 1 if --fail-on matches, and 2 if anything could not be read.",
-		Example: "  metadrift plan clusters/prod --base main\n  metadrift plan clusters/prod --base origin/main --comment --fail-on remove,impact",
-		Args:    arguments(0, 1),
-		RunE:    c.run,
+		Example: "  metadrift plan clusters/prod --base main\n" +
+			"  metadrift plan clusters/prod --base origin/main --comment --fail-on remove,impact",
+		Args: arguments(0, 1),
+		RunE: c.run,
 	}
 	c.add(cmd)
 	c.addObjects(cmd)

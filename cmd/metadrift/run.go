@@ -28,7 +28,8 @@ func newRun() *cobra.Command {
 	d.add(cmd)
 	f := cmd.Flags()
 	f.BoolVar(&d.config.LeaderElect, "leader-elect", false, "repair only while holding a Lease, so that several replicas can run")
-	f.StringVar(&d.config.StateNamespace, "state-namespace", "", "where the state and the Lease live (default: its own namespace, else the context's)")
+	f.StringVar(&d.config.StateNamespace, "state-namespace", "",
+		"where the state and the Lease live (default: its own namespace, else the context's)")
 	f.StringVar(&d.config.Listen, "listen", "127.0.0.1:8080", "address for /metrics, /healthz and /readyz; empty for none")
 	return cmd
 }

@@ -24,7 +24,8 @@ func newStatus() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return state.Status{Namespace: store.Namespace, Name: store.Name, State: current}.Write(cmd.OutOrStdout(), output.format, time.Now())
+			status := state.Status{Namespace: store.Namespace, Name: store.Name, State: current}
+			return status.Write(cmd.OutOrStdout(), output.format, time.Now())
 		},
 	}
 	flags.add(cmd)

@@ -33,7 +33,8 @@ func newVersion() *cobra.Command {
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if output.format == "json" {
-				return report.WriteJSON(cmd.OutOrStdout(), map[string]string{"version": version(), "go": runtime.Version(), "platform": platform})
+				build := map[string]string{"version": version(), "go": runtime.Version(), "platform": platform}
+				return report.WriteJSON(cmd.OutOrStdout(), build)
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "metadrift %s (%s, %s)\n", version(), runtime.Version(), platform)
 			return err

@@ -44,7 +44,8 @@ func (b *bench) latency() {
 	defer d.Kill()
 	b.awaitSweeps(d, 1)
 	nodes := b.Client.CoreV1().Nodes()
-	events, err := nodes.Watch(b.ctx, metav1.ListOptions{LabelSelector: "role=worker", ResourceVersion: "0", TimeoutSeconds: new(int64(600))})
+	events, err := nodes.Watch(b.ctx,
+		metav1.ListOptions{LabelSelector: "role=worker", ResourceVersion: "0", TimeoutSeconds: new(int64(600))})
 	sandbox.Must(b.t, err)
 	defer events.Stop()
 	register := func(name string) float64 {

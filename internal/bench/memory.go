@@ -34,7 +34,8 @@ func (b *bench) memory() {
 	diff := func(namespace string) func() result {
 		return func() result { return b.process(b.program, "diff", b.policies(teamPolicy("a")), "-n", namespace) }
 	}
-	r := b.medians(diff("tenth"), diff("large"), func() result { return b.resident("large") }, func() result { return b.resident("heavy") }, func() result { return b.resident("tenth") })
+	resident := func(namespace string) func() result { return func() result { return b.resident(namespace) } }
+	r := b.medians(diff("tenth"), diff("large"), resident("large"), resident("heavy"), resident("tenth"))
 	row("a clean diff", b.objects, r[0])
 	row("a clean diff", 10*b.objects, r[1])
 	row("the daemon", b.objects, r[4])

@@ -43,7 +43,8 @@ func (b *bench) medians(cases ...func() result) []result {
 }
 
 func row(name string, objects int, r result) {
-	fmt.Printf("  %-34s %7d objects %8.3f s %8.0f a second %7.3f requests each", name, objects, r.seconds, float64(objects)/r.seconds, r.requests/float64(objects))
+	fmt.Printf("  %-34s %7d objects %8.3f s %8.0f a second %7.3f requests each",
+		name, objects, r.seconds, float64(objects)/r.seconds, r.requests/float64(objects))
 	if r.peakMiB > 0 {
 		fmt.Printf(" %5.0f MiB", r.peakMiB)
 	}

@@ -78,7 +78,8 @@ func (b *bench) webhook() {
 	b.fill("guarded", b.sample, metav1.ObjectMeta{})
 	b.fill("guarded-flux", b.sample, metav1.ObjectMeta{})
 	defer b.Webhook("ConfigMap", func(*unstructured.Unstructured) error { return nil })()
-	r := b.medians(func() result { return b.applyAll("guarded-flux", b.nextValue()) }, func() result { return b.sync("guarded", teamPolicy(b.nextValue())) })
+	r := b.medians(func() result { return b.applyAll("guarded-flux", b.nextValue()) },
+		func() result { return b.sync("guarded", teamPolicy(b.nextValue())) })
 	row("ApplyAll", b.sample, r[0])
 	row("metadrift sync, guarded", b.sample, r[1])
 	atLeast("times ApplyAll", r[0].seconds/r[1].seconds, 1)

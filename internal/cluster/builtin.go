@@ -10,8 +10,8 @@ import (
 
 // builtin has Kubernetes' own kinds by API version, each as Kind:shortname, with * if it is cluster-scoped.
 var builtin = map[string]string{
-	"v1": "ConfigMap:cm Endpoints:ep Event:ev LimitRange:limits *Namespace:ns *Node:no PersistentVolumeClaim:pvc *PersistentVolume:pv Pod:po " +
-		"PodTemplate ReplicationController:rc ResourceQuota:quota Secret ServiceAccount:sa Service:svc",
+	"v1": "ConfigMap:cm Endpoints:ep Event:ev LimitRange:limits *Namespace:ns *Node:no PersistentVolumeClaim:pvc *PersistentVolume:pv " +
+		"Pod:po PodTemplate ReplicationController:rc ResourceQuota:quota Secret ServiceAccount:sa Service:svc",
 	"admissionregistration.k8s.io/v1": "*MutatingWebhookConfiguration *ValidatingWebhookConfiguration",
 	"apiextensions.k8s.io/v1":         "*CustomResourceDefinition:crd",
 	"apiregistration.k8s.io/v1":       "*APIService",

@@ -115,7 +115,8 @@ func (c *Catalog) resolve(name string) Resolution {
 	}
 	for _, group := range []string{qualifier, versionedGroup} {
 		if err := c.down[group]; err != nil && qualified {
-			return Resolution{Err: fmt.Errorf("cannot find kind %q while its API is unavailable: %w; check kubectl get apiservices", name, err)}
+			return Resolution{Err: fmt.Errorf("cannot find kind %q while its API is unavailable: %w; check kubectl get apiservices",
+				name, err)}
 		}
 	}
 	if c.dump != "" {

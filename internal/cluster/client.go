@@ -112,7 +112,8 @@ func (c *Client) Get(ctx context.Context, q Query, name string) (o *policies.Obj
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	if name == "" || q.Kind.Namespaced && q.Namespace == "" || len(content.IsPathSegmentName(name))+len(content.IsPathSegmentName(q.namespace())) > 0 {
+	malformed := len(content.IsPathSegmentName(name))+len(content.IsPathSegmentName(q.namespace())) > 0
+	if name == "" || q.Kind.Namespaced && q.Namespace == "" || malformed {
 		return nil, nil // No object can have such a name.
 	}
 	err = retry(ctx, func(ctx context.Context) error {

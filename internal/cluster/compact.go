@@ -91,11 +91,13 @@ func (c *Compactor) shareMap(m map[string]string) map[string]string {
 // trimFields keeps an entry's labels and annotations, and of all else only one name, to show that there is more.
 func trimFields(fields *metav1.FieldsV1) *metav1.FieldsV1 {
 	var top, metadata map[string]json.RawMessage
-	if json.Unmarshal(fields.GetRawBytes(), &top) != nil || top["f:metadata"] != nil && json.Unmarshal(top["f:metadata"], &metadata) != nil {
+	if json.Unmarshal(fields.GetRawBytes(), &top) != nil ||
+		top["f:metadata"] != nil && json.Unmarshal(top["f:metadata"], &metadata) != nil {
 		return fields // Whoever reads it will report it.
 	}
 	keep := func(m map[string]json.RawMessage, wanted ...string) {
-		others := slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(name string) bool { return name == "." || slices.Contains(wanted, name) })
+		others := slices.Sorted(maps.Keys(m))
+		others = slices.DeleteFunc(others, func(name string) bool { return name == "." || slices.Contains(wanted, name) })
 		for _, name := range others {
 			delete(m, name)
 		}

@@ -137,7 +137,8 @@ func (d *Dump) Warnings() []string {
 	if d.owned {
 		return nil
 	}
-	return []string{d.name + " has no managedFields, so ownership is unknown: our own keys look like conflicts, and no orphan shows; make it with --show-managed-fields"}
+	return []string{d.name + " has no managedFields, so ownership is unknown: our own keys look like conflicts, and no orphan shows; " +
+		"make it with --show-managed-fields"}
 }
 
 // List calls visit with the objects.

@@ -16,7 +16,9 @@ import (
 var mask = sync.OnceValue(func() string { return strings.Repeat("*", apivalidation.TotalAnnotationSizeLimitB) })
 
 // secretCopies are where other tools keep a copy of a Secret's data.
-var secretCopies = []string{"kapp.k14s.io/original", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied", "openshift.io/token-secret.value"}
+var secretCopies = []string{
+	"kapp.k14s.io/original", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied", "openshift.io/token-secret.value",
+}
 
 // Masked reports whether a key's value is replaced as soon as it is read.
 func Masked(kind string, k policies.Key) bool {

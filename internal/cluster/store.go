@@ -105,7 +105,8 @@ func (s *store) put(o *policies.Object, mode putMode) (before *policies.Object, 
 // It does not go by generation alone, which misses edits of metadata.
 func alike(a, b *policies.Object) bool {
 	return a.UID == b.UID && a.Generation == b.Generation && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
-		a.DeletionTimestamp.Equal(b.DeletionTimestamp) && slices.Equal(a.Finalizers, b.Finalizers) && reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences) &&
+		a.DeletionTimestamp.Equal(b.DeletionTimestamp) && slices.Equal(a.Finalizers, b.Finalizers) &&
+		reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences) &&
 		slices.Equal(keyOwners(a), keyOwners(b)) && reflect.DeepEqual(a.Body, b.Body)
 }
 

@@ -96,8 +96,9 @@ func (w *Watch) settle() (first bool) {
 func (w *Watch) report(err error) {
 	before := w.setErr(err)
 	first := w.settle()
-	news := err != nil && (first || before == nil || apierrors.ReasonForError(before) != apierrors.ReasonForError(err)) || err == nil && before != nil && !first
-	if news && w.handler.Health != nil {
+	failed := err != nil && (first || before == nil || apierrors.ReasonForError(before) != apierrors.ReasonForError(err))
+	recovered := err == nil && before != nil && !first
+	if (failed || recovered) && w.handler.Health != nil {
 		w.handler.Health(w.query, err)
 	}
 }
@@ -116,7 +117,9 @@ func (w *Watch) follow(ctx context.Context) error {
 	if q.Whole {
 		start = w.client.dynamic.Resource(q.Kind.Resource).Namespace(q.namespace()).Watch
 	}
-	events, err := start(ctx, metav1.ListOptions{ResourceVersion: w.version, AllowWatchBookmarks: true, TimeoutSeconds: &seconds, FieldSelector: q.fieldSelector()})
+	events, err := start(ctx, metav1.ListOptions{
+		ResourceVersion: w.version, AllowWatchBookmarks: true, TimeoutSeconds: &seconds, FieldSelector: q.fieldSelector(),
+	})
 	if err != nil {
 		return w.explain(err)
 	}

@@ -72,7 +72,8 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer stopServing()
-	d.Log.Info("started", "source", d.Loader.String(), "fieldManager", d.Manager, "schedule", d.Schedule.Spec, "watch", d.Watch, "dryRun", d.DryRun)
+	d.Log.Info("started", "source", d.Loader.String(), "fieldManager", d.Manager,
+		"schedule", d.Schedule.Spec, "watch", d.Watch, "dryRun", d.DryRun)
 
 	ctx, cancel := context.WithCancel(ctx)
 	var background sync.WaitGroup

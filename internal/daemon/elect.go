@@ -62,14 +62,18 @@ func (d *daemon) newLease() (lease, error) {
 	host, _ := os.Hostname() // The random part is what makes the identity unique.
 	var trouble condition
 	return lease{
-		&resourcelock.LeaseLock{LeaseMeta: metav1.ObjectMeta{Namespace: d.StateNamespace, Name: state.InstallName(d.Manager)}, Client: client,
-			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]}},
+		&resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: d.StateNamespace, Name: state.InstallName(d.Manager)},
+			Client:     client,
+			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]},
+		},
 		func(err error) {
 			switch {
 			case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), errors.Is(err, context.Canceled):
 				return
 			case apierrors.IsForbidden(err):
-				err = fmt.Errorf("%w; add the rule %s", err, cluster.Rule(schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}, "get", "create", "update"))
+				leases := schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}
+				err = fmt.Errorf("%w; add the rule %s", err, cluster.Rule(leases, "get", "create", "update"))
 			}
 			trouble.set(d.Log, err, "the lease cannot be used", "the lease can be used again")
 		},

@@ -103,7 +103,8 @@ func (fs *fights) hold(_ reconcile.ObjectID, o *policies.Object, f drift.Finding
 	if others := slices.DeleteFunc(slices.Clone(f.Managers), func(m string) bool { return m == fs.manager }); len(others) > 0 {
 		rival = report.Owners(others)
 	}
-	return drift.Blocked, contested + ": " + rival + " keeps undoing this repair, so it is tried less and less often; make one side give way"
+	return drift.Blocked, contested + ": " + rival + " keeps undoing this repair, so it is tried less and less often; " +
+		"make one side give way"
 }
 
 func isContested(f drift.Finding) bool {

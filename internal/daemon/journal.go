@@ -41,7 +41,12 @@ func newJournal(l *leader) (*journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &journal{leader: l, said: cache.NewLRUExpireCache(10_000), broadcaster: record.NewBroadcaster(), eventRate: map[string]flowcontrol.PassiveRateLimiter{}}
+	j := &journal{
+		leader:      l,
+		said:        cache.NewLRUExpireCache(10_000),
+		broadcaster: record.NewBroadcaster(),
+		eventRate:   map[string]flowcontrol.PassiveRateLimiter{},
+	}
 	for _, kind := range []string{corev1.EventTypeNormal, corev1.EventTypeWarning} {
 		j.eventRate[kind] = flowcontrol.NewTokenBucketPassiveRateLimiter(eventsPerSecond, eventBurst)
 	}
@@ -117,9 +122,12 @@ func (j *journal) log(level slog.Level, message, revision string, f drift.Findin
 		}
 		return slog.String(name, fmt.Sprintf("%.*s", maxLoggedValue, *v))
 	}
-	attributes := []slog.Attr{slog.String("kind", f.Kind), slog.String("namespace", f.Namespace), slog.String("name", f.Name),
-		slog.String("field", string(f.Field)), slog.String("key", f.Key), slog.String("status", string(f.Status)), slog.String("action", string(f.Action)),
-		value("old", f.Have), value("new", f.Want), slog.String("policy", f.Policy), slog.String("revision", revision)}
+	attributes := []slog.Attr{
+		slog.String("kind", f.Kind), slog.String("namespace", f.Namespace), slog.String("name", f.Name),
+		slog.String("field", string(f.Field)), slog.String("key", f.Key),
+		slog.String("status", string(f.Status)), slog.String("action", string(f.Action)),
+		value("old", f.Have), value("new", f.Want), slog.String("policy", f.Policy), slog.String("revision", revision),
+	}
 	if f.Reason != "" {
 		attributes = append(attributes, slog.String("result", string(f.Result)), slog.String("reason", f.Reason))
 	}
@@ -129,6 +137,7 @@ func (j *journal) log(level slog.Level, message, revision string, f drift.Findin
 func (j *journal) event(o *policies.Object, kind, reason, message string) {
 	// Were Events themselves a target, each would beget the next.
 	if o.Kind != "Event" && j.eventRate[kind].TryAccept() {
-		j.recorder.Event(&corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}, kind, reason, message)
+		about := &corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}
+		j.recorder.Event(about, kind, reason, message)
 	}
 }

@@ -43,7 +43,8 @@ func (m *memory) run(ctx context.Context) {
 	changed := newSignal()
 	markKnown := sync.OnceFunc(func() { close(m.known) })
 	configMaps := cluster.Kind{Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Name: "ConfigMap", Namespaced: true}
-	watch := m.client.Watch(ctx, cluster.Query{Kind: configMaps, Namespace: m.store.Namespace, Name: m.store.Name, Whole: true}, cluster.Handler{
+	query := cluster.Query{Kind: configMaps, Namespace: m.store.Namespace, Name: m.store.Name, Whole: true}
+	watch := m.client.Watch(ctx, query, cluster.Handler{
 		Changed: func(cluster.Query, *policies.Object, *policies.Object) { changed.send() },
 		Health:  func(cluster.Query, error) { changed.send() },
 	})
@@ -97,7 +98,8 @@ func (m *memory) read(ctx context.Context) error {
 		m.metrics.paused.Set(number(next.Pauses.All))
 		m.metrics.pausedObjects.Set(float64(len(next.Pauses.Objects)))
 	}
-	if before.All && !next.Pauses.All || slices.ContainsFunc(before.Objects, func(o state.Object) bool { return !slices.Contains(next.Pauses.Objects, o) }) {
+	resumed := func(o state.Object) bool { return !slices.Contains(next.Pauses.Objects, o) }
+	if before.All && !next.Pauses.All || slices.ContainsFunc(before.Objects, resumed) {
 		m.resumed.send()
 	}
 	return nil
@@ -111,7 +113,8 @@ func (m *memory) current() state.State {
 
 // hold is the pauses, as the engine takes them.
 func (m *memory) hold(id reconcile.ObjectID, _ *policies.Object, _ drift.Finding) (drift.Result, string) {
-	if p := m.current().Pauses; p.All || slices.Contains(p.Objects, state.Object{Group: id.Kind.Group, Kind: id.Kind.Kind, Namespace: id.Namespace, Name: id.Name}) {
+	object := state.Object{Group: id.Kind.Group, Kind: id.Kind.Kind, Namespace: id.Namespace, Name: id.Name}
+	if p := m.current().Pauses; p.All || slices.Contains(p.Objects, object) {
 		return drift.Skipped, "paused"
 	}
 	return "", ""

@@ -40,9 +40,15 @@ func newMetrics() *metrics {
 	gauge := func(name, help string) prometheus.Gauge {
 		return factory.NewGauge(prometheus.GaugeOpts{Name: "metadrift_" + name, Help: help})
 	}
-	m.repairs = factory.NewCounterVec(prometheus.CounterOpts{Name: "metadrift_repairs_total", Help: "Keys whose repair was done, blocked or failed."}, []string{"policy", "result"})
-	m.latency = factory.NewHistogram(prometheus.HistogramOpts{Name: "metadrift_repair_latency_seconds", Help: "Time from a watch event to the end of its repair.",
-		Buckets: prometheus.ExponentialBuckets(0.002, 2, 14)})
+	m.repairs = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "metadrift_repairs_total",
+		Help: "Keys whose repair was done, blocked or failed.",
+	}, []string{"policy", "result"})
+	m.latency = factory.NewHistogram(prometheus.HistogramOpts{
+		Name:    "metadrift_repair_latency_seconds",
+		Help:    "Time from a watch event to the end of its repair.",
+		Buckets: prometheus.ExponentialBuckets(0.002, 2, 14),
+	})
 	m.lastSweep = gauge("last_sweep_timestamp_seconds", "When the last sweep ended.")
 	m.sweepSeconds = gauge("last_sweep_duration_seconds", "How long the last sweep took.")
 	m.sweepErrors = gauge("last_sweep_errors", "What the last sweep could not read or resolve.")

@@ -36,8 +36,14 @@ type repairs struct {
 }
 
 func newRepairs(l *leader) *repairs {
-	return &repairs{leader: l, counted: map[schema.GroupKind]string{}, waiting: map[reconcile.ObjectID]bool{}, since: map[reconcile.ObjectID]time.Time{},
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.ObjectID](200*time.Millisecond, time.Minute))}
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.ObjectID](200*time.Millisecond, time.Minute)
+	return &repairs{
+		leader:  l,
+		counted: map[schema.GroupKind]string{},
+		waiting: map[reconcile.ObjectID]bool{},
+		since:   map[reconcile.ObjectID]time.Time{},
+		queue:   workqueue.NewTypedRateLimitingQueue(backoff),
+	}
 }
 
 func (r *repairs) add(id reconcile.ObjectID) {

@@ -109,7 +109,8 @@ func (s *sweeps) sweep(ctx context.Context, why string) bool {
 	s.remember(ctx, sweep, r, &state.Sweep{Time: time.Now().UTC().Truncate(time.Second), Revision: r.Revision, Summary: r.Summary,
 		Remaining: remaining, Errors: report.NotNull(problems[:min(len(problems), errorsInStatus)])})
 	s.Log.Info("sweep finished", "trigger", why, "revision", r.Revision, "objects", r.Summary.Objects, "drifted", r.Summary.Drifted,
-		"written", r.Summary.Written, "remaining", remaining, "errors", len(r.Errors), "seconds", time.Since(started).Round(time.Millisecond).Seconds())
+		"written", r.Summary.Written, "remaining", remaining, "errors", len(r.Errors),
+		"seconds", time.Since(started).Round(time.Millisecond).Seconds())
 	if len(sweep.Scanned()) > 0 || len(b.Targets) == 0 {
 		s.served.Store(true)
 	}
@@ -129,6 +130,7 @@ func (s *sweeps) remember(ctx context.Context, sweep *reconcile.Sweep, r *report
 	}
 	s.memory.save(ctx, func(st *state.State) {
 		st.LastSweep = summary
-		st.Kinds = withWrittenKinds(slices.DeleteFunc(slices.Clone(st.Kinds), func(kind string) bool { return slices.Contains(clean, kind) }), s.binding.Load())
+		kept := slices.DeleteFunc(slices.Clone(st.Kinds), func(kind string) bool { return slices.Contains(clean, kind) })
+		st.Kinds = withWrittenKinds(kept, s.binding.Load())
 	})
 }

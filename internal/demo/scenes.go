@@ -82,10 +82,12 @@ func webhookRollout(c *scene) {
 	c.Webhook("MachineDeployment", func(u *unstructured.Unstructured) error {
 		return unstructured.SetNestedField(u.Object, "v"+strings.TrimPrefix(version(u), "v"), path...)
 	})
-	c.say("An old MachineDeployment lacks a label. On any update, a webhook turns its version\n1.21.1 into v1.21.1, which would replace every machine.")
+	c.say("An old MachineDeployment lacks a label. On any update, a webhook turns its version\n" +
+		"1.21.1 into v1.21.1, which would replace every machine.")
 	c.metadrift(1, "diff")
 	out := c.metadrift(1, "sync")
-	c.verify("the write was blocked, and the spec is as it was", strings.Contains(out, "blocked") && reflect.DeepEqual(c.specs(refs), before))
+	c.verify("the write was blocked, and the spec is as it was",
+		strings.Contains(out, "blocked") && reflect.DeepEqual(c.specs(refs), before))
 	c.Patch(deployment, "kubectl-label", "{labels: {"+capi+"cluster-name: prod}}")
 	c.verify("the plain patch that kubectl label sends does change it, to v1.21.1", version(c.Get(deployment)) == "v1.21.1")
 }
@@ -93,7 +95,8 @@ func webhookRollout(c *scene) {
 func templateLeak(c *scene) {
 	refs := c.create("template-leak")
 	before := c.specs(refs)
-	c.say("One policy gives each object a label of its own. A controller once let such labels\nleak into a shared template, and so started a rollout.")
+	c.say("One policy gives each object a label of its own. A controller once let such labels\n" +
+		"leak into a shared template, and so started a rollout.")
 	c.repair()
 	for _, color := range []string{"blue", "green"} {
 		c.verify(color+"-1 has only its own deployment's name", c.hasLabels("MachineSet/default/"+color+"-1",
@@ -112,7 +115,8 @@ func (c *scene) reregister() {
 func nodeReregistered(c *scene) {
 	c.create("node-reregistered")
 	before := c.Get("Node/worker-1").GetLabels()
-	c.say("A stopped VM's Node is deleted. It registers again without its role, and without\nthe label that the logging DaemonSet selects on.")
+	c.say("A stopped VM's Node is deleted. It registers again without its role, and without\n" +
+		"the label that the logging DaemonSet selects on.")
 	c.reregister()
 	c.repair()
 	c.verify("the Node has all its labels again", c.hasLabels("Node/worker-1", before))
@@ -127,7 +131,8 @@ func liveRepair(c *scene) {
 	sandbox.Must(c.t, err)
 	c.t.Cleanup(daemon.Kill)
 	sandbox.Eventually(c.t, "the daemon has swept", func() bool { return strings.Contains(daemon.Output(), "sweep finished") })
-	events, err := c.Client.CoreV1().Nodes().Watch(context.Background(), metav1.ListOptions{ResourceVersion: c.Get("Node/worker-1").GetResourceVersion(), TimeoutSeconds: new(int64(60))})
+	events, err := c.Client.CoreV1().Nodes().Watch(context.Background(),
+		metav1.ListOptions{ResourceVersion: c.Get("Node/worker-1").GetResourceVersion(), TimeoutSeconds: new(int64(60))})
 	sandbox.Must(c.t, err)
 	defer events.Stop()
 	c.reregister()
@@ -158,6 +163,7 @@ func pullRequest(c *scene) {
 	c.repo.Git("checkout", "main")
 	c.say(`A pull request adds "gpu-*" to a policy's names. What would merging it do?`)
 	out := c.metadrift(0, "plan", "--ref", "widen", "--base", "main")
-	c.verify("the reviewer sees that a DaemonSet would land on the GPU Nodes", strings.Contains(out, "DaemonSet default/fluentd starts matching 3 Nodes"))
+	c.verify("the reviewer sees that a DaemonSet would land on the GPU Nodes",
+		strings.Contains(out, "DaemonSet default/fluentd starts matching 3 Nodes"))
 	c.verify("nothing was written", len(c.Get("Node/gpu-1").GetLabels()) == 0)
 }

@@ -69,7 +69,8 @@ func (o Options) contexts() ([]string, error) {
 	if len(o.Contexts) == 0 {
 		return []string{""}, nil
 	}
-	if given := o.Access.Overrides; given.CurrentContext != "" || given.ClusterInfo.Server != "" || given.Context.Cluster != "" || len(o.Dumps) > 0 {
+	given := o.Access.Overrides
+	if given.CurrentContext != "" || given.ClusterInfo.Server != "" || given.Context.Cluster != "" || len(o.Dumps) > 0 {
 		return nil, errors.New("--contexts names the clusters; leave out --context, --cluster, --server and --objects")
 	}
 	known, err := o.Access.Contexts()

@@ -83,7 +83,8 @@ func actionsNumber() int64 {
 		PullRequest struct{ Number int64 } `json:"pull_request"`
 		Number      int64
 	}
-	if data, err := os.ReadFile(os.Getenv("GITHUB_EVENT_PATH")); err == nil && json.Unmarshal(data, &event) == nil && event.PullRequest.Number+event.Number > 0 {
+	data, err := os.ReadFile(os.Getenv("GITHUB_EVENT_PATH"))
+	if err == nil && json.Unmarshal(data, &event) == nil && event.PullRequest.Number+event.Number > 0 {
 		return cmp.Or(event.PullRequest.Number, event.Number)
 	}
 	if m := pullRef.FindStringSubmatch(os.Getenv("GITHUB_REF")); m != nil {

@@ -39,7 +39,8 @@ func (p PullRequest) Comment(ctx context.Context, key, body string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	if err := p.comment(ctx, fmt.Sprintf("<!-- metadrift:%.12x -->", sha256.Sum256([]byte(key))), body); err != nil {
-		return fmt.Errorf("commenting on %s #%d: %.500s; check that the token may write to pull requests", p.Repository, p.Number, strings.ReplaceAll(err.Error(), p.token, "***"))
+		return fmt.Errorf("commenting on %s #%d: %.500s; check that the token may write to pull requests",
+			p.Repository, p.Number, strings.ReplaceAll(err.Error(), p.token, "***"))
 	}
 	return nil
 }

@@ -19,7 +19,8 @@ func openGitea(ctx context.Context, p PullRequest, client *http.Client) (thread,
 	g := giteaThread{number: p.Number}
 	g.owner, g.repo, _ = strings.Cut(p.Repository, "/")
 	var err error
-	g.client, err = gitea.NewClient(p.URL, gitea.SetContext(ctx), gitea.SetHTTPClient(client), gitea.SetToken(p.token), gitea.SetGiteaVersion(""))
+	g.client, err = gitea.NewClient(p.URL, gitea.SetContext(ctx), gitea.SetHTTPClient(client),
+		gitea.SetToken(p.token), gitea.SetGiteaVersion(""))
 	return g, err
 }
 
@@ -32,7 +33,8 @@ func (g giteaThread) self(context.Context) (string, error) {
 }
 
 func (g giteaThread) page(_ context.Context, number int) (comments []comment, next int, err error) {
-	list, response, err := g.client.ListIssueComments(g.owner, g.repo, g.number, gitea.ListIssueCommentOptions{ListOptions: gitea.ListOptions{Page: number, PageSize: 50}})
+	options := gitea.ListIssueCommentOptions{ListOptions: gitea.ListOptions{Page: number, PageSize: 50}}
+	list, response, err := g.client.ListIssueComments(g.owner, g.repo, g.number, options)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -18,7 +18,8 @@ func openGitHub(_ context.Context, p PullRequest, client *http.Client) (thread, 
 	g := gitHub{number: int(p.Number)}
 	g.owner, g.repo, _ = strings.Cut(p.Repository, "/")
 	var err error
-	g.client, err = github.NewClient(github.WithHTTPClient(client), github.WithAuthToken(p.token), github.WithURLs(new(strings.TrimSuffix(p.URL, "/")+"/"), nil))
+	g.client, err = github.NewClient(github.WithHTTPClient(client), github.WithAuthToken(p.token),
+		github.WithURLs(new(strings.TrimSuffix(p.URL, "/")+"/"), nil))
 	return g, err
 }
 
@@ -31,7 +32,8 @@ func (g gitHub) self(ctx context.Context) (string, error) {
 }
 
 func (g gitHub) page(ctx context.Context, number int) (comments []comment, next int, err error) {
-	list, response, err := g.client.Issues.ListComments(ctx, g.owner, g.repo, g.number, &github.IssueListCommentsOptions{ListOptions: github.ListOptions{Page: number, PerPage: 100}})
+	options := &github.IssueListCommentsOptions{ListOptions: github.ListOptions{Page: number, PerPage: 100}}
+	list, response, err := g.client.Issues.ListComments(ctx, g.owner, g.repo, g.number, options)
 	if err != nil {
 		return nil, 0, err
 	}

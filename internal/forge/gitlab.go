@@ -39,11 +39,13 @@ func (g gitLab) page(ctx context.Context, number int) (comments []comment, next 
 }
 
 func (g gitLab) create(ctx context.Context, body string) error {
-	_, _, err := g.client.Notes.CreateMergeRequestNote(g.project, g.number, &gitlab.CreateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
+	_, _, err := g.client.Notes.CreateMergeRequestNote(g.project, g.number,
+		&gitlab.CreateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
 	return err
 }
 
 func (g gitLab) edit(ctx context.Context, id int64, body string) error {
-	_, _, err := g.client.Notes.UpdateMergeRequestNote(g.project, g.number, id, &gitlab.UpdateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
+	_, _, err := g.client.Notes.UpdateMergeRequestNote(g.project, g.number, id,
+		&gitlab.UpdateMergeRequestNoteOptions{Body: &body}, gitlab.WithContext(ctx))
 	return err
 }

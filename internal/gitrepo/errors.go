@@ -30,7 +30,8 @@ func explainRemote(err error) error {
 	case errors.As(err, &status):
 		return fmt.Errorf("the server answered %s", status.Response.Status)
 	case errors.As(err, &x509.UnknownAuthorityError{}):
-		return errors.New("the server's certificate is signed by an unknown authority; pass that authority's certificate with --git-ca-file")
+		return errors.New("the server's certificate is signed by an unknown authority; " +
+			"pass that authority's certificate with --git-ca-file")
 	case strings.Contains(message, "tls: certificate required"), strings.Contains(message, "tls: bad certificate"):
 		return errors.New("the server wants a client certificate that it trusts; pass --git-cert-file and --git-key-file")
 	case errors.As(err, &network):

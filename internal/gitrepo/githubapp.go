@@ -51,11 +51,14 @@ func (r *Repo) installationToken(ctx context.Context, base http.RoundTripper, se
 func (r *Repo) requestToken(ctx context.Context, base http.RoundTripper, pem []byte, secrets *secrets) (appToken, error) {
 	key, err := jwt.ParseRSAPrivateKeyFromPEM(pem)
 	if err != nil {
-		return appToken{}, fmt.Errorf("--github-app-key-file: %s is not an RSA key in PEM; use the file that GitHub generated", r.opts.GitHubAppKeyFile)
+		return appToken{}, fmt.Errorf("--github-app-key-file: %s is not an RSA key in PEM; use the file that GitHub generated",
+			r.opts.GitHubAppKeyFile)
 	}
 	// GitHub allows ten minutes, and advises a minute's slack for clock drift.
 	signed, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
-		Issuer: r.opts.GitHubAppID, IssuedAt: jwt.NewNumericDate(time.Now().Add(-time.Minute)), ExpiresAt: jwt.NewNumericDate(time.Now().Add(8 * time.Minute)),
+		Issuer:    r.opts.GitHubAppID,
+		IssuedAt:  jwt.NewNumericDate(time.Now().Add(-time.Minute)),
+		ExpiresAt: jwt.NewNumericDate(time.Now().Add(8 * time.Minute)),
 	}).SignedString(key)
 	if err != nil {
 		return appToken{}, err
@@ -66,15 +69,19 @@ func (r *Repo) requestToken(ctx context.Context, base http.RoundTripper, pem []b
 	if err != nil {
 		return appToken{}, errors.New("--github-api-url is malformed; write it as https://host/api/v3")
 	}
-	request.Header = http.Header{"Authorization": {"Bearer " + signed}, "Accept": {"application/vnd.github+json"}, "Content-Type": {"application/json"}}
+	request.Header.Set("Authorization", "Bearer "+signed)
+	request.Header.Set("Accept", "application/vnd.github+json")
+	request.Header.Set("Content-Type", "application/json")
 	response, err := base.RoundTrip(request)
 	if err != nil {
 		return appToken{}, fmt.Errorf("asking GitHub for the App's token: %w", explainRemote(err))
 	}
 	defer response.Body.Close()
 	token := appToken{key: pem}
-	if response.StatusCode != http.StatusCreated || json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&token) != nil || token.Token == "" {
-		return appToken{}, fmt.Errorf("GitHub gave the App no token (%s); check its id, installation id and key, and that it may read contents", response.Status)
+	err = json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&token)
+	if response.StatusCode != http.StatusCreated || err != nil || token.Token == "" {
+		return appToken{}, fmt.Errorf("GitHub gave the App no token (%s); "+
+			"check its id, installation id and key, and that it may read contents", response.Status)
 	}
 	return token, nil
 }

@@ -42,7 +42,8 @@ func (r *Repo) connectHTTP(ctx context.Context, secrets *secrets) (connection, e
 }
 
 func (r *Repo) httpTransport(secrets *secrets) (*http.Transport, error) {
-	t := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
+	t := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true,
+		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
 	if proxy, err := r.proxyURL(); err != nil {
 		return nil, err
 	} else if proxy != nil {
@@ -108,7 +109,8 @@ func (a *authorizer) RoundTrip(request *http.Request) (*http.Response, error) {
 	if a.origin.scheme == "https" && request.URL.Scheme != "https" {
 		return nil, errors.New("the server redirects to plain HTTP; give the URL that it should be reached at")
 	}
-	if a.authorization != "" && strings.EqualFold(hostPort(request.URL.Host, request.URL.Scheme), hostPort(a.origin.host, a.origin.scheme)) {
+	sameHost := strings.EqualFold(hostPort(request.URL.Host, request.URL.Scheme), hostPort(a.origin.host, a.origin.scheme))
+	if a.authorization != "" && sameHost {
 		request = request.Clone(request.Context())
 		request.Header.Set("Authorization", a.authorization)
 	}

@@ -56,9 +56,11 @@ func parseLocation(raw string) (location, error) {
 	u, err := url.Parse(raw)
 	switch {
 	case err != nil || u.Hostname() == "" || strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@"):
-		return location{}, errors.New("the Git URL is malformed; write it as " + scheme + "://host/path, percent-encode any @ in the path, and put a password in --git-password-file")
+		return location{}, errors.New("the Git URL is malformed; write it as " + scheme + "://host/path, " +
+			"percent-encode any @ in the path, and put a password in --git-password-file")
 	case u.RawQuery != "" || u.Fragment != "":
-		return location{}, errors.New("the Git URL has a ? or # part; use --ref for the branch, --path for the folder and --git-token-file for a token")
+		return location{}, errors.New("the Git URL has a ? or # part; " +
+			"use --ref for the branch, --path for the folder and --git-token-file for a token")
 	}
 	l := location{scheme: scheme, user: u.User.Username(), host: u.Host, path: u.Path}
 	l.password, _ = u.User.Password()
@@ -79,6 +81,7 @@ func (r *Repo) checkOptions() error {
 			methods++
 		}
 	}
+	inTheClear := r.scheme == "http" && (methods > 0 || r.user != "") || app && strings.HasPrefix(strings.ToLower(o.GitHubAPIURL), "http:")
 	switch {
 	case methods > 1:
 		return errors.New("several Git credentials are given; keep one of the password or token, the bearer token and the GitHub App")
@@ -90,7 +93,7 @@ func (r *Repo) checkOptions() error {
 		return errors.New("an SSH URL takes a key, not a token or password; use --git-ssh-key-file, or an https:// URL")
 	case r.scheme != "ssh" && o.SSHKeyFile != "":
 		return errors.New("--git-ssh-key-file needs an SSH URL, such as git@host:org/repo.git")
-	case !o.AllowPlainHTTP && (r.scheme == "http" && (methods > 0 || r.user != "") || app && strings.HasPrefix(strings.ToLower(o.GitHubAPIURL), "http:")):
+	case inTheClear && !o.AllowPlainHTTP:
 		return errors.New("refusing to send credentials over plain HTTP; use https://, or pass --git-allow-plain-http")
 	}
 	_, err := r.proxyURL()

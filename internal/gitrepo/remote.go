@@ -68,7 +68,8 @@ func (r *remote) fetch(t target) (objects, error) {
 	} else if request.Capabilities.Supports(capability.Sideband) {
 		data = sideband.NewDemuxer(sideband.Sideband, response)
 	}
-	tooLarge := fmt.Errorf("the download is larger than %d MiB; keep policies in a smaller repository, or raise --git-max-size", r.maxBytes>>20)
+	tooLarge := fmt.Errorf("the download is larger than %d MiB; keep policies in a smaller repository, or raise --git-max-size",
+		r.maxBytes>>20)
 	return savePack(r.ctx, &limited{data, r.maxBytes, tooLarge})
 }
 
@@ -114,4 +115,5 @@ func (l *limited) Read(p []byte) (int, error) {
 	return n, err
 }
 
-var errListingTooLarge = fmt.Errorf("the ref listing is larger than %d MiB; delete old refs, or keep policies in a smaller repository", maxListingBytes>>20)
+var errListingTooLarge = fmt.Errorf("the ref listing is larger than %d MiB; delete old refs, or keep policies in a smaller repository",
+	maxListingBytes>>20)

@@ -145,9 +145,11 @@ func explainHandshake(err error, address string) error {
 	host, port, _ := net.SplitHostPort(address) // hostPort made it.
 	switch {
 	case knownhosts.IsHostUnknown(err):
-		return fmt.Errorf("the host is not in known_hosts; run ssh-keyscan -p %s %s, check the fingerprint, and pass the result with --git-known-hosts-file", port, host)
+		return fmt.Errorf("the host is not in known_hosts; "+
+			"run ssh-keyscan -p %s %s, check the fingerprint, and pass the result with --git-known-hosts-file", port, host)
 	case knownhosts.IsHostKeyChanged(err), strings.Contains(err.Error(), "no common algorithm for host key"):
-		return errors.New("the host's key is not the one in known_hosts; confirm the new key with whoever runs the server before you update the file")
+		return errors.New("the host's key is not the one in known_hosts; " +
+			"confirm the new key with whoever runs the server before you update the file")
 	case strings.Contains(err.Error(), "unable to authenticate"):
 		return errors.New("the server does not accept the SSH key; add its public half to the repository as a deploy key")
 	}

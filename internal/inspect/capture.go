@@ -84,8 +84,8 @@ func (c Capture) values(o *policies.Object) (string, error) {
 	var b strings.Builder
 	var field policies.Field
 	for _, k := range keysOf(o) {
-		if !names.Match(k.Name, c.Keys...) || cluster.Masked(o.Kind, k) || k == policies.Ignore || setBySystem(o, k, owned[k]) ||
-			len(c.Managers) > 0 && !slices.ContainsFunc(owned[k], func(owner Owner) bool { return names.Match(owner.Manager, c.Managers...) }) {
+		chosen := names.Match(k.Name, c.Keys...) && (len(c.Managers) == 0 || slices.ContainsFunc(owned[k], c.namesManager))
+		if !chosen || cluster.Masked(o.Kind, k) || k == policies.Ignore || setBySystem(o, k, owned[k]) {
 			continue
 		}
 		if k.Field != field {
@@ -96,6 +96,8 @@ func (c Capture) values(o *policies.Object) (string, error) {
 	}
 	return b.String(), err
 }
+
+func (c Capture) namesManager(owner Owner) bool { return names.Match(owner.Manager, c.Managers...) }
 
 var (
 	globSpecial = regexp.MustCompile(`[*?\[\\]`)
@@ -116,8 +118,9 @@ func (c Capture) document(key captured, namespaces []string, names string) strin
 	if key.kind.Namespaced {
 		target = "    namespaces:\n" + globList(namespaces)
 	}
-	text := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata:\n  name: captured-%s-%.6x\nspec:\n  target:\n    kinds: [%s]\n%s    names:\n%s%s",
-		policies.APIVersion, policies.Kind, strings.ToLower(key.kind.Name), sha256.Sum256([]byte(key.kind.String()+key.values+target)), key.kind, target, names, key.values)
+	name := fmt.Sprintf("captured-%s-%.6x", strings.ToLower(key.kind.Name), sha256.Sum256([]byte(key.kind.String()+key.values+target)))
+	text := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata:\n  name: %s\n", policies.APIVersion, policies.Kind, name) +
+		fmt.Sprintf("spec:\n  target:\n    kinds: [%s]\n%s    names:\n%s%s", key.kind, target, names, key.values)
 	if c.Adopt {
 		text += "  adopt: true\n"
 	}

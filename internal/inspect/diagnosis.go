@@ -70,7 +70,8 @@ func (d *Diagnosis) WriteText(w io.Writer, style report.Style) error {
 		if len(r.Keys) > 0 {
 			message += ": " + hint.List(r.Keys, "and")
 		}
-		e := entry{r.Context, r.Kind, fmt.Sprintf("  %s %s\n      next: %s\n", style.Paint(report.Red, "!"), report.Line(message), report.Line(r.Fix)), ""}
+		text := fmt.Sprintf("  %s %s\n      next: %s\n", style.Paint(report.Red, "!"), report.Line(message), report.Line(r.Fix))
+		e := entry{context: r.Context, kind: r.Kind, text: text}
 		name := report.ObjectName(r.Namespace, r.Name)
 		if !style.Fold {
 			e.object = name

@@ -115,8 +115,9 @@ func (d *doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err
 		}
 		if len(unowned) > 0 {
 			risks = append(risks, Risk{Check: "wipe", Manager: entry.Manager, Field: field, Keys: unowned,
-				Message: fmt.Sprintf("%s claims the %s, and its next apply without them deletes these, which nobody owns", entry.Manager, field),
-				Fix:     fmt.Sprintf("give one an owner: metadrift capture %s --keys GLOBS --adopt, then sync the result", kind)})
+				Message: fmt.Sprintf("%s claims the %s, and its next apply without them deletes these, which nobody owns",
+					entry.Manager, field),
+				Fix: fmt.Sprintf("give one an owner: metadrift capture %s --keys GLOBS --adopt, then sync the result", kind)})
 		}
 	}
 	return risks, nil
@@ -124,12 +125,18 @@ func (d *doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err
 
 func (d *doctor) removedVersions(ctx context.Context, kind cluster.Kind, o *policies.Object) (risks []Risk) {
 	for i, entry := range o.ManagedFields {
-		if d.catalog.Serves(entry.APIVersion, kind.Name) || d.versions.Get(kind, func() func(string) bool { return d.defined(ctx, kind) })(entry.APIVersion) {
+		if d.catalog.Serves(entry.APIVersion, kind.Name) {
+			continue
+		}
+		isDefined := d.versions.Get(kind, func() func(string) bool { return d.defined(ctx, kind) })
+		if isDefined(entry.APIVersion) {
 			continue
 		}
 		risks = append(risks, Risk{Check: "removed-version", Manager: entry.Manager,
-			Message: fmt.Sprintf("the managedFields entry of %s names %s, which is gone; every apply fails, and any other write may erase all ownership", entry.Manager, entry.APIVersion),
-			Fix: fmt.Sprintf(`kubectl patch it with --type=json -p '[{"op":"replace","path":"/metadata/managedFields/%d/apiVersion","value":"%s"}]', with all such entries in one patch`,
+			Message: fmt.Sprintf("the managedFields entry of %s names %s, which is gone; "+
+				"every apply fails, and any other write may erase all ownership", entry.Manager, entry.APIVersion),
+			Fix: fmt.Sprintf(`kubectl patch it with --type=json -p `+
+				`'[{"op":"replace","path":"/metadata/managedFields/%d/apiVersion","value":"%s"}]', with all such entries in one patch`,
 				i, kind.APIVersion())})
 	}
 	return risks
@@ -169,7 +176,8 @@ func oversized(o *policies.Object) []Risk {
 		fix = "switch to kubectl apply --server-side, and delete that annotation"
 	}
 	return []Risk{{Check: "size", Field: policies.Annotations, Keys: []string{largest}, Fix: fix,
-		Message: fmt.Sprintf("the annotations take %d%% of their limit, past which every write that adds to them fails; the largest is", 100*total/apivalidation.TotalAnnotationSizeLimitB)}}
+		Message: fmt.Sprintf("the annotations take %d%% of their limit, past which every write that adds to them fails; the largest is",
+			100*total/apivalidation.TotalAnnotationSizeLimitB)}}
 }
 
 // uncovered registers the Node anew, in thought, and sees what the policies leave out.
@@ -202,6 +210,7 @@ func (d *doctor) uncovered(ctx context.Context, kind cluster.Kind, o *policies.O
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	return []Risk{{Check: "uncovered", Field: policies.Labels, Keys: keys, Message: "if the Node registered again, no policy would restore these labels",
-		Fix: "metadrift capture nodes --keys GLOBS, then commit the result"}}, nil
+	return []Risk{{Check: "uncovered", Field: policies.Labels, Keys: keys,
+		Message: "if the Node registered again, no policy would restore these labels",
+		Fix:     "metadrift capture nodes --keys GLOBS, then commit the result"}}, nil
 }

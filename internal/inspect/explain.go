@@ -94,7 +94,8 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 }
 
 func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
-	e := Explanation{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Keys: []ExplainedKey{}, Unmatched: map[string]string{}}
+	e := Explanation{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name}
+	e.Keys, e.Unmatched = []ExplainedKey{}, map[string]string{}
 	owned, err := owners(o)
 	var wants map[policies.Key]policies.Want
 	if d.Intent != nil {
@@ -174,8 +175,14 @@ func (m Owner) String() string {
 }
 
 func (p *Opinion) String() string {
-	text := fmt.Sprintf("policy %s (%s, %s) %s", p.Name, p.Position, p.Mode, map[policies.Goal]string{policies.Present: "wants " + report.Value(p.Want),
-		policies.Absent: "removes it", policies.Required: "requires it", policies.Ambiguous: "is tied with another", policies.Unknown: "cannot be evaluated"}[p.Goal])
+	goals := map[policies.Goal]string{
+		policies.Present:   "wants " + report.Value(p.Want),
+		policies.Absent:    "removes it",
+		policies.Required:  "requires it",
+		policies.Ambiguous: "is tied with another",
+		policies.Unknown:   "cannot be evaluated",
+	}
+	text := fmt.Sprintf("policy %s (%s, %s) %s", p.Name, p.Position, p.Mode, goals[p.Goal])
 	if len(p.Overruled) > 0 {
 		text += ", and wins over " + hint.List(p.Overruled, "and")
 	}

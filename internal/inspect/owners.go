@@ -46,7 +46,8 @@ func keysOf(o *policies.Object) (keys []policies.Key) {
 }
 
 var (
-	systemKeys = []string{"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/os", "beta.kubernetes.io/arch",
+	systemKeys = []string{"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch",
+		"beta.kubernetes.io/os", "beta.kubernetes.io/arch",
 		"kubernetes.io/metadata.name", "volumes.kubernetes.io/controller-managed-attach-detach", "node.alpha.kubernetes.io/ttl",
 		"deployment.kubernetes.io/*", "deprecated.daemonset.template.generation", "batch.kubernetes.io/*", "controller-uid", "job-name",
 		"pod-template-hash", "controller-revision-hash"}

@@ -155,7 +155,8 @@ func (in *installer) embedPolicies() error {
 		return errors.New("the policies are too large for a ConfigMap; push them to Git, and give its URL as the source")
 	}
 	in.Policies = string(rendered)
-	in.warn("the source is local, so the policies are copied into a ConfigMap; give a Git URL as the source to have merges take effect by themselves")
+	in.warn("the source is local, so the policies are copied into a ConfigMap; " +
+		"give a Git URL as the source to have merges take effect by themselves")
 	return err
 }
 
@@ -171,5 +172,6 @@ func cronSchedule(spec string) (string, error) {
 	case every%time.Hour == 0 && 24*time.Hour%every == 0:
 		return fmt.Sprintf("0 */%d * * *", every/time.Hour), nil
 	}
-	return "", fmt.Errorf(`--schedule %q does not divide an hour or a day, so a CronJob cannot keep it; write cron fields such as "*/10 * * * *"`, spec)
+	return "", fmt.Errorf(`--schedule %q does not divide an hour or a day, so a CronJob cannot keep it; `+
+		`write cron fields such as "*/10 * * * *"`, spec)
 }

@@ -30,8 +30,10 @@ func Match[G ~string](name string, globs ...G) bool {
 // common node provisioners pass to the kubelet.
 var registrationLabels = []string{
 	"kubernetes.io/hostname", "kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/*", "topology.kubernetes.io/*",
-	"failure-domain.beta.kubernetes.io/*", "node.kubernetes.io/*", "*.node.kubernetes.io/*", "kubelet.kubernetes.io/*", "*.kubelet.kubernetes.io/*",
-	"eks.amazonaws.com/*", "alpha.eksctl.io/*", "cloud.google.com/*", "kubernetes.azure.com/*", "agentpool", "karpenter.sh/*", "kops.k8s.io/*",
+	"failure-domain.beta.kubernetes.io/*", "node.kubernetes.io/*", "*.node.kubernetes.io/*",
+	"kubelet.kubernetes.io/*", "*.kubelet.kubernetes.io/*",
+	"eks.amazonaws.com/*", "alpha.eksctl.io/*", "cloud.google.com/*", "kubernetes.azure.com/*",
+	"agentpool", "karpenter.sh/*", "kops.k8s.io/*",
 }
 
 // SetAtRegistration reports whether a Node that registers anew is known to come with this label.

@@ -28,7 +28,10 @@ func loadBase(ctx context.Context, origin reconcile.Origin, ref string) (baseRev
 		return baseRevision{}, err
 	}
 	revision, err := loader.Load(ctx)
-	base := baseRevision{Revision: &reconcile.Revision{ID: ref, Set: &policies.Set{}}, unusable: "the base has no policies yet, so every policy counts as added"}
+	base := baseRevision{
+		Revision: &reconcile.Revision{ID: ref, Set: &policies.Set{}},
+		unusable: "the base has no policies yet, so every policy counts as added",
+	}
 	var invalid *reconcile.InvalidError
 	switch {
 	case errors.As(err, &invalid):
@@ -36,7 +39,8 @@ func loadBase(ctx context.Context, origin reconcile.Origin, ref string) (baseRev
 		base.unusable = "the base is itself invalid, so every policy counts as added: " + invalid.Problems[0].String()
 	case errors.Is(err, source.ErrPathNotFound):
 	case err != nil:
-		return base, fmt.Errorf("--base: %w. If this is a shallow checkout, fetch the base: set fetch-depth: 0 or GIT_DEPTH: 0, or run git fetch origin BRANCH:BRANCH", err)
+		return base, fmt.Errorf("--base: %w. If this is a shallow checkout, fetch the base: set fetch-depth: 0 or GIT_DEPTH: 0, "+
+			"or run git fetch origin BRANCH:BRANCH", err)
 	case len(revision.Set.Policies()) > 0:
 		return baseRevision{Revision: revision}, nil
 	}

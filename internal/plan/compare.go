@@ -115,14 +115,17 @@ func compare(ctx context.Context, in input) *Plan {
 // transition is an object without and with the change. Drift that is repaired anyway is in both.
 type transition struct{ before, after *policies.Object }
 
+type transitions map[reconcile.ObjectID]transition
+
 // sameOutcome leaves the policy out, so that renaming one changes nothing.
 func sameOutcome(f, g drift.Finding) bool {
-	return f.ID() == g.ID() && f.Status == g.Status && f.Action == g.Action && f.Result == g.Result && (f.Want == nil) == (g.Want == nil) && (f.Want == nil || *f.Want == *g.Want)
+	sameValue := (f.Want == nil) == (g.Want == nil) && (f.Want == nil || *f.Want == *g.Want)
+	return f.ID() == g.ID() && f.Status == g.Status && f.Action == g.Action && f.Result == g.Result && sameValue
 }
 
 // keepDifferences replaces the findings with those that the base does not have, and returns the objects that they would change.
-func (p *Plan) keepDifferences(base, head *side) map[reconcile.ObjectID]transition {
-	changed := map[reconcile.ObjectID]transition{}
+func (p *Plan) keepDifferences(base, head *side) transitions {
+	changed := transitions{}
 	p.Findings, p.Summary.Drifted = nil, 0
 	for id, now := range head.verdicts {
 		was := base.verdicts[id].Findings
@@ -154,7 +157,7 @@ func count(b bool) int {
 	return 0
 }
 
-func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *reconcile.Binding, changed map[reconcile.ObjectID]transition) {
+func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *reconcile.Binding, changed transitions) {
 	if mutators.Unknown != nil {
 		p.Unchecked = append(p.Unchecked, fmt.Sprintf("mutating webhooks: %v", mutators.Unknown))
 		return
@@ -171,7 +174,7 @@ func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *reconcile.Binding, cha
 }
 
 // dryRun gives the differing findings the server's and the guard's verdicts.
-func (p *Plan) dryRun(ctx context.Context, engine reconcile.Engine, b *reconcile.Binding, mutators cluster.Mutators, changed map[reconcile.ObjectID]transition) {
+func (p *Plan) dryRun(ctx context.Context, engine reconcile.Engine, b *reconcile.Binding, mutators cluster.Mutators, changed transitions) {
 	engine.Seen = nil
 	engine.MaxChanges = reconcile.NoCap
 	engine.MaxRemovals = reconcile.NoCap
@@ -184,7 +187,8 @@ func (p *Plan) dryRun(ctx context.Context, engine reconcile.Engine, b *reconcile
 	}
 	verdicts := engine.Sync(ctx, b).Findings
 	for i, f := range p.Findings {
-		if at, found := slices.BinarySearchFunc(verdicts, f, func(a, b report.Finding) int { return a.Compare(b.Finding) }); found && f.Result == drift.Planned {
+		at, found := slices.BinarySearchFunc(verdicts, f, func(a, b report.Finding) int { return a.Compare(b.Finding) })
+		if found && f.Result == drift.Planned {
 			p.Findings[i].Result = verdicts[at].Result
 			p.Findings[i].Reason = verdicts[at].Reason
 		}

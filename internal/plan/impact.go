@@ -37,7 +37,7 @@ func ImpactKinds(changed schema.GroupKind) []string {
 	return slices.Sorted(maps.Keys(selectors[changed.Kind]))
 }
 
-func (p *Plan) findImpacts(ctx context.Context, reader reconcile.Reader, in input, changed map[reconcile.ObjectID]transition) {
+func (p *Plan) findImpacts(ctx context.Context, reader reconcile.Reader, in input, changed transitions) {
 	relabelled := map[schema.GroupKind][]transition{}
 	for id, t := range changed {
 		if !maps.Equal(t.before.Labels, t.after.Labels) {
@@ -45,36 +45,42 @@ func (p *Plan) findImpacts(ctx context.Context, reader reconcile.Reader, in inpu
 		}
 	}
 	inNamespace := p.namespaceLabels(ctx, reader, in.Catalog, changed)
-	for kind, transitions := range relabelled {
+	for kind, objects := range relabelled {
 		for _, name := range ImpactKinds(kind) {
-			r := in.Catalog.Resolve(name)
-			err := r.Err
-			if err == nil {
-				var failed error
-				err = reader.List(ctx, cluster.Query{Kind: r.Kind, Namespace: in.scope.Namespace, Whole: true}, func(page []*policies.Object) {
-					for _, o := range page {
-						matchers, err := selectors[kind.Kind][name](o, inNamespace)
-						failed = cmp.Or(failed, err)
-						for _, m := range matchers {
-							p.addImpacts(Impact{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, ObjectKind: kind.Kind}, m, transitions)
-						}
-					}
-				})
-				err = cmp.Or(err, failed)
-			}
+			err := eachWhole(ctx, reader, in, name, func(o *policies.Object) error {
+				matchers, err := selectors[kind.Kind][name](o, inNamespace)
+				for _, m := range matchers {
+					p.addImpacts(Impact{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, ObjectKind: kind.Kind}, m, objects)
+				}
+				return err
+			})
 			if err != nil {
 				p.Unchecked = append(p.Unchecked, fmt.Sprintf("%s: %v", name, err))
 			}
 		}
 	}
 	p.podSecurity(relabelled[schema.GroupKind{Kind: "Namespace"}])
-	slices.SortFunc(p.Impacts, func(a, b Impact) int {
-		return slices.Compare([]string{a.Kind, a.Namespace, a.Name, a.Via, a.Effect, a.ObjectKind}, []string{b.Kind, b.Namespace, b.Name, b.Via, b.Effect, b.ObjectKind})
+	order := func(i Impact) []string { return []string{i.Kind, i.Namespace, i.Name, i.Via, i.Effect, i.ObjectKind} }
+	slices.SortFunc(p.Impacts, func(a, b Impact) int { return slices.Compare(order(a), order(b)) })
+}
+
+// eachWhole visits every object of a kind, and returns the first error.
+func eachWhole(ctx context.Context, reader reconcile.Reader, in input, kind string, visit func(*policies.Object) error) error {
+	r := in.Catalog.Resolve(kind)
+	if r.Err != nil {
+		return r.Err
+	}
+	var failed error
+	err := reader.List(ctx, cluster.Query{Kind: r.Kind, Namespace: in.scope.Namespace, Whole: true}, func(page []*policies.Object) {
+		for _, o := range page {
+			failed = cmp.Or(failed, visit(o))
+		}
 	})
+	return cmp.Or(err, failed)
 }
 
 // namespaceLabels gives a Namespace's labels as they will be.
-func (p *Plan) namespaceLabels(ctx context.Context, reader reconcile.Reader, catalog *cluster.Catalog, changed map[reconcile.ObjectID]transition) labelsOf {
+func (p *Plan) namespaceLabels(ctx context.Context, reader reconcile.Reader, catalog *cluster.Catalog, changed transitions) labelsOf {
 	return func(name string) map[string]string {
 		r := catalog.Resolve("Namespace")
 		if t, ok := changed[reconcile.ObjectID{Kind: r.ID(), Name: name}]; ok {
@@ -94,9 +100,9 @@ func (p *Plan) namespaceLabels(ctx context.Context, reader reconcile.Reader, cat
 
 var errNoNamespace = errors.New("the Namespace was not found")
 
-func (p *Plan) addImpacts(impact Impact, m matcher, transitions []transition) {
+func (p *Plan) addImpacts(impact Impact, m matcher, relabelled []transition) {
 	objects := map[string][]string{}
-	for _, t := range transitions {
+	for _, t := range relabelled {
 		if before, after := m.matches(t.before), m.matches(t.after); before != after {
 			effect := "stops"
 			if after {

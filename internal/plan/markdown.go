@@ -23,7 +23,8 @@ var inert = strings.NewReplacer("`", `\x60`, "<", `\x3c`, "@", `\x40`)
 // markdown returns the plan as a comment. All text from the cluster and the policies is inside code fences.
 func (p *Plan) markdown() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "### metadrift plan for `%.100s`\n\n**%s**\n\n", inert.Replace(report.Line(p.cluster)), strings.Join(p.totals(), "**\n\n**"))
+	fmt.Fprintf(&b, "### metadrift plan for `%.100s`\n\n**%s**\n\n",
+		inert.Replace(report.Line(p.cluster)), strings.Join(p.totals(), "**\n\n**"))
 	var problems []string
 	for prefix, list := range map[string][]string{"error: ": p.ErrorLines(), "warning: ": p.Warnings} {
 		for _, text := range list {

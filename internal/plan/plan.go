@@ -58,9 +58,9 @@ func from(r *report.Report) *Plan {
 	return &Plan{Report: r, Policies: []PolicyChange{}, Impacts: []Impact{}, Unchecked: []string{}, Caps: []string{}, Webhooks: []string{}}
 }
 
-// add takes in one cluster's plan. The context is "" if there is no other.
-func (p *Plan) add(context string, other *Plan) {
-	p.Report.Add(context, other.Report)
+// merge takes in one cluster's plan. The context is "" if there is no other.
+func (p *Plan) merge(context string, other *Plan) {
+	p.Add(context, other.Report)
 	p.Base = cmp.Or(p.Base, other.Base)
 	p.ExistingDrift += other.ExistingDrift
 	p.NoLongerDrifted += other.NoLongerDrifted

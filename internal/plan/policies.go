@@ -62,7 +62,10 @@ func policyChanges(baseSet, headSet *policies.Set, base, head *side) ([]PolicyCh
 		if c := changes[name]; c.Change != "unchanged" || len(c.Entering)+len(c.Leaving) > 0 {
 			slices.Sort(c.Entering)
 			slices.Sort(c.Leaving)
-			out = append(out, PolicyChange{"", c.Name, c.Change, report.NotNull(c.Entering), report.NotNull(c.Leaving), report.NotNull(c.DroppedExclusions)})
+			c.Entering = report.NotNull(c.Entering)
+			c.Leaving = report.NotNull(c.Leaving)
+			c.DroppedExclusions = report.NotNull(c.DroppedExclusions)
+			out = append(out, *c)
 		}
 	}
 	return out, nil

@@ -30,13 +30,16 @@ func (p *Plan) sections(style report.Style) sections {
 			items []string
 		}{{"entering", c.Entering}, {"leaving", c.Leaving}, {"no longer excluded", c.DroppedExclusions}} {
 			if len(list.items) > 0 {
-				policies = append(policies, report.Line(fmt.Sprintf("      %s (%d): %s", list.what, len(list.items), report.Some(list.items, 3))))
+				line := fmt.Sprintf("      %s (%d): %s", list.what, len(list.items), report.Some(list.items, 3))
+				policies = append(policies, report.Line(line))
 			}
 		}
 	}
 	for _, i := range p.Impacts {
-		impacts = append(impacts, report.Line(fmt.Sprintf("  %s %s %s %s matching %s, by %s: %s", map[string]string{"starts": "+", "stops": "-"}[i.Effect],
-			report.InContext(i.Context, i.Kind), report.ObjectName(i.Namespace, i.Name), i.Effect, hint.Count(len(i.Objects), i.ObjectKind), i.Via, report.Some(i.Objects, 3))))
+		sign := map[string]string{"starts": "+", "stops": "-"}[i.Effect]
+		who := report.InContext(i.Context, i.Kind) + " " + report.ObjectName(i.Namespace, i.Name)
+		impacts = append(impacts, report.Line(fmt.Sprintf("  %s %s %s matching %s, by %s: %s",
+			sign, who, i.Effect, hint.Count(len(i.Objects), i.ObjectKind), i.Via, report.Some(i.Objects, 3))))
 	}
 	note := func(prefix string, list ...string) {
 		for _, text := range list {
@@ -45,7 +48,8 @@ func (p *Plan) sections(style report.Style) sections {
 	}
 	note("a cap would stop it: ", p.Caps...)
 	if len(p.Webhooks) > 0 {
-		note("a mutating webhook or admission policy covers ", hint.List(p.Webhooks, "and")+"; --dry-run shows whether the guard would block")
+		note("a mutating webhook or admission policy covers ",
+			hint.List(p.Webhooks, "and")+"; --dry-run shows whether the guard would block")
 	}
 	note("unchecked: ", p.Unchecked...)
 	if len(p.Findings) > 0 {
@@ -61,6 +65,12 @@ func (p *Plan) sections(style report.Style) sections {
 	}
 }
 
+var (
+	pastTense = map[drift.Action]string{drift.Set: "set", drift.Remove: "removed", drift.Adopt: "adopted", drift.Release: "released"}
+	// outcomes are in the order that the totals give them.
+	outcomes = []string{"set", "changed", "removed", "adopted", "released", "orphaned", "blocked", "failed", "reported", "skipped"}
+)
+
 // totals holds only our own words and numbers.
 func (p *Plan) totals() []string {
 	objects := map[[4]string]bool{}
@@ -74,20 +84,21 @@ func (p *Plan) totals() []string {
 		case f.Action == drift.Set && f.Have != nil:
 			what = "changed"
 		default:
-			what = map[drift.Action]string{drift.Set: "set", drift.Remove: "removed", drift.Adopt: "adopted", drift.Release: "released"}[f.Action]
+			what = pastTense[f.Action]
 		}
 		objects[[4]string{f.Context, f.Kind, f.Namespace, f.Name}] = true
 		keys[what]++
 	}
 	var parts []string
-	for _, what := range []string{"set", "changed", "removed", "adopted", "released", "orphaned", "blocked", "failed", "reported", "skipped"} {
+	for _, what := range outcomes {
 		if keys[what] > 0 {
 			parts = append(parts, hint.Count(keys[what], "key")+" "+what)
 		}
 	}
 	first := "Merging changes no label or annotation."
 	if len(parts) > 0 {
-		first = fmt.Sprintf("Merging affects %d of %s: %s; %s.", len(objects), hint.Count(p.Summary.Objects, "object"), strings.Join(parts, ", "), hint.Count(len(p.Impacts), "impact"))
+		first = fmt.Sprintf("Merging affects %d of %s: %s; %s.", len(objects),
+			hint.Count(p.Summary.Objects, "object"), strings.Join(parts, ", "), hint.Count(len(p.Impacts), "impact"))
 	}
 	if len(p.Errors) > 0 {
 		if len(parts) == 0 {

@@ -43,7 +43,7 @@ func (r Review) Run(ctx context.Context, members []*fleet.Member) (*Plan, error)
 			plans[i].cluster = name
 			errs = append(errs, r.PullRequest.Comment(ctx, key, plans[i].markdown()))
 		}
-		all.add(m.Name, plans[i])
+		all.merge(m.Name, plans[i])
 	}
 	all.cluster = strings.Join(names, ", ")
 	return all, errors.Join(errs...)

@@ -28,8 +28,15 @@ type (
 // selectors has, for each core kind that is selected by label, the kinds that select it.
 var selectors = map[string]map[string]extractor{
 	"Pod": {
-		"Service": mapSelector, "ReplicationController": mapSelector, "NetworkPolicy.networking.k8s.io": networkPolicyPods, "PodDisruptionBudget.policy": labelSelector,
-		"Deployment.apps": labelSelector, "ReplicaSet.apps": labelSelector, "StatefulSet.apps": labelSelector, "DaemonSet.apps": labelSelector, "Job.batch": labelSelector,
+		"Service":                         mapSelector,
+		"ReplicationController":           mapSelector,
+		"NetworkPolicy.networking.k8s.io": networkPolicyPods,
+		"PodDisruptionBudget.policy":      labelSelector,
+		"Deployment.apps":                 labelSelector,
+		"ReplicaSet.apps":                 labelSelector,
+		"StatefulSet.apps":                labelSelector,
+		"DaemonSet.apps":                  labelSelector,
+		"Job.batch":                       labelSelector,
 	},
 	"Node": {
 		"Deployment.apps": placement, "ReplicaSet.apps": placement, "StatefulSet.apps": placement, "DaemonSet.apps": placement,
@@ -80,6 +87,8 @@ var labelSelector = typed(func(o *policies.Object, body withSpec[withSelector[*m
 	return []matcher{podsBeside(o, "selector", body.Spec.Selector)}
 })
 
+type networkPolicy = withSpec[networkingv1.NetworkPolicySpec]
+
 func peers(spec networkingv1.NetworkPolicySpec) map[string]networkingv1.NetworkPolicyPeer {
 	all := map[string]networkingv1.NetworkPolicyPeer{}
 	for i, rule := range spec.Ingress {
@@ -95,7 +104,7 @@ func peers(spec networkingv1.NetworkPolicySpec) map[string]networkingv1.NetworkP
 	return all
 }
 
-var networkPolicyPods = typed(func(o *policies.Object, body withSpec[networkingv1.NetworkPolicySpec], namespace labelsOf) []matcher {
+var networkPolicyPods = typed(func(o *policies.Object, body networkPolicy, namespace labelsOf) []matcher {
 	matchers := []matcher{podsBeside(o, "podSelector", &body.Spec.PodSelector)}
 	for path, peer := range peers(body.Spec) {
 		m := podsBeside(o, path+".podSelector", peer.PodSelector)
@@ -112,7 +121,7 @@ func byLabels(via string, s *metav1.LabelSelector) matcher {
 	return matcher{via, func(o *policies.Object) bool { return matches(o.Labels) }}
 }
 
-var networkPolicyNamespaces = typed(func(_ *policies.Object, body withSpec[networkingv1.NetworkPolicySpec], _ labelsOf) (matchers []matcher) {
+var networkPolicyNamespaces = typed(func(_ *policies.Object, body networkPolicy, _ labelsOf) (matchers []matcher) {
 	for path, peer := range peers(body.Spec) {
 		matchers = append(matchers, byLabels(path+".namespaceSelector", peer.NamespaceSelector))
 	}

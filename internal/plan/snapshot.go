@@ -73,7 +73,8 @@ const wholeFlag = "--allow-whole"
 
 func (r restricted) check(q cluster.Query) error {
 	if q.Whole && !r.allowed[q.Kind.ID()] {
-		return fmt.Errorf("the change reads more of %s than its metadata, which the base does not; review the expression, then pass %s %s", q.Kind, wholeFlag, q.Kind)
+		return fmt.Errorf("the change reads more of %s than its metadata, which the base does not; "+
+			"review the expression, then pass %s %s", q.Kind, wholeFlag, q.Kind)
 	}
 	return nil
 }

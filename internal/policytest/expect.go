@@ -50,7 +50,8 @@ func (t *test) compare(actual map[string]expectation) (diff []string) {
 	for _, want := range t.Spec.Expect {
 		got, ok := actual[want.Object]
 		if !ok || want.checksNothing() {
-			diff = append(diff, fmt.Sprintf("%q: name one of %q, and give its labels, annotations or findings", want.Object, slices.Sorted(maps.Keys(actual))))
+			diff = append(diff, fmt.Sprintf("%q: name one of %q, and give its labels, annotations or findings",
+				want.Object, slices.Sorted(maps.Keys(actual))))
 			continue
 		}
 		wanted, happened := want.lines(), got.only(want).lines()

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,12 +22,14 @@ const testKind = policies.Kind + "Test"
 
 // document is the file format. A string takes a scalar as it was typed.
 type document struct {
-	APIVersion string `yaml:"apiVersion"`
-	Kind       string `yaml:"kind"`
-	Metadata   struct {
-		Name string `yaml:"name"`
-	} `yaml:"metadata"`
-	Spec spec `yaml:"spec"`
+	APIVersion string   `yaml:"apiVersion"`
+	Kind       string   `yaml:"kind"`
+	Metadata   metadata `yaml:"metadata"`
+	Spec       spec     `yaml:"spec"`
+}
+
+type metadata struct {
+	Name string `yaml:"name"`
 }
 
 type spec struct {
@@ -83,16 +84,15 @@ func find(path string) (files []*file, err error) {
 	return files, err
 }
 
-var unknownField = regexp.MustCompile(`field (\S+) not found in type .*`)
-
 func readFile(name string) (*file, error) {
 	data, err := os.ReadFile(name)
 	if err != nil || !bytes.Contains(bytes.ReplaceAll(data, []byte{0}, nil), []byte(testKind)) {
 		return nil, err
 	}
 	// This holds the file to the limits, and words its syntax errors.
-	if _, err := new(yamldoc.Parser).Parse(data); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	_, err = new(yamldoc.Parser).Parse(data)
+	if fault := (*yamldoc.Error)(nil); errors.As(err, &fault) {
+		return nil, fmt.Errorf("%s:%d: %s", name, fault.Line, fault.Message)
 	}
 	if data, err = yamldoc.Text(data); err != nil {
 		return nil, err
@@ -113,11 +113,12 @@ func readFile(name string) (*file, error) {
 		switch {
 		case yamldoc.Scalar(t.node.Content[0], "kind") != testKind:
 		case errors.As(err, &fields):
-			return nil, fmt.Errorf("%s: %s", name, unknownField.ReplaceAllString(fields.Errors[0], `unknown field "$1"; see the format in docs/review.md`))
+			return nil, explain(name, fields)
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", name, err)
 		case t.APIVersion != policies.APIVersion || len(t.Spec.Objects) == 0:
-			return nil, fmt.Errorf("%s:%d: a test needs apiVersion: %s, and objects under spec", name, t.node.Content[0].Line, policies.APIVersion)
+			return nil, fmt.Errorf("%s:%d: a test needs apiVersion: %s, and objects under spec",
+				name, t.node.Content[0].Line, policies.APIVersion)
 		default:
 			f.tests = append(f.tests, t)
 		}

@@ -88,7 +88,8 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 	}
 	var mu sync.Mutex
 	actual := map[string]expectation{}
-	engine := reconcile.Engine{Settings: reconcile.Defaults(), Reader: dump, Seen: func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+	engine := reconcile.Engine{Settings: reconcile.Defaults(), Reader: dump}
+	engine.Seen = func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
 		after, findings := v.Change.After(), []string{}
 		for _, f := range v.Findings {
 			findings = append(findings, fmt.Sprintf("%s is %s", report.Key(f.Field, f.Key), f.Status))
@@ -97,7 +98,7 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 		defer mu.Unlock()
 		name := path.Join(o.Kind, o.Namespace, o.Name)
 		actual[name] = expectation{name, &after.Labels, &after.Annotations, &findings}
-	}}
+	}
 	engine.Prune = t.Spec.Prune
 	engine.Manager = cmp.Or(t.Spec.FieldManager, engine.Manager)
 	binding := reconcile.Bind(revision, dump.Catalog(), scope)

@@ -57,7 +57,8 @@ type group struct {
 
 // Bind groups a revision's policies by kind. A kind that cannot be used fails only its own policies.
 func Bind(revision *Revision, catalog *cluster.Catalog, scope Scope) *Binding {
-	b := &Binding{Revision: revision, Catalog: catalog, Scope: scope, Related: map[cluster.Kind]bool{}, byID: map[schema.GroupKind]*Target{}}
+	b := &Binding{Revision: revision, Catalog: catalog, Scope: scope}
+	b.Related, b.byID = map[cluster.Kind]bool{}, map[schema.GroupKind]*Target{}
 	for _, w := range revision.Warnings {
 		b.Warnings = append(b.Warnings, w.String())
 	}
@@ -88,7 +89,8 @@ func Bind(revision *Revision, catalog *cluster.Catalog, scope Scope) *Binding {
 			groups[r.ID()] = &group{Resolution: r}
 		}
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(groups), func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) }) {
+	byName := func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) }
+	for _, id := range slices.SortedFunc(maps.Keys(groups), byName) {
 		b.addTarget(groups[id], slices.Compact(unplaced))
 	}
 	for _, t := range b.Targets {

@@ -45,7 +45,13 @@ type Settings struct {
 
 // Defaults returns the settings that apply when no flag is given.
 func Defaults() Settings {
-	return Settings{Options: apply.Options{Manager: drift.DefaultManager}, Guard: GuardAuto, MaxRemovals: 100, MaxChanges: NoCap, Concurrency: 32}
+	return Settings{
+		Options:     apply.Options{Manager: drift.DefaultManager},
+		Guard:       GuardAuto,
+		MaxRemovals: 100,
+		MaxChanges:  NoCap,
+		Concurrency: 32,
+	}
 }
 
 // Engine compares and repairs. Only Settings and Reader are needed to compare.
@@ -89,7 +95,7 @@ func (e *Engine) Decide(ctx context.Context, b *Binding, t *Target, o *policies.
 
 // RepairOne decides about one object and writes it, with no caps. If patient, it leaves the object alone
 // while a related one should be repaired first. Unless settled, it did so, or a related object could not be read.
-func (e *Engine) RepairOne(ctx context.Context, b *Binding, t *Target, o *policies.Object, patient bool) (findings []drift.Finding, settled bool) {
+func (e *Engine) RepairOne(ctx context.Context, b *Binding, t *Target, o *policies.Object, patient bool) (_ []drift.Finding, settled bool) {
 	view := e.newView(b, e.Hold)
 	if !patient {
 		view.depth = 0

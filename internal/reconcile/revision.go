@@ -89,7 +89,8 @@ func (l *Loader) Load(ctx context.Context) (*Revision, error) {
 	case err != nil:
 		return nil, err
 	case l.origin.Prune && read.SingleFile:
-		return nil, errors.New("--prune refuses a single file, since the keys of every policy outside it would be orphans; give the folder that holds all your policies")
+		return nil, errors.New("--prune refuses a single file, since the keys of every policy outside it would be orphans; " +
+			"give the folder that holds all your policies")
 	case l.last != nil && l.last.ID == read.ID:
 		return l.last, nil
 	}

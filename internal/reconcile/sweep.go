@@ -34,7 +34,8 @@ func (s *Sweep) Cap(ctx context.Context) Caps {
 		}
 	}
 	if e.MaxRemovals != NoCap && removing > e.MaxRemovals {
-		caps.Removals = fmt.Sprintf("the sweep would remove keys from %s, past the cap of %d; if that is right, pass --max-removals %d", hint.Count(removing, "object"), e.MaxRemovals, removing)
+		caps.Removals = fmt.Sprintf("the sweep would remove keys from %s, past the cap of %d; if that is right, pass --max-removals %d",
+			hint.Count(removing, "object"), e.MaxRemovals, removing)
 		s.view.setHold(s.view.hold.Or(HoldRemovals(caps.Removals)))
 		each(s.items, e.Concurrency, func(it *item) {
 			if it.removes() || len(it.awaits) > 0 {
@@ -43,7 +44,8 @@ func (s *Sweep) Cap(ctx context.Context) Caps {
 		})
 	}
 	if pending := s.pending(); e.MaxChanges != NoCap && len(pending) > e.MaxChanges {
-		caps.Changes = fmt.Sprintf("the sweep would change %s, past the cap of %d; if that is right, pass --max-changes %d", hint.Count(len(pending), "object"), e.MaxChanges, len(pending))
+		caps.Changes = fmt.Sprintf("the sweep would change %s, past the cap of %d; if that is right, pass --max-changes %d",
+			hint.Count(len(pending), "object"), e.MaxChanges, len(pending))
 		for _, it := range pending {
 			it.settle(drift.Blocked, caps.Changes)
 		}

@@ -127,7 +127,9 @@ func (r *resolver) Get(ctx context.Context, ref policies.Ref) (*policies.Object,
 		now.Annotations = written.Annotations
 		return &now, nil
 	}
-	change := r.projections.Get(projectionKey{id, r.depth}, func() drift.Change { return r.decide(ctx, t, got.object, r.depth-1, nil).Change })
+	change := r.projections.Get(projectionKey{id, r.depth}, func() drift.Change {
+		return r.decide(ctx, t, got.object, r.depth-1, nil).Change
+	})
 	if !change.Empty() && id != r.self && !slices.Contains(r.awaits, id) {
 		r.awaits = append(r.awaits, id)
 	}

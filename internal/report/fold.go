@@ -47,8 +47,10 @@ func signature(findings []Finding) string {
 		return "=" + *v
 	}
 	for _, f := range findings {
-		fmt.Fprintf(&b, "%q%q", []string{f.Context, f.APIVersion, f.Kind, string(f.Field), f.Key, string(f.Status), show(f.Have), show(f.Want),
-			f.Policy, string(f.Action), string(f.Result), f.Reason}, f.Managers)
+		fmt.Fprintf(&b, "%q%q", []string{
+			f.Context, f.APIVersion, f.Kind, string(f.Field), f.Key, show(f.Have), show(f.Want),
+			string(f.Status), f.Policy, string(f.Action), string(f.Result), f.Reason,
+		}, f.Managers)
 	}
 	return b.String()
 }

@@ -31,10 +31,11 @@ var pageTemplate = template.Must(template.New("").Funcs(template.FuncMap{
 func (r *Report) WriteHTML(w io.Writer, page Page) error {
 	rows := make([][7]string, len(r.Findings))
 	for i, f := range r.Findings {
-		rows[i] = [7]string{Title(f.Context, f.Kind, []string{ObjectName(f.Namespace, f.Name)}), sign(f.Finding), change(f.Finding), string(f.Status), "", f.Policy, why(f.Finding)}
+		object, owners := Title(f.Context, f.Kind, []string{ObjectName(f.Namespace, f.Name)}), ""
 		if f.Have != nil {
-			rows[i][4] = Owners(f.Managers)
+			owners = Owners(f.Managers)
 		}
+		rows[i] = [7]string{object, sign(f.Finding), change(f.Finding), string(f.Status), owners, f.Policy, why(f.Finding)}
 	}
 	page.Sections = append([]Section{{"Errors", r.ErrorLines()}, {"Warnings", r.Warnings}}, page.Sections...)
 	return pageTemplate.Execute(w, struct {

@@ -115,7 +115,8 @@ func (r *Report) Incomplete() bool {
 
 // NeedsAttention reports whether a sync has left this key for a person to sort out.
 func NeedsAttention(f drift.Finding) bool {
-	return f.Result == drift.Blocked || f.Result == drift.Reported && slices.Contains([]drift.Status{drift.Conflict, drift.Ambiguous, drift.Unknown}, f.Status)
+	unresolved := f.Status == drift.Conflict || f.Status == drift.Ambiguous || f.Status == drift.Unknown
+	return f.Result == drift.Blocked || f.Result == drift.Reported && unresolved
 }
 
 // WriteJSON prints one document.

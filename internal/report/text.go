@@ -62,7 +62,8 @@ func writeFindings(b *bytes.Buffer, findings []Finding, style Style) {
 
 // Totals is the closing line. wrote says that the command is one that writes.
 func (r *Report) Totals(wrote bool) string {
-	parts := []string{hint.Count(r.Summary.Objects, "object") + " checked", fmt.Sprint(r.Summary.Matched, " matched"), fmt.Sprint(r.Summary.Drifted, " drifted")}
+	parts := []string{hint.Count(r.Summary.Objects, "object") + " checked",
+		fmt.Sprint(r.Summary.Matched, " matched"), fmt.Sprint(r.Summary.Drifted, " drifted")}
 	if wrote {
 		parts = append(parts, fmt.Sprint(r.Summary.Written, " written"))
 	}

@@ -59,5 +59,6 @@ func annotation(level string, p policies.Problem) string {
 	if p.Policy != "" {
 		message = fmt.Sprintf("policy %q: %s", p.Policy, message)
 	}
-	return fmt.Sprintf("::%s file=%s,line=%d::%s\n", level, escapeProperty.Replace(Line(filepath.ToSlash(p.File))), max(p.Line, 1), escapeMessage.Replace(Line(message)))
+	file := escapeProperty.Replace(Line(filepath.ToSlash(p.File)))
+	return fmt.Sprintf("::%s file=%s,line=%d::%s\n", level, file, max(p.Line, 1), escapeMessage.Replace(Line(message)))
 }

@@ -16,7 +16,8 @@ import (
 // As returns the credentials of a ServiceAccount.
 func (h Hands) As(namespace, account string) *rest.Config {
 	h.t.Helper()
-	token, err := h.Client.CoreV1().ServiceAccounts(namespace).CreateToken(context.Background(), account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	accounts := h.Client.CoreV1().ServiceAccounts(namespace)
+	token, err := accounts.CreateToken(context.Background(), account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	Must(h.t, err)
 	config := rest.CopyConfig(h.Config)
 	config.BearerToken = token.Status.Token
@@ -39,12 +40,15 @@ func (h Hands) Account(namespace, rules string) *rest.Config {
 {apiVersion: rbac.authorization.k8s.io/v1, kind: %[2]s, metadata: {name: %[1]s, namespace: %[3]q}, rules: %[5]s}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: %[2]sBinding, metadata: {name: %[1]s, namespace: %[3]q},
- roleRef: {apiGroup: rbac.authorization.k8s.io, kind: %[2]s, name: %[1]s}, subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %[4]s}]}`,
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: %[2]s, name: %[1]s},
+ subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %[4]s}]}`,
 		name, role, namespace, home, rules))
 	var parsed []rbacv1.PolicyRule
 	Must(h.t, yaml.Unmarshal([]byte(rules), &parsed))
 	for _, r := range parsed[:min(len(parsed), 1)] {
-		h.AwaitAccess(home, name, authorizationv1.ResourceAttributes{Namespace: namespace, Verb: r.Verbs[0], Group: r.APIGroups[0], Resource: r.Resources[0]}, true)
+		access := authorizationv1.ResourceAttributes{Namespace: namespace, Verb: r.Verbs[0],
+			Group: r.APIGroups[0], Resource: r.Resources[0]}
+		h.AwaitAccess(home, name, access, true)
 	}
 	return h.As(home, name)
 }
@@ -54,7 +58,9 @@ func (h Hands) AwaitAccess(namespace, account string, access authorizationv1.Res
 	h.t.Helper()
 	Eventually(h.t, "RBAC takes effect", func() bool {
 		review, err := h.Client.AuthorizationV1().SubjectAccessReviews().Create(context.Background(), &authorizationv1.SubjectAccessReview{
-			Spec: authorizationv1.SubjectAccessReviewSpec{User: "system:serviceaccount:" + namespace + ":" + account, ResourceAttributes: &access},
+			Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: "system:serviceaccount:" + namespace + ":" + account, ResourceAttributes: &access,
+			},
 		}, metav1.CreateOptions{})
 		return err == nil && review.Status.Allowed == allowed
 	})

@@ -53,7 +53,8 @@ func Assets(ctx context.Context, log io.Writer) (string, error) {
 }
 
 func conda(ctx context.Context, log io.Writer, dir string, packages ...string) error {
-	return run(ctx, log, "", "micromamba", append([]string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}, packages...)...)
+	args := []string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}
+	return run(ctx, log, "", "micromamba", append(args, packages...)...)
 }
 
 // Tool returns the path of a program: from PATH, or else from conda-forge, into the cache.
@@ -114,7 +115,8 @@ func build(ctx context.Context, log io.Writer, bin string) error {
 	if err := run(ctx, log, module, "go", "build", "-o", filepath.Join(bin, "etcd"), "go.etcd.io/etcd/server/v3"); err != nil {
 		return err
 	}
-	return run(ctx, log, module, "go", "build", "-ldflags", ldflags, "-o", filepath.Join(bin, "kube-apiserver"), "k8s.io/kubernetes/cmd/kube-apiserver")
+	return run(ctx, log, module, "go", "build", "-ldflags", ldflags, "-o", filepath.Join(bin, "kube-apiserver"),
+		"k8s.io/kubernetes/cmd/kube-apiserver")
 }
 
 // ProjectRoot returns the top folder of the checkout that the caller runs in.

@@ -43,7 +43,8 @@ func NewRepo(t T) Repo {
 
 // GitEnv keeps git from the user's own configuration.
 var GitEnv = []string{"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
-	"GIT_AUTHOR_NAME=sandbox", "GIT_AUTHOR_EMAIL=sandbox@example.com", "GIT_COMMITTER_NAME=sandbox", "GIT_COMMITTER_EMAIL=sandbox@example.com"}
+	"GIT_AUTHOR_NAME=sandbox", "GIT_AUTHOR_EMAIL=sandbox@example.com", "GIT_COMMITTER_NAME=sandbox",
+	"GIT_COMMITTER_EMAIL=sandbox@example.com"}
 
 // Git runs git in the repository and returns its output.
 func (r Repo) Git(args ...string) string {

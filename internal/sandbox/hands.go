@@ -177,7 +177,8 @@ func (h Hands) Apply(ref, manager, fields string) {
 	resource, name := h.Resource(ref)
 	kind := h.Kind(strings.Split(ref, "/")[0])
 	body := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %q, %s}", kind.APIVersion(), kind.Name, name, fields)
-	_, err := resource.Patch(context.Background(), name, types.ApplyPatchType, []byte(body), metav1.PatchOptions{FieldManager: manager, Force: new(true)})
+	_, err := resource.Patch(context.Background(), name, types.ApplyPatchType, []byte(body),
+		metav1.PatchOptions{FieldManager: manager, Force: new(true)})
 	Must(h.t, err)
 }
 

@@ -44,14 +44,17 @@ func (h Hands) Webhook(kind string, mutate func(*unstructured.Unstructured) erro
 	await := func(active bool) {
 		Eventually(h.t, "the server notices the webhook", func() bool {
 			m, err := h.Client.CoreV1().ConfigMaps("default").Create(context.Background(),
-				&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: probe.ObjectSelector.MatchLabels}}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+				&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: probe.ObjectSelector.MatchLabels}},
+				metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 			return err == nil && (m.Annotations[name] != "") == active
 		})
 	}
 	resource := h.Kind(kind).Resource
 	configurations := h.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
-	_, err := configurations.Create(context.Background(), &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: name},
-		Webhooks: []registrationv1.MutatingWebhook{hook("mutate", registrationv1.Update, resource.Group, resource.Resource), probe}}, metav1.CreateOptions{})
+	_, err := configurations.Create(context.Background(), &registrationv1.MutatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Webhooks:   []registrationv1.MutatingWebhook{hook("mutate", registrationv1.Update, resource.Group, resource.Resource), probe},
+	}, metav1.CreateOptions{})
 	Must(h.t, err)
 	remove = func() {
 		if configurations.Delete(context.Background(), name, metav1.DeleteOptions{}) == nil {

@@ -46,7 +46,8 @@ func decode(m *corev1.ConfigMap) (State, error) {
 	case err != nil || version < 1:
 		return corrupt(versionKey, errors.New("not a version number"))
 	case version > formatVersion:
-		return refuse("is from a newer release, in format %d, and is left as it is; run that release, or delete all its data to start afresh", version)
+		return refuse("is from a newer release, in format %d, and is left as it is; "+
+			"run that release, or delete all its data to start afresh", version)
 	}
 	fields := s.fields()
 	for _, key := range slices.Sorted(maps.Keys(fields)) {

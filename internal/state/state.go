@@ -91,7 +91,8 @@ func NewRevision(id, source string, policies []byte) (*Revision, error) {
 }
 
 // ErrTooLarge is the state of a revision whose policies did not fit.
-var ErrTooLarge = fmt.Errorf("the policies are too large to save, at more than %d KiB compressed, so a restart needs Git; split them between field managers", maxPolicyBytes>>10)
+var ErrTooLarge = fmt.Errorf("the policies are too large to save, at more than %d KiB compressed, so a restart needs Git; "+
+	"split them between field managers", maxPolicyBytes>>10)
 
 // Policies unpacks the rendered policies. gzip's checksum tells if they were damaged.
 func (r *Revision) Policies() ([]byte, error) {

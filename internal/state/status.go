@@ -43,7 +43,8 @@ func (s Status) Write(w io.Writer, format string, now time.Time) error {
 		row("Last sweep:", "none yet")
 	} else {
 		row("Last sweep:", "%s (%s ago)", sweep.Time.Format(time.RFC3339), duration.HumanDuration(now.Sub(sweep.Time)))
-		row("", "%s checked, %d drifted, %d written, %d still drifted", hint.Count(sweep.Summary.Objects, "object"), sweep.Summary.Drifted, sweep.Summary.Written, sweep.Remaining)
+		row("", "%s checked, %d drifted, %d written, %d still drifted",
+			hint.Count(sweep.Summary.Objects, "object"), sweep.Summary.Drifted, sweep.Summary.Written, sweep.Remaining)
 		for _, message := range sweep.Errors {
 			row("Error:", "%s", message)
 		}

@@ -127,7 +127,8 @@ func (s *Store) modify(ctx context.Context, change func(*corev1.ConfigMap) error
 	client := s.client.ConfigMaps(s.Namespace)
 	backoff := retry.DefaultRetry
 	backoff.Steps = 10
-	return s.explain(retry.OnError(backoff, func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }, func() error {
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	return s.explain(retry.OnError(backoff, raced, func() error {
 		m, err := client.Get(ctx, s.Name, metav1.GetOptions{})
 		missing := apierrors.IsNotFound(err)
 		if missing {

@@ -3,6 +3,7 @@ package yamldoc
 import (
 	"bytes"
 	"iter"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -73,9 +74,11 @@ func Duplicates(n *yaml.Node, depth int) []*Error {
 		case !repeated:
 			first[k.Value] = k.Line
 		case k.Value == "apiVersion":
-			return []*Error{errorAt(k.Line, `"apiVersion" is already given on line %d; did you mean to start a new document with ---?`, line)}
+			return []*Error{errorAt(k.Line, `"apiVersion" is already given on line %d; `+
+				`did you mean to start a new document with ---?`, line)}
 		default:
-			faults = append(faults, errorAt(k.Line, "%q is already given on line %d; did you mean another key? If not, keep one of the two", k.Value, line))
+			faults = append(faults, errorAt(k.Line, "%q is already given on line %d; "+
+				"did you mean another key? If not, keep one of the two", k.Value, line))
 		}
 	}
 	for _, child := range n.Content {
@@ -89,7 +92,8 @@ var harmlessTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!
 func tags(n *yaml.Node) []*Error {
 	var faults []*Error
 	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains(harmlessTags, n.Tag) {
-		faults = append(faults, errorAt(n.Line, "YAML reads %s as a tag and drops it; put the value in quotes: %q", n.Tag, strings.TrimSpace(n.Tag+" "+n.Value)))
+		faults = append(faults, errorAt(n.Line, "YAML reads %s as a tag and drops it; put the value in quotes: %q",
+			n.Tag, strings.TrimSpace(n.Tag+" "+n.Value)))
 	}
 	for _, child := range n.Content {
 		faults = append(faults, tags(child)...)
@@ -125,4 +129,14 @@ func Split(stream []byte) iter.Seq[[]byte] {
 			}
 		}
 	}
+}
+
+// FieldNames returns the keys that a struct's yaml tags give its fields, in their order.
+func FieldNames(t reflect.Type) []string {
+	var names []string
+	for f := range t.Fields() {
+		name, _, _ := strings.Cut(f.Tag.Get("yaml"), ",")
+		names = append(names, name)
+	}
+	return names
 }

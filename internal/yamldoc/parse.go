@@ -119,5 +119,6 @@ func syntaxError(err error, lines [][]byte) *Error {
 			return errorAt(i+1, "this line holds a no-break space (U+00A0); use plain spaces")
 		}
 	}
-	return errorAt(line, "not valid YAML: %s; check the indentation near here, and quote any value that holds ': ' or starts with one of * & ! %% @ { [", message)
+	return errorAt(line, "not valid YAML: %s; "+
+		"check the indentation near here, and quote any value that holds ': ' or starts with one of * & ! %% @ { [", message)
 }

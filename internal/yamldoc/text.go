@@ -32,7 +32,8 @@ func Text(data []byte) ([]byte, error) {
 		}
 		if i := bytes.IndexFunc(line, unprintable); i >= 0 {
 			r, _ := utf8.DecodeRune(line[i:])
-			return nil, errorAt(number, `this line holds the invisible character %U; delete it, or write it as \u%04X in double quotes`, r, r)
+			return nil, errorAt(number, `this line holds the invisible character %U; `+
+				`delete it, or write it as \u%04X in double quotes`, r, r)
 		}
 	}
 	if json.Valid(data) {

@@ -39,7 +39,8 @@ func run(args []string) error {
 	}
 	defer c.Stop()
 	fmt.Printf("export KUBECONFIG=%s\n", c.Kubeconfig)
-	fmt.Fprintf(os.Stderr, "The cluster is up at %s. Paste the line above into another terminal; Ctrl-C here deletes the cluster.\n", c.Config.Host)
+	fmt.Fprintf(os.Stderr, "The cluster is up at %s. Paste the line above into another terminal; Ctrl-C here deletes the cluster.\n",
+		c.Config.Host)
 	<-ctx.Done()
 	return nil
 }
