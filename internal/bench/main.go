@@ -22,7 +22,7 @@ func main() {
 	b := &bench{}
 	flag.StringVar(&b.program, "program", "bin/metadrift", "the binary to measure")
 	flag.IntVar(&b.objects, "objects", 10_000, "how many objects to repair; the large cases have ten times as many")
-	flag.IntVar(&b.sample, "sample", 1000, "how many objects the slow cases work on")
+	flag.IntVar(&b.sample, "sample", 1000, "how many objects to repair behind a webhook")
 	flag.IntVar(&b.runs, "runs", 3, "how many runs each median is taken from")
 	groups := map[string]func(){
 		"sweeps": b.sweeps, "related": b.related, "webhook": b.webhook, "latency": b.latency, "memory": b.memory,

@@ -60,13 +60,13 @@ func (b *bench) kubectl(namespace, value string) result {
 	return b.process(program, "label", "configmaps", "--all", "--overwrite", "-n", namespace, "team="+value)
 }
 
-func (b *bench) applyAll(namespace, value string) result {
+func (b *bench) applyAll(namespace string, n int, value string) result {
 	log.SetLogger(logr.Discard())
 	c, err := client.New(b.Config, client.Options{})
 	sandbox.Must(b.t, err)
 	manager := ssa.NewResourceManager(c, nil, ssa.Owner{Field: "flux"})
 	manager.SetConcurrency(4)
-	objects := make([]*unstructured.Unstructured, b.sample)
+	objects := make([]*unstructured.Unstructured, n)
 	for i := range objects {
 		objects[i] = &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "ConfigMap",
 			"metadata": map[string]any{"name": name(i), "namespace": namespace, "labels": map[string]any{"team": value}}}}

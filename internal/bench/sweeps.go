@@ -8,44 +8,39 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// faster compares rates, since the peers work on a sample.
-func (b *bench) faster(ours, peer result) float64 {
-	return float64(b.objects) / ours.seconds / (float64(b.sample) / peer.seconds)
-}
-
 func (b *bench) sweeps() {
-	b.fill("kubectl", b.sample, metav1.ObjectMeta{})
-	b.fill("flux", b.sample, metav1.ObjectMeta{})
+	b.fill("kubectl", b.objects, metav1.ObjectMeta{})
+	b.fill("flux", b.objects, metav1.ObjectMeta{})
 	fmt.Println("\nEvery object needs a write")
-	r := b.medians(func() result { return b.kubectl("kubectl", b.nextValue()) }, func() result { return b.applyAll("flux", b.nextValue()) },
+	r := b.medians(func() result { return b.kubectl("kubectl", b.nextValue()) }, func() result { return b.applyAll("flux", b.objects, b.nextValue()) },
 		b.bareApplies, func() result { return b.sync("main", teamPolicy(b.nextValue())) })
-	row("kubectl label --all", b.sample, r[0])
-	row("ApplyAll", b.sample, r[1])
+	row("kubectl label --all", b.objects, r[0])
+	row("ApplyAll", b.objects, r[1])
 	row("the limit: bare applies", b.objects, r[2])
 	row("metadrift sync", b.objects, r[3])
 	atLeast("share of the limit", r[2].seconds/r[3].seconds, 0.85)
 	atMost("requests for each object, with the list's pages", r[3].requests/float64(b.objects), 1.01)
-	atLeast("times kubectl", b.faster(r[3], r[0]), 2.5)
-	atLeast("times ApplyAll", b.faster(r[3], r[1]), 4)
+	atLeast("times kubectl", r[0].seconds/r[3].seconds, 2.5)
+	atLeast("times ApplyAll", r[1].seconds/r[3].seconds, 4)
 
 	fmt.Println("\nNone does")
 	value := b.currentValue()
 	b.kubectl("kubectl", value)
-	b.applyAll("flux", value)
+	b.applyAll("flux", b.objects, value)
 	var many []string
 	for i := range 1000 {
 		many = append(many, fmt.Sprintf(`target: {kinds: cm, names: "%s?"}, labels: {team: %s}`, name(10 * i)[:6], value))
 	}
 	writes := b.requests(configMaps, `verb="APPLY"`, `dry_run=""`)
-	r = b.medians(func() result { return b.kubectl("kubectl", value) }, func() result { return b.applyAll("flux", value) },
+	r = b.medians(func() result { return b.kubectl("kubectl", value) }, func() result { return b.applyAll("flux", b.objects, value) },
 		b.bareList, func() result { return b.sync("main", teamPolicy(value)) }, func() result { return b.sync("main", many...) })
-	row("kubectl label --all", b.sample, r[0])
-	row("ApplyAll", b.sample, r[1])
+	row("kubectl label --all", b.objects, r[0])
+	row("ApplyAll", b.objects, r[1])
 	row("the limit: a bare list", b.objects, r[2])
 	row("metadrift sync", b.objects, r[3])
 	row("the same with 1,000 policies", b.objects, r[4])
 	atMost("times the bare list's time", r[3].seconds/r[2].seconds, 2)
-	atLeast("times the faster peer", min(b.faster(r[3], r[0]), b.faster(r[3], r[1])), 20)
+	atLeast("times the faster peer", min(r[0].seconds, r[1].seconds)/r[3].seconds, 20)
 	atMost("writes", b.requests(configMaps, `verb="APPLY"`, `dry_run=""`)-writes, 0)
 	atMost("1,000 policies, in times one policy's time", r[4].seconds/r[3].seconds, 3)
 }
@@ -78,7 +73,7 @@ func (b *bench) webhook() {
 	b.fill("guarded", b.sample, metav1.ObjectMeta{})
 	b.fill("guarded-flux", b.sample, metav1.ObjectMeta{})
 	defer b.Webhook("ConfigMap", func(*unstructured.Unstructured) error { return nil })()
-	r := b.medians(func() result { return b.applyAll("guarded-flux", b.nextValue()) },
+	r := b.medians(func() result { return b.applyAll("guarded-flux", b.sample, b.nextValue()) },
 		func() result { return b.sync("guarded", teamPolicy(b.nextValue())) })
 	row("ApplyAll", b.sample, r[0])
 	row("metadrift sync, guarded", b.sample, r[1])
