@@ -203,9 +203,11 @@ func (x *write) vet(p patch, removed []policies.Key) error {
 func ownsMoreThan(o *policies.Object, removed []policies.Key) bool {
 	return slices.ContainsFunc(o.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		claims, err := ownership.Read(entry)
-		for _, k := range removed {
-			delete(claims.Keys, k)
+		for k := range claims.Keys {
+			if !slices.Contains(removed, k) {
+				return true
+			}
 		}
-		return err != nil || claims.Other != "" || len(claims.Keys) > 0
+		return err != nil || claims.Other != ""
 	})
 }

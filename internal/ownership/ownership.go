@@ -7,6 +7,7 @@ import (
 
 	"github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/metadrift/metadrift/policies"
@@ -19,7 +20,7 @@ const (
 	BeforeFirstApplyMeans = "the server's name for whoever wrote the object while it had no managedFields"
 )
 
-// Claims is what one managedFields entry owns.
+// Claims is what one managedFields entry owns. Its maps are shared, and must not be changed.
 type Claims struct {
 	// Keys may name keys that the object lacks: a webhook can drop a key and leave the claim.
 	Keys map[policies.Key]bool
@@ -44,8 +45,26 @@ func Ours(o *policies.Object, manager string) (Claims, error) {
 	return Claims{}, nil
 }
 
+// recent spares most of the parsing, which is half the cost of a decision: the objects of a kind mostly have the same entries.
+var recent = lru.New(256)
+
+const maxRecentBytes = 2048
+
 // Read parses one entry.
 func Read(entry metav1.ManagedFieldsEntry) (Claims, error) {
+	fields := entry.FieldsV1.GetRawString()
+	cached, _ := recent.Get(fields)
+	if c, ok := cached.(Claims); ok {
+		return c, nil
+	}
+	c, err := parse(entry)
+	if err == nil && len(fields) <= maxRecentBytes && fields != "" {
+		recent.Add(fields, c)
+	}
+	return c, err
+}
+
+func parse(entry metav1.ManagedFieldsEntry) (Claims, error) {
 	c := Claims{Keys: map[policies.Key]bool{}, Maps: map[policies.Field]bool{}}
 	if entry.FieldsV1 == nil {
 		return c, nil

@@ -2,7 +2,7 @@
 # only filled in: a value that is there records how the machine was really made.
 #
 # The kinds here are the development provider's. Name your own provider's in an
-# overlay; docs/policies.md in the metadrift repository shows one.
+# overlay; examples/policies/clusters/aws in the metadrift repository is one.
 apiVersion: metadrift.dev/v1
 kind: MetadataPolicy
 metadata:
