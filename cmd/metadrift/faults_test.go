@@ -2,13 +2,10 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -73,32 +70,6 @@ func TestCtrlCFinishesTheWriteAndSaysWhatWasDone(t *testing.T) {
 	release()
 	<-sync.Done()
 	holds(t, sync.Output(), "interrupted; sync again", "skipped: interrupted", fmt.Sprintf("40 drifted, %d written", len(s.proxy.Requests("PATCH"))))
-}
-
-func TestASyncReusesAFewConnections(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, team)
-	s.addMany(20)
-	for concurrency, protocol := range map[int]string{4: "HTTP/1.1", 100: "HTTP/2.0"} {
-		var mu sync.Mutex
-		connections := map[string]string{}
-		s.proxy.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
-			mu.Lock()
-			defer mu.Unlock()
-			if r.Method == http.MethodPatch {
-				connections[r.RemoteAddr] = r.Proto
-			}
-			return false
-		})
-		s.push(fmt.Sprintf("labels: {team: t%d}", concurrency))
-		holds(t, exits(t, 0, program(t, s.proxy.Config, "sync", s.url, "--field-manager", s.ns, "--concurrency", fmt.Sprint(concurrency))), "20 written")
-		mu.Lock()
-		// Go may dial once more for a worker that then finds another's connection free.
-		if used := slices.Collect(maps.Values(connections)); len(used) > 8 || !slices.Equal(slices.Compact(used), []string{protocol}) {
-			t.Errorf("at %d, the writes came over %v", concurrency, connections)
-		}
-		mu.Unlock()
-	}
 }
 
 func TestSIGHUPSweepsWhileGitHangs(t *testing.T) {

@@ -35,11 +35,9 @@ func (b *bench) prepare() {
 	b.fill("main", b.objects, metav1.ObjectMeta{})
 }
 
-const atOnce = 32
-
 func (b *bench) inParallel(n int, f func(i int) error) {
 	var g errgroup.Group
-	g.SetLimit(atOnce)
+	g.SetLimit(32)
 	for i := range n {
 		g.Go(func() error { return f(i) })
 	}

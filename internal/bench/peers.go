@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -21,15 +20,15 @@ import (
 	"github.com/metadrift/metadrift/internal/sandbox"
 )
 
-func (b *bench) metadata(config *rest.Config) metadata.ResourceInterface {
-	c, err := metadata.NewForConfig(config)
+func (b *bench) metadata() metadata.ResourceInterface {
+	c, err := metadata.NewForConfig(b.Config)
 	sandbox.Must(b.t, err)
 	return c.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace("main")
 }
 
 // bareApplies is the limit for writing: nothing is read, decided or checked.
-func (b *bench) bareApplies(config *rest.Config) result {
-	c, value := b.metadata(config), b.nextValue()
+func (b *bench) bareApplies() result {
+	c, value := b.metadata(), b.nextValue()
 	options := metav1.PatchOptions{FieldManager: drift.DefaultManager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore}
 	return b.timed(func() float64 {
 		b.inParallel(b.objects, func(i int) error {
@@ -43,7 +42,7 @@ func (b *bench) bareApplies(config *rest.Config) result {
 
 // bareList is the limit for reading: one list of metadata, from a process that is already connected.
 func (b *bench) bareList() result {
-	c := b.metadata(b.Config)
+	c := b.metadata()
 	return b.timed(func() float64 {
 		_, err := c.List(b.ctx, metav1.ListOptions{})
 		sandbox.Must(b.t, err)

@@ -6,28 +6,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/metadrift/metadrift/internal/cluster"
 )
 
 func (b *bench) sweeps() {
 	b.fill("kubectl", b.objects, metav1.ObjectMeta{})
 	b.fill("flux", b.objects, metav1.ObjectMeta{})
 	fmt.Println("\nEvery object needs a write")
-	r := b.medians(
-		func() result { return b.kubectl("kubectl", b.nextValue()) },
-		func() result { return b.applyAll("flux", b.objects, b.nextValue()) },
-		func() result { return b.bareApplies(b.Config) },
-		func() result { return b.sync("main", teamPolicy(b.nextValue())) },
-		func() result { return b.bareApplies(cluster.ForBurst(b.Config, atOnce)) },
-	)
+	r := b.medians(func() result { return b.kubectl("kubectl", b.nextValue()) }, func() result { return b.applyAll("flux", b.objects, b.nextValue()) },
+		b.bareApplies, func() result { return b.sync("main", teamPolicy(b.nextValue())) })
 	row("kubectl label --all", b.objects, r[0])
 	row("ApplyAll", b.objects, r[1])
 	row("the limit: bare applies", b.objects, r[2])
-	row("the same over HTTP/1.1", b.objects, r[4])
 	row("metadrift sync", b.objects, r[3])
 	atLeast("share of the limit", r[2].seconds/r[3].seconds, 0.85)
-	atLeast("share of the limit over HTTP/1.1", r[4].seconds/r[3].seconds, 0.85)
 	atMost("requests for each object, with the list's pages", r[3].requests/float64(b.objects), 1.01)
 	atLeast("times kubectl", r[0].seconds/r[3].seconds, 2.5)
 	atLeast("times ApplyAll", r[1].seconds/r[3].seconds, 4)

@@ -20,9 +20,6 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// maxConnections is the most that a burst of writes opens. Past it, they share one.
-const maxConnections = 64
-
 // Client reads a live cluster. It is safe for concurrent use.
 type Client struct {
 	config   *rest.Config
@@ -43,17 +40,6 @@ func New(config *rest.Config) (*Client, error) {
 	}
 	c.dynamic, err = dynamic.NewForConfigAndClient(config, c.http)
 	return c, err
-}
-
-// ForBurst returns the configuration for a burst of writes, atOnce at a time. Each gets a connection of
-// its own, since the server spends less on a request over HTTP/1.1 than over HTTP/2. That is not for the
-// daemon, whose next repair would wait for a handshake where HTTP/2 has its watches' connection open.
-func ForBurst(config *rest.Config, atOnce int) *rest.Config {
-	config = rest.CopyConfig(config)
-	if atOnce <= maxConnections {
-		config.NextProtos = []string{"http/1.1"}
-	}
-	return config
 }
 
 // Config returns what the client was made from.

@@ -61,6 +61,6 @@ func (m *Member) Open(ctx context.Context) (Opened, error) {
 		return Opened{}, err
 	}
 	engine.Reader, engine.Live = client, client
-	engine.Writer, err = apply.New(cluster.ForBurst(client.Config(), m.Settings.Concurrency), m.Settings.Options)
+	engine.Writer, err = apply.New(client.Config(), m.Settings.Options)
 	return Opened{Engine: engine, Catalog: catalog}, err
 }

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
@@ -70,7 +69,6 @@ func (h Hands) Webhook(kind string, mutate func(*unstructured.Unstructured) erro
 func serveTLS(t T, handler http.Handler) (server *httptest.Server, ca []byte) {
 	server = httptest.NewUnstartedServer(handler)
 	server.EnableHTTP2 = true
-	server.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}} // as the API server offers
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(func() {
