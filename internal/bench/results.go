@@ -23,10 +23,19 @@ func (r *result) figures() []*float64 {
 
 // medians runs the cases in turn, several times over, so that a slow minute hits them all alike.
 func (b *bench) medians(cases ...func() result) []result {
+	order := make([]int, len(cases))
+	for i := range order {
+		order[i] = i
+	}
+	return b.mediansInOrder(order, cases...)
+}
+
+// mediansInOrder is medians with the cases of one run given by index, so that some can come up more often.
+func (b *bench) mediansInOrder(order []int, cases ...func() result) []result {
 	samples := make([][]result, len(cases))
 	for range b.runs {
-		for i, run := range cases {
-			samples[i] = append(samples[i], run())
+		for _, i := range order {
+			samples[i] = append(samples[i], cases[i]())
 		}
 	}
 	out := make([]result, len(cases))

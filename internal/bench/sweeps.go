@@ -12,8 +12,13 @@ func (b *bench) sweeps() {
 	b.fill("kubectl", b.objects, metav1.ObjectMeta{})
 	b.fill("flux", b.objects, metav1.ObjectMeta{})
 	fmt.Println("\nEvery object needs a write")
-	r := b.medians(func() result { return b.kubectl("kubectl", b.nextValue()) }, func() result { return b.applyAll("flux", b.objects, b.nextValue()) },
-		b.bareApplies, func() result { return b.sync("main", teamPolicy(b.nextValue())) })
+	// The last two differ by less than one run does from the next, so they take three turns each, and swap places.
+	r := b.mediansInOrder([]int{2, 3, 0, 3, 2, 1, 2, 3},
+		func() result { return b.kubectl("kubectl", b.nextValue()) },
+		func() result { return b.applyAll("flux", b.objects, b.nextValue()) },
+		b.bareApplies,
+		func() result { return b.sync("main", teamPolicy(b.nextValue())) },
+	)
 	row("kubectl label --all", b.objects, r[0])
 	row("ApplyAll", b.objects, r[1])
 	row("the limit: bare applies", b.objects, r[2])
