@@ -42,7 +42,7 @@ fuzz: ## Fuzz the loader, kustomize and schedules, each for FUZZTIME
 e2e: assets ## Run the pull-request loop on a real Gitea, from PATH or conda-forge
 	go test -tags e2e -count 1 -v -run Gitea ./cmd/metadrift
 
-bench: build ## Measure against the API server's limit, kubectl and Flux (Linux; about 6 minutes)
+bench: build ## Measure against the API server's limit, kubectl and Flux (Linux; about 17 minutes)
 	@CGO_ENABLED=0 go build -o bin/bench ./internal/bench
 	@bin/bench $(BENCHFLAGS)
 
