@@ -93,7 +93,7 @@ func TestManifestsNeverHoldACredential(t *testing.T) {
 	s := newSite(t, team)
 	token := sandbox.WriteFiles(t, t.TempDir(), map[string]string{"t": "hunter2"}) + "/t"
 	manifests, warnings := s.manifests("--git-token-file", token, "--git-allow-plain-http", "--var", "x=$(HOME)\nkind: Pod", "--offline")
-	holds(t, manifests+warnings, "--git-token-file=/etc/metadrift/git/token", "optional: false", `"--var=x=$$(HOME)\nkind: Pod"`, "--from-file=token=FILE")
+	holds(t, manifests+warnings, "--git-token-file=/etc/metadrift/git/token", "optional: false", `secretName: "metadrift-`+s.ns+`-git"`, `"--var=x=$$(HOME)\nkind: Pod"`, "--from-file=token=FILE")
 	out, err := program(t, server.Config, "manifests", strings.Replace(s.url, "://", "://me:hunter2@", 1), "--git-allow-plain-http").CombinedOutput()
 	if err == nil || strings.Contains(manifests+warnings+string(out), "hunter2") {
 		t.Fatalf("%v: %s", err, out)

@@ -75,7 +75,7 @@ func (in *installer) arguments() {
 		in.Args[i] = strings.ReplaceAll(arg, "$", "$$") // The kubelet expands $(NAME).
 	}
 	if len(in.GitKeys) > 0 {
-		create := fmt.Sprintf("kubectl -n %s create secret generic %s", in.Namespace, in.GitSecret)
+		create := fmt.Sprintf("kubectl -n %s create secret generic %s", in.Namespace, in.Secret)
 		for _, key := range in.GitKeys {
 			create += " --from-file=" + key + "=FILE"
 		}
@@ -99,7 +99,7 @@ func (in *installer) impliedFlags() []Flag {
 	switch {
 	case !strings.HasPrefix(in.URL, "http"): // A Pod has no agent and no known_hosts of its own.
 		needed = []string{"git-ssh-key-file", "git-known-hosts-file"}
-	case in.Options.GitSecret != "" && !slices.ContainsFunc(in.Flags, func(f Flag) bool { return secretKeys[f.Name] != "" }):
+	case in.GitSecret != "" && !slices.ContainsFunc(in.Flags, func(f Flag) bool { return secretKeys[f.Name] != "" }):
 		needed = []string{"git-token-file"} // A secret that was named is meant to be used.
 	}
 	var flags []Flag

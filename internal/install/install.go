@@ -65,10 +65,10 @@ type installer struct {
 	Rules           []rbacv1.PolicyRule
 	Args            []string
 
-	URL       string   // the repository to pull
-	GitSecret string   // with its default
-	GitKeys   []string // that the secret must have
-	Policies  string   // for a ConfigMap, if there is no URL
+	URL      string   // the repository to pull
+	Secret   string   // GitSecret, or its default
+	GitKeys  []string // that the secret must have
+	Policies string   // for a ConfigMap, if there is no URL
 
 	revision          *reconcile.Revision
 	catalog           *cluster.Catalog
@@ -98,7 +98,7 @@ func Render(ctx context.Context, opts Options) (yaml []byte, warnings []string, 
 	in.Name = state.InstallName(m.Settings.Manager)
 	in.StateName = state.Name(m.Settings.Manager)
 	in.Namespace = cmp.Or(opts.Namespace, in.Tenant, defaultNamespace)
-	in.GitSecret = cmp.Or(opts.GitSecret, in.Name+"-git")
+	in.Secret = cmp.Or(opts.GitSecret, in.Name+"-git")
 	if in.URL, err = opts.remoteURL(); err != nil {
 		return nil, nil, err
 	}

@@ -102,8 +102,7 @@ func (r *repair) decide(ctx context.Context) {
 func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTransient bool) (again error) {
 	e := r.view.engine
 	out := e.Writer.Write(ctx, apply.Request{Resource: r.target.Kind.Resource, Change: change, Guard: r.guard, Busy: busy})
-	set := map[policies.Key]string{}
-	removed := []policies.Key(nil)
+	var accepted []drift.Finding // as they were planned
 	for i := range r.findings {
 		f := &r.findings[i]
 		var blocked *apply.BlockedError
@@ -116,17 +115,12 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 		case err != nil:
 			f.Result = drift.Failed
 			f.Reason = err.Error()
-		case f.Action == drift.Remove:
-			removed = append(removed, f.ID())
-			r.succeed(f)
 		default:
-			if f.Want != nil {
-				set[f.ID()] = *f.Want
-			}
+			accepted = append(accepted, *f)
 			r.succeed(f)
 		}
 	}
-	r.object = r.object.With(set, removed)
+	r.object = drift.NewChange(r.object, accepted).After() // All that there is to go by after a dry run.
 	if out.Latest != nil {
 		r.written = true
 		r.latest = cluster.FromMetadata(r.target.Kind, *out.Latest)
