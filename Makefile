@@ -43,7 +43,7 @@ e2e: assets ## Run the pull-request loop on a real Gitea, from PATH or conda-for
 	go test -tags e2e -count 1 -v -run Gitea ./cmd/metadrift
 
 bench: build ## Measure against the API server's limit, kubectl and Flux (Linux; about 17 minutes)
-	@CGO_ENABLED=0 go build -o bin/bench ./internal/bench
+	@CGO_ENABLED=0 go build -o bin/bench ./internal/dev/bench
 	@bin/bench $(BENCHFLAGS)
 
 bench-source: ## Measure loading many policies, and a large repository
@@ -59,12 +59,12 @@ dist: ## Build static archives and their checksums into dist/
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > checksums.txt
 
 demo: build ## Play the five incidents, a live repair and a plan on a throwaway cluster
-	@CGO_ENABLED=0 go build -o bin/demo ./internal/demo/cmd
+	@CGO_ENABLED=0 go build -o bin/demo ./internal/dev/demo/cmd
 	@bin/demo bin/metadrift
 
 sandbox: ## Run a throwaway cluster until Ctrl-C, and print its KUBECONFIG
-	@CGO_ENABLED=0 go build -o bin/sandbox ./internal/sandbox/cmd
+	@CGO_ENABLED=0 go build -o bin/sandbox ./internal/dev/sandbox/cmd
 	@bin/sandbox up
 
 assets: ## Fetch or build etcd and kube-apiserver, and print their folder
-	@CGO_ENABLED=0 go run ./internal/sandbox/cmd assets
+	@CGO_ENABLED=0 go run ./internal/dev/sandbox/cmd assets

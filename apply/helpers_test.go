@@ -15,8 +15,8 @@ import (
 	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/ownership"
-	"github.com/metadrift/metadrift/internal/sandbox"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -28,7 +28,7 @@ const us = drift.DefaultManager
 
 // subject is one object under test.
 type subject struct {
-	sandbox.Hands
+	sandbox.Actor
 	t      *testing.T
 	ref    string
 	config *rest.Config
@@ -39,9 +39,9 @@ type subject struct {
 
 func create(t *testing.T, manifest string) *subject {
 	t.Helper()
-	h := server.Hands(t)
+	h := server.Actor(t)
 	refs := h.Create(strings.ReplaceAll(manifest, "$NS", h.Namespace()))
-	return &subject{Hands: h, t: t, ref: refs[len(refs)-1], config: server.Config}
+	return &subject{Actor: h, t: t, ref: refs[len(refs)-1], config: server.Config}
 }
 
 func configMap(t *testing.T, metadata string) *subject {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/source"
 )
 

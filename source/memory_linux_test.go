@@ -11,7 +11,7 @@ import (
 	"runtime/debug"
 	"testing"
 
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/source"
 )
 

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
 // Each test here ends with its objects repaired, and site.labels checks that no foreign label was lost.

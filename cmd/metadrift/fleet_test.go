@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/report"
-	"github.com/metadrift/metadrift/internal/sandbox"
 )
 
 func TestAFleet(t *testing.T) {
@@ -34,7 +34,7 @@ func TestAFleet(t *testing.T) {
 	repo.Commit(nil)
 	sandbox.WriteFiles(t, repo.Dir, files)
 	for _, c := range []*sandbox.Cluster{server, second} {
-		c.Hands(t).Create("{apiVersion: v1, kind: Node, metadata: {name: fleet}}")
+		c.Actor(t).Create("{apiVersion: v1, kind: Node, metadata: {name: fleet}}")
 	}
 	metadrift := func(want int, args ...string) string {
 		return exits(t, want, exec.Command("metadrift", append(args, "--kubeconfig", kubeconfig, "--path", "{context}")...))
@@ -50,7 +50,7 @@ func TestAFleet(t *testing.T) {
 		t.Fatalf("got %+v", r)
 	}
 	for _, name := range []string{"prod-a", "prod-b"} {
-		if got := clusters[name].Hands(t).Get("Node/fleet").GetLabels(); got["path"] != name || got["context"] != name {
+		if got := clusters[name].Actor(t).Get("Node/fleet").GetLabels(); got["path"] != name || got["context"] != name {
 			t.Errorf("%s has %v", name, got)
 		}
 	}

@@ -15,12 +15,12 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
 // site is a namespace, a field manager of the same name, and a repository behind a Git server.
 type site struct {
-	sandbox.Hands
+	sandbox.Actor
 	t        *testing.T
 	ns, url  string
 	repo     sandbox.Repo
@@ -30,8 +30,8 @@ type site struct {
 }
 
 func newSite(t *testing.T, specs ...string) *site {
-	h := server.Hands(t)
-	s := &site{Hands: h, t: t, ns: h.Namespace(), repo: sandbox.NewRepo(t), proxy: h.Proxy(server.Config)}
+	h := server.Actor(t)
+	s := &site{Actor: h, t: t, ns: h.Namespace(), repo: sandbox.NewRepo(t), proxy: h.Proxy(server.Config)}
 	backend := s.repo.Handler()
 	git := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {

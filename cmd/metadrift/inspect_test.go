@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
 func TestCapturedLabelsComeBackOnBareNodes(t *testing.T) {
-	h := server.Hands(t)
+	h := server.Actor(t)
 	register := func(name, labels string) string {
 		return h.Create(fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %q, labels: {kubernetes.io/hostname: %[1]q, %s}}}", name, labels))[0]
 	}

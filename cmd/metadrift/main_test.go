@@ -12,8 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/metadrift/metadrift/internal/demo"
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/demo"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
 var server *sandbox.Cluster
@@ -39,8 +39,8 @@ type scriptT struct{ *testscript.TestScript }
 func (scriptT) Helper()            {}
 func (s scriptT) Cleanup(f func()) { s.Defer(f) }
 
-func command(f func(ts *testscript.TestScript, h sandbox.Hands, args []string)) func(*testscript.TestScript, bool, []string) {
-	return func(ts *testscript.TestScript, _ bool, args []string) { f(ts, server.Hands(scriptT{ts}), args) }
+func command(f func(ts *testscript.TestScript, h sandbox.Actor, args []string)) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, _ bool, args []string) { f(ts, server.Actor(scriptT{ts}), args) }
 }
 
 func TestScripts(t *testing.T) {
@@ -49,7 +49,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			env.Vars = append(append(env.Vars, sandbox.GitEnv...), "KUBECONFIG="+server.Kubeconfig, "ROOT="+checkout, "NS="+server.Hands(t).Namespace())
+			env.Vars = append(append(env.Vars, sandbox.GitEnv...), "KUBECONFIG="+server.Kubeconfig, "ROOT="+checkout, "NS="+server.Actor(t).Namespace())
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
@@ -63,11 +63,11 @@ func TestScripts(t *testing.T) {
 					ts.Fatalf("exit code %d, want %s", code, args[0])
 				}
 			},
-			"create": command(func(ts *testscript.TestScript, h sandbox.Hands, args []string) {
+			"create": command(func(ts *testscript.TestScript, h sandbox.Actor, args []string) {
 				h.Create(os.Expand(ts.ReadFile(args[0]), ts.Getenv))
 			}),
-			"patch": command(func(_ *testscript.TestScript, h sandbox.Hands, args []string) { h.Patch(args[0], args[1], args[2]) }),
-			"labels": command(func(ts *testscript.TestScript, h sandbox.Hands, args []string) {
+			"patch": command(func(_ *testscript.TestScript, h sandbox.Actor, args []string) { h.Patch(args[0], args[1], args[2]) }),
+			"labels": command(func(ts *testscript.TestScript, h sandbox.Actor, args []string) {
 				if got := fmt.Sprint(h.Get(args[0]).GetLabels()); got != "map["+strings.Join(args[1:], " ")+"]" {
 					ts.Fatalf("the labels are %s", got)
 				}

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/metadrift/metadrift/internal/cluster"
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
 func (s *site) manifests(flags ...string) (manifests, warnings string) {
@@ -101,7 +101,7 @@ func TestManifestsNeverHoldACredential(t *testing.T) {
 }
 
 func TestTheBuiltinKindsAreTheServers(t *testing.T) {
-	live := server.Hands(t).Catalog()
+	live := server.Actor(t).Catalog()
 	builtin := cluster.BuiltinCatalog()
 	for _, kind := range builtin.Kinds() {
 		if got := live.Resolve(kind.String()); got.Kind != kind {

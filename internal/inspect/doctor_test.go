@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/metadrift/metadrift/internal/cluster"
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
 var server *sandbox.Cluster
@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 func examiner(t *testing.T, namespace string, kinds ...string) func() []Risk {
 	client, err := cluster.New(server.Config)
 	sandbox.Must(t, err)
-	which := objects{client, server.Hands(t).Catalog(), kinds, namespace}
+	which := objects{client, server.Actor(t).Catalog(), kinds, namespace}
 	return func() []Risk {
 		d := (&doctor{objects: which}).examine(t.Context())
 		if len(d.Errors) > 0 {
@@ -42,13 +42,13 @@ func crd(group string, versions ...string) string {
 }
 
 func TestAWipeIsFlaggedExactlyWhenTheServerDoesIt(t *testing.T) {
-	ns := server.Hands(t).Namespace()
-	server.Hands(t).Create(crd("wipe.example.com", "v1, served: true"))
-	server.Hands(t).Kind("Widget.wipe.example.com")
+	ns := server.Actor(t).Namespace()
+	server.Actor(t).Create(crd("wipe.example.com", "v1, served: true"))
+	server.Actor(t).Kind("Widget.wipe.example.com")
 	examine := examiner(t, ns, "cm", "Widget.wipe.example.com")
 	wipes := 0
 	rapid.Check(t, func(t *rapid.T) {
-		h := server.Hands(t)
+		h := server.Actor(t)
 		kind := rapid.SampledFrom([][2]string{{"v1", "ConfigMap"}, {"wipe.example.com/v1", "Widget"}}).Draw(t, "kind")
 		field := rapid.SampledFrom([]string{"labels", "annotations"}).Draw(t, "field")
 		ref := h.Create(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: o, namespace: %s, %s: {a: v, b: v}}}", kind[0], kind[1], ns, field))[0]
@@ -86,7 +86,7 @@ func TestAWipeIsFlaggedExactlyWhenTheServerDoesIt(t *testing.T) {
 }
 
 func TestRemovedVersionsAndLargeAnnotations(t *testing.T) {
-	h := server.Hands(t)
+	h := server.Actor(t)
 	ns := h.Namespace()
 	h.Create(crd("versions.example.com", "v3, served: true", "v2, served: false"))
 	for name, version := range map[string]string{"served": "v3", "unserved": "v2", "removed": "v1"} {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
-	"github.com/metadrift/metadrift/internal/sandbox"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { os.Exit(sandbox.Main(m, &server)) }
 
 // world is a namespace, and an engine that reaches the cluster through a proxy.
 type world struct {
-	sandbox.Hands
+	sandbox.Actor
 	t       sandbox.T
 	ctx     context.Context
 	ns      string
@@ -34,8 +34,8 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	h := server.Hands(t)
-	w := &world{Hands: h, t: t, ctx: t.Context(), ns: h.Namespace(), Settings: reconcile.Defaults()}
+	h := server.Actor(t)
+	w := &world{Actor: h, t: t, ctx: t.Context(), ns: h.Namespace(), Settings: reconcile.Defaults()}
 	// A manager of its own keeps each test from seeing the others' keys as orphans.
 	w.Manager = w.ns
 	w.as(server.Config)

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"pgregory.net/rapid"
 
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/reconcile"
-	"github.com/metadrift/metadrift/internal/sandbox"
 )
 
 func init() { sandbox.SeedRapid(60) }
@@ -103,7 +103,7 @@ func TestThePromisesHoldWhateverOthersDo(t *testing.T) {
 	const manifest = "{apiVersion: v1, kind: ConfigMap, data: {k: v}, metadata: {name: c0, namespace: $NS, labels: {bystander: v}, annotations: {bystander: v}}}"
 	rapid.Check(t, func(t *rapid.T) {
 		w.t = t
-		w.Hands = server.Hands(t)
+		w.Actor = server.Actor(t)
 		ref := w.Create(w.expand(manifest))[0]
 		var rules []rule
 		entry := func(value string) string {

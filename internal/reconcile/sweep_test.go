@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/reconcile"
-	"github.com/metadrift/metadrift/internal/sandbox"
 )
 
 func TestAKindIsListedOnceAsMetadataInPages(t *testing.T) {

@@ -1,6 +1,6 @@
 // Builds etcd and kube-apiserver for machines that have neither. It is a module
 // of its own so that none of this reaches the product's dependencies.
-module github.com/metadrift/metadrift/internal/sandbox/controlplane
+module github.com/metadrift/metadrift/internal/dev/sandbox/controlplane
 
 go 1.26.0
 

@@ -108,7 +108,7 @@ func build(ctx context.Context, log io.Writer, bin string) error {
 	if err != nil {
 		return err
 	}
-	module := filepath.Join(root, "internal", "sandbox", "controlplane")
+	module := filepath.Join(root, "internal", "dev", "sandbox", "controlplane")
 	const pkg = " -X k8s.io/component-base/version."
 	parts := strings.Split(builtVersion, ".")
 	ldflags := "-s -w" + pkg + "gitVersion=v" + builtVersion + pkg + "gitMajor=" + parts[0] + pkg + "gitMinor=" + parts[1]

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
 type daemon struct{ *sandbox.Process }

@@ -20,8 +20,8 @@ import (
 
 // Webhook serves a real mutating webhook on updates of a kind, until t ends or remove
 // is called. mutate edits the object in place; an error from it denies the request.
-func (h Hands) Webhook(kind string, mutate func(*unstructured.Unstructured) error) (remove func()) {
-	h.t.Helper()
+func (a Actor) Webhook(kind string, mutate func(*unstructured.Unstructured) error) (remove func()) {
+	a.t.Helper()
 	name := fmt.Sprintf("hook-%x.example.com", rand.Uint64())
 	routes := http.NewServeMux()
 	routes.Handle("/mutate", admit(mutate))
@@ -29,7 +29,7 @@ func (h Hands) Webhook(kind string, mutate func(*unstructured.Unstructured) erro
 		u.SetAnnotations(map[string]string{name: "seen"})
 		return nil
 	}))
-	server, ca := serveTLS(h.t, routes)
+	server, ca := serveTLS(a.t, routes)
 	hook := func(path string, operation registrationv1.OperationType, group, resource string) registrationv1.MutatingWebhook {
 		return registrationv1.MutatingWebhook{
 			Name: path + "." + name, ClientConfig: registrationv1.WebhookClientConfig{URL: new(server.URL + "/" + path), CABundle: ca},
@@ -42,26 +42,26 @@ func (h Hands) Webhook(kind string, mutate func(*unstructured.Unstructured) erro
 	probe := hook("probe", registrationv1.Create, "", "configmaps")
 	probe.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{name: ""}}
 	await := func(active bool) {
-		Eventually(h.t, "the server notices the webhook", func() bool {
-			m, err := h.Client.CoreV1().ConfigMaps("default").Create(context.Background(),
+		Eventually(a.t, "the server notices the webhook", func() bool {
+			m, err := a.Client.CoreV1().ConfigMaps("default").Create(context.Background(),
 				&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: probe.ObjectSelector.MatchLabels}},
 				metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 			return err == nil && (m.Annotations[name] != "") == active
 		})
 	}
-	resource := h.Kind(kind).Resource
-	configurations := h.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	resource := a.Kind(kind).Resource
+	configurations := a.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
 	_, err := configurations.Create(context.Background(), &registrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Webhooks:   []registrationv1.MutatingWebhook{hook("mutate", registrationv1.Update, resource.Group, resource.Resource), probe},
 	}, metav1.CreateOptions{})
-	Must(h.t, err)
+	Must(a.t, err)
 	remove = func() {
 		if configurations.Delete(context.Background(), name, metav1.DeleteOptions{}) == nil {
 			await(false)
 		}
 	}
-	h.t.Cleanup(remove)
+	a.t.Cleanup(remove)
 	await(true)
 	return remove
 }

@@ -14,8 +14,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/hint"
-	"github.com/metadrift/metadrift/internal/sandbox"
 )
 
 func main() {
@@ -47,7 +47,7 @@ func main() {
 		sandbox.Must(t, err)
 		b.ctx = ctx
 		b.t = t
-		b.Hands = cluster.Hands(t)
+		b.Actor = cluster.Actor(t)
 		b.prepare()
 		for _, name := range names {
 			groups[name]()

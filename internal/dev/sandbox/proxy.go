@@ -25,17 +25,17 @@ type Proxy struct {
 }
 
 // Proxy returns a proxy whose Config carries the same credentials as config.
-func (h Hands) Proxy(config *rest.Config) *Proxy {
-	h.t.Helper()
+func (a Actor) Proxy(config *rest.Config) *Proxy {
+	a.t.Helper()
 	upstream, err := url.Parse(config.Host)
-	Must(h.t, err)
+	Must(a.t, err)
 	forward := httputil.NewSingleHostReverseProxy(upstream)
 	forward.FlushInterval = -1
 	forward.ErrorLog = log.New(io.Discard, "", 0)
 	forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(config))
-	Must(h.t, err)
+	Must(a.t, err)
 	p := &Proxy{Config: rest.CopyConfig(config)}
-	server, ca := serveTLS(h.t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server, ca := serveTLS(a.t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
 		p.requests = append(p.requests, Verb(r)+" "+r.URL.RequestURI()+" "+r.Header.Get("Accept"))
 		intercept := p.intercept

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/metadrift/metadrift/internal/demo"
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/demo"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
 func main() {

@@ -7,9 +7,9 @@ import (
 	"runtime/pprof"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/reconcile"
-	"github.com/metadrift/metadrift/internal/sandbox"
 )
 
 // profile writes CPU profiles of a repair beside the program: one of the engine, which for that

@@ -15,11 +15,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
 type bench struct {
-	sandbox.Hands
+	sandbox.Actor
 	ctx                   context.Context
 	t                     sandbox.T
 	program               string

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/metadrift/metadrift/internal/sandbox"
+	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
 // Stage is what the scenes share.
@@ -39,7 +39,7 @@ func (s *Stage) Prepare(t sandbox.T) {
 		sandbox.Must(t, os.CopyFS(filepath.Join(s.repo.Dir, dir), os.DirFS(filepath.Join(s.Root, dir))))
 	}
 	commit := s.repo.Commit(nil)
-	c := &scene{s, s.Sandbox.Hands(t), t}
+	c := &scene{s, s.Sandbox.Actor(t), t}
 	for _, crd := range c.create("crds") {
 		c.Kind(filepath.Base(crd))
 	}
@@ -50,12 +50,12 @@ func (s *Stage) Prepare(t sandbox.T) {
 // Play runs one scene. Its objects are deleted when t ends.
 func (s *Stage) Play(t sandbox.T, which Scene) {
 	fmt.Fprintf(s.Out, "\n== %s %s\n", which.Name, strings.Repeat("=", 72-len(which.Name)))
-	which.play(&scene{s, s.Sandbox.Hands(t), t})
+	which.play(&scene{s, s.Sandbox.Actor(t), t})
 }
 
 type scene struct {
 	*Stage
-	sandbox.Hands
+	sandbox.Actor
 	t sandbox.T
 }
 

@@ -14,27 +14,27 @@ import (
 )
 
 // As returns the credentials of a ServiceAccount.
-func (h Hands) As(namespace, account string) *rest.Config {
-	h.t.Helper()
-	accounts := h.Client.CoreV1().ServiceAccounts(namespace)
+func (a Actor) As(namespace, account string) *rest.Config {
+	a.t.Helper()
+	accounts := a.Client.CoreV1().ServiceAccounts(namespace)
 	token, err := accounts.CreateToken(context.Background(), account, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
-	Must(h.t, err)
-	config := rest.CopyConfig(h.Config)
+	Must(a.t, err)
+	config := rest.CopyConfig(a.Config)
 	config.BearerToken = token.Status.Token
 	return config
 }
 
 // Account returns the credentials of a new account with these RBAC rules, a YAML list:
 // in one namespace, or everywhere if that is "".
-func (h Hands) Account(namespace, rules string) *rest.Config {
-	h.t.Helper()
+func (a Actor) Account(namespace, rules string) *rest.Config {
+	a.t.Helper()
 	name := fmt.Sprintf("account-%x", rand.Uint64())
 	role := "Role"
 	home := namespace
 	if namespace == "" {
 		role, home = "ClusterRole", "default"
 	}
-	h.Create(fmt.Sprintf(`
+	a.Create(fmt.Sprintf(`
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: %[1]s, namespace: %[4]s}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: %[2]s, metadata: {name: %[1]s, namespace: %[3]q}, rules: %[5]s}
@@ -44,20 +44,20 @@ func (h Hands) Account(namespace, rules string) *rest.Config {
  subjects: [{kind: ServiceAccount, name: %[1]s, namespace: %[4]s}]}`,
 		name, role, namespace, home, rules))
 	var parsed []rbacv1.PolicyRule
-	Must(h.t, yaml.Unmarshal([]byte(rules), &parsed))
+	Must(a.t, yaml.Unmarshal([]byte(rules), &parsed))
 	for _, r := range parsed[:min(len(parsed), 1)] {
 		access := authorizationv1.ResourceAttributes{Namespace: namespace, Verb: r.Verbs[0],
 			Group: r.APIGroups[0], Resource: r.Resources[0]}
-		h.AwaitAccess(home, name, access, true)
+		a.AwaitAccess(home, name, access, true)
 	}
-	return h.As(home, name)
+	return a.As(home, name)
 }
 
 // AwaitAccess waits until the authorizer, which lags behind RBAC objects, allows or denies a ServiceAccount something.
-func (h Hands) AwaitAccess(namespace, account string, access authorizationv1.ResourceAttributes, allowed bool) {
-	h.t.Helper()
-	Eventually(h.t, "RBAC takes effect", func() bool {
-		review, err := h.Client.AuthorizationV1().SubjectAccessReviews().Create(context.Background(), &authorizationv1.SubjectAccessReview{
+func (a Actor) AwaitAccess(namespace, account string, access authorizationv1.ResourceAttributes, allowed bool) {
+	a.t.Helper()
+	Eventually(a.t, "RBAC takes effect", func() bool {
+		review, err := a.Client.AuthorizationV1().SubjectAccessReviews().Create(context.Background(), &authorizationv1.SubjectAccessReview{
 			Spec: authorizationv1.SubjectAccessReviewSpec{
 				User: "system:serviceaccount:" + namespace + ":" + account, ResourceAttributes: &access,
 			},
