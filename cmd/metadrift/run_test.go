@@ -60,7 +60,7 @@ func TestEventsRepairAtOnceAndCostLittle(t *testing.T) {
 	d.sweep()
 	b := s.add("b")
 	s.await(b, "team:a")
-	if got := append(s.proxy.Requests("serviceaccounts"), s.proxy.Requests("webhook")...); len(got) != 1 {
+	if got := append(s.proxy.Requests("serviceaccounts"), s.proxy.Requests("webhook")...); len(got) != 2 || !strings.Contains(got[0], "limit=1 ") {
 		t.Fatalf("an unrelated update, a clean sweep and one repair took %v", got)
 	}
 	d.metric(`repairs_total{policy="p0",result="done"} 2`)

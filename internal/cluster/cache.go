@@ -2,14 +2,21 @@ package cluster
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/metadrift/metadrift/policies"
 )
 
-// Cache reads from watches, and from the server wherever there is none or it has
-// stopped following. So nothing that it returns comes from an unsynced copy.
+// Cache is a set of watches, one for each kind. A nil Cache watches nothing.
 type Cache struct {
 	client  *Client
 	handler Handler
@@ -24,57 +31,122 @@ func NewCache(client *Client, h Handler) *Cache { return &Cache{client: client, 
 // Follow starts and stops watches so that there is one for each query. No two may have the same kind.
 func (c *Cache) Follow(ctx context.Context, queries []Query) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	next := map[Kind]*Watch{}
-	for kind, w := range c.watches {
-		if slices.Contains(queries, w.query) {
-			next[kind] = w
-		} else {
-			w.Stop()
-		}
-	}
+	unwanted := c.watches
+	c.watches = map[Kind]*Watch{}
 	for _, q := range queries {
-		if next[q.Kind] == nil {
-			next[q.Kind] = c.client.Watch(ctx, q, c.handler)
+		if w := unwanted[q.Kind]; w != nil && w.query == q {
+			c.watches[q.Kind] = w
+			delete(unwanted, q.Kind)
+		} else {
+			c.watches[q.Kind] = c.client.Watch(ctx, q, c.handler)
 		}
 	}
-	c.watches = next
+	c.mu.Unlock()
+	for _, w := range unwanted {
+		w.Stop()
+	}
 }
+
+// Close stops every watch, and waits for them.
+func (c *Cache) Close() { c.Follow(context.Background(), nil) }
 
 // Watch returns the watch on a kind, or nil.
 func (c *Cache) Watch(kind Kind) *Watch {
+	if c == nil {
+		return nil
+	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.watches[kind]
 }
 
-func (c *Cache) serving(ctx context.Context, q Query) *Watch {
+// Serving returns the watch that has all of a query's objects and is following the server, or nil. It never waits.
+func (c *Cache) Serving(q Query) *Watch {
 	w := c.Watch(q.Kind)
-	if w == nil || q.Whole && !w.query.Whole || w.query.namespace() != "" && w.query.namespace() != q.namespace() || w.Wait(ctx) != nil {
+	if w == nil || w.Err() != nil {
+		return nil
+	}
+	lacksBody := q.Whole && !w.query.Whole
+	otherNamespace := w.query.namespace() != "" && w.query.namespace() != q.namespace()
+	if lacksBody || otherNamespace {
 		return nil
 	}
 	return w
 }
 
-// List calls visit with each page of objects.
-func (c *Cache) List(ctx context.Context, q Query, visit func([]*policies.Object)) error {
-	w := c.serving(ctx, q)
-	if w == nil {
-		return c.client.List(ctx, q, visit)
+// Await waits until the watch on a kind, if it is new, has listed or failed to. It calls progress while pages
+// keep arriving, and reports whether it had to wait.
+func (c *Cache) Await(ctx context.Context, kind Kind, progress func()) (waited bool) {
+	w := c.Watch(kind)
+	if w == nil || w.hasTried() {
+		return false
 	}
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for pages := w.pages.Load(); ; {
+		select {
+		case <-w.tried:
+			return true
+		case <-w.stopped:
+			return true
+		case <-ctx.Done():
+			return true
+		case <-tick.C:
+		}
+		if now := w.pages.Load(); now != pages {
+			pages = now
+			progress()
+		}
+	}
+}
+
+// Confirm spends one small request to learn that the server is there, and is not behind the watch that
+// serves a query. If it is not so, no watch can be trusted, and all of them list again.
+func (c *Cache) Confirm(ctx context.Context, q Query) error {
+	w := c.Serving(q)
+	if w == nil {
+		return nil
+	}
+	ours := w.resourceVersion()
+	var list *metav1.PartialObjectMetadataList
+	err := retry(ctx, func(ctx context.Context) (err error) {
+		list, err = c.client.metadata.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, metav1.ListOptions{Limit: 1})
+		return err
+	})
+	err = explainRead(err, "list", q.Kind.Resource.GroupResource())
+	switch {
+	case err == nil:
+		// An aggregated API's versions need not be comparable, and then say nothing.
+		order, incomparable := resourceversion.CompareResourceVersion(list.ResourceVersion, ours)
+		if incomparable == nil && order < 0 {
+			c.relist(fmt.Errorf("the server went back from resourceVersion %s to %s, as after a restore of etcd", ours, list.ResourceVersion))
+		}
+	case errors.Is(context.Cause(ctx), context.Canceled), errors.As(err, new(apierrors.APIStatus)):
+		// We gave up, or the server answered. Neither says anything against the watch.
+	case ctx.Err() != nil:
+		w.Relist(context.Cause(ctx))
+	default:
+		c.relist(err)
+	}
+	return err
+}
+
+func (c *Cache) relist(reason error) {
+	c.mu.RLock()
+	watches := slices.Collect(maps.Values(c.watches))
+	c.mu.RUnlock()
+	for _, w := range watches {
+		w.Relist(reason)
+	}
+}
+
+// List calls visit with each page of the watch's objects in a query's namespace.
+func (w *Watch) List(ctx context.Context, q Query, visit func([]*policies.Object)) error {
 	for page := range slices.Chunk(w.Objects(q.namespace()), pageSize) {
-		visit(page)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		visit(page)
 	}
 	return nil
-}
-
-// Get returns an object, or nil if it does not exist.
-func (c *Cache) Get(ctx context.Context, q Query, name string) (*policies.Object, error) {
-	if w := c.serving(ctx, q); w != nil {
-		return w.Get(q.namespace(), name), nil
-	}
-	return c.client.Get(ctx, q, name)
 }

@@ -15,7 +15,6 @@ import (
 // store is a Watch's copy of the objects.
 type store struct {
 	mu        sync.RWMutex
-	err       error
 	objects   map[string]map[string]stored // by namespace, then name
 	list      int                          // counts the lists
 	listed    bool                         // one has been completed
@@ -25,20 +24,6 @@ type store struct {
 type stored struct {
 	*policies.Object
 	list int // the last that it was seen in or after
-}
-
-// Err returns why the copy cannot be trusted, or nil.
-func (s *store) Err() error {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.err
-}
-
-func (s *store) setErr(err error) (before error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	before, s.err = s.err, err
-	return before
 }
 
 // Get returns an object, or nil.
@@ -78,13 +63,7 @@ func (s *store) put(o *policies.Object, mode putMode) (before *policies.Object, 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before = s.objects[o.Namespace][o.Name].Object
-	order, ordered := 0, false
-	if before != nil && before.UID == o.UID {
-		var err error
-		order, err = resourceversion.CompareResourceVersion(o.ResourceVersion, before.ResourceVersion)
-		ordered = err == nil
-	}
-	if mode == unlessOlder && ordered && order < 0 || mode == onlyIfNewer && (!ordered || order <= 0) {
+	if mode == unlessOlder && Newer(before, o) || mode == onlyIfNewer && !Newer(o, before) {
 		return before, false
 	}
 	if mode == onlyIfNewer {
@@ -98,12 +77,16 @@ func (s *store) put(o *policies.Object, mode putMode) (before *policies.Object, 
 		s.objects[o.Namespace] = map[string]stored{}
 	}
 	s.objects[o.Namespace][o.Name] = stored{o, s.list}
-	return before, before == nil || !alike(before, o)
+	return before, !Alike(before, o)
 }
 
-// alike ignores what a status update changes: the resourceVersion, and which other fields a manager owns.
+// Alike reports whether no policy could tell two states of an object apart. Either may be nil.
+// It ignores what a status update changes: the resourceVersion, and which other fields a manager owns.
 // It does not go by generation alone, which misses edits of metadata.
-func alike(a, b *policies.Object) bool {
+func Alike(a, b *policies.Object) bool {
+	if a == b || a == nil || b == nil {
+		return a == b
+	}
 	return a.UID == b.UID && a.Generation == b.Generation && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
 		a.DeletionTimestamp.Equal(b.DeletionTimestamp) && slices.Equal(a.Finalizers, b.Finalizers) &&
 		reflect.DeepEqual(a.OwnerReferences, b.OwnerReferences) &&
@@ -157,4 +140,13 @@ func (s *store) endList() (gone []*policies.Object) {
 		}
 	}
 	return gone
+}
+
+// Newer reports whether a is known to be a later state of the same object as b.
+func Newer(a, b *policies.Object) bool {
+	if a == nil || b == nil || a.UID != b.UID {
+		return false
+	}
+	order, err := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+	return err == nil && order > 0
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +18,9 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
+// openTimeout is how long a watch may take to open before it counts as down.
+const openTimeout = 2 * time.Second
+
 // Handler hears from a Watch. Its functions must not block.
 type Handler struct {
 	// Changed is called when an object comes, goes (now is nil), or changes in a way that a policy could see.
@@ -25,51 +30,105 @@ type Handler struct {
 	Health func(q Query, err error)
 }
 
-// Watch keeps a copy of a query's objects. It stands in for an informer, which
-// holds a whole list before it lets anything shrink the objects, and which does
-// not say when its copy has stopped following the server.
+// Watch keeps a copy of a query's objects. It stands in for an informer, which holds a whole list before it
+// lets anything shrink the objects, and which does not say when its copy has stopped following the server.
+//
+// It resumes only a watch that the server ended at the agreed time. After any other end it lists again:
+// the server that answers next may have been restored from a backup, and would accept our
+// resourceVersion and then send nothing.
 type Watch struct {
-	*store
+	store
 	client  *Client
 	query   Query
 	handler Handler
 	stop    context.CancelFunc
-	settled chan struct{} // closed once the first try has worked or failed
-	version string        // to resume from; "" to list again
+	tried   chan struct{} // closed once the first try has worked or failed
+	stopped chan struct{}
+	pages   atomic.Int64 // listed so far
+	stamp   atomic.Uint64
+
+	reporting sync.Mutex // keeps the calls of Health in order
+
+	healthMu  sync.RWMutex
+	err       error
+	downSince time.Time
+	version   string // to resume from; "" to list again
+	abandon   context.CancelCauseFunc
 }
+
+// stamps are unique among all watches, so that a new watch cannot repeat the stamp of the one that it replaces.
+var stamps atomic.Uint64
 
 // Watch starts a watch that runs until ctx ends or Stop is called.
 func (c *Client) Watch(ctx context.Context, q Query, h Handler) *Watch {
-	w := &Watch{store: &store{err: errors.New("not synced yet")}, client: c, query: q, handler: h, settled: make(chan struct{})}
+	w := &Watch{
+		client: c, query: q, handler: h, tried: make(chan struct{}), stopped: make(chan struct{}),
+		err: errors.New("not synced yet"), abandon: func(error) {},
+	}
+	w.stamp.Store(stamps.Add(1))
 	ctx, w.stop = context.WithCancel(ctx)
 	go w.run(ctx)
 	return w
 }
 
-// Stop ends the watch.
-func (w *Watch) Stop() { w.stop() }
+// Stop ends the watch, and returns once its handler will be called no more.
+func (w *Watch) Stop() {
+	w.stop()
+	<-w.stopped
+}
 
-// Wait waits for the first try, and then returns why the copy cannot be trusted, or nil.
-func (w *Watch) Wait(ctx context.Context) error {
-	select {
-	case <-w.settled:
-		return w.Err()
-	case <-ctx.Done():
-		return ctx.Err()
+// Err returns why the copy cannot be trusted, or nil.
+func (w *Watch) Err() error {
+	w.healthMu.RLock()
+	defer w.healthMu.RUnlock()
+	return w.err
+}
+
+// DownSince returns when the watch last stopped following the server, or zero if it never has.
+func (w *Watch) DownSince() time.Time {
+	w.healthMu.RLock()
+	defer w.healthMu.RUnlock()
+	return w.downSince
+}
+
+// Stamp returns a number that is different after each change to the copy.
+func (w *Watch) Stamp() uint64 { return w.stamp.Load() }
+
+// Relist stops trusting the copy, for this reason, and lists again. A watch that is down will do so anyway.
+func (w *Watch) Relist(reason error) {
+	w.reporting.Lock()
+	defer w.reporting.Unlock()
+	w.healthMu.RLock()
+	abandon, down := w.abandon, w.err != nil
+	w.healthMu.RUnlock()
+	if !down {
+		abandon(reason)
+		w.setHealth(reason)
 	}
 }
 
+func (w *Watch) resourceVersion() string {
+	w.healthMu.RLock()
+	defer w.healthMu.RUnlock()
+	return w.version
+}
+
+func (w *Watch) setResourceVersion(version string) {
+	w.healthMu.Lock()
+	defer w.healthMu.Unlock()
+	w.version = version
+}
+
 func (w *Watch) run(ctx context.Context) {
+	defer close(w.stopped)
 	for pause := time.Duration(0); ctx.Err() == nil; {
 		started := time.Now()
-		err := w.follow(ctx)
-		if errors.Is(err, ErrRelist) || apierrors.IsNotFound(err) {
-			w.version = ""
+		err := w.try(ctx)
+		if err == nil || ctx.Err() != nil {
+			continue
 		}
-		if err != nil && ctx.Err() == nil {
-			w.report(err)
-		}
-		// Even a clean end is waited on if it came at once, so that a confused proxy is not hammered.
+		w.setResourceVersion("")
+		w.report(ctx, err)
 		pause = min(max(2*pause, 100*time.Millisecond), 10*time.Second)
 		if time.Since(started) > 10*time.Second {
 			pause = 0
@@ -79,23 +138,53 @@ func (w *Watch) run(ctx context.Context) {
 		case <-time.After(wait.Jitter(pause, 0.2)):
 		}
 	}
-	_ = w.setErr(ctx.Err()) // What it was before no longer matters.
-	w.settle()
+	w.healthMu.Lock()
+	defer w.healthMu.Unlock()
+	w.err = ctx.Err()
 }
 
-func (w *Watch) settle() (first bool) {
-	select {
-	case <-w.settled:
-		return false
-	default:
-		close(w.settled)
-		return true
+// try lists if it must, and then watches. It returns nil if the watch may be resumed.
+func (w *Watch) try(ctx context.Context) error {
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	w.healthMu.Lock()
+	w.abandon = abandon
+	resumable := w.err == nil && w.version != ""
+	w.healthMu.Unlock()
+	var err error
+	if !resumable {
+		err = w.list(ctx)
+	}
+	if err == nil {
+		err = w.follow(ctx, abandon)
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// report sets the watch's health, unless the try that ctx belongs to has been abandoned.
+func (w *Watch) report(ctx context.Context, err error) {
+	w.reporting.Lock()
+	defer w.reporting.Unlock()
+	if ctx.Err() == nil {
+		w.setHealth(err)
 	}
 }
 
-func (w *Watch) report(err error) {
-	before := w.setErr(err)
-	first := w.settle()
+func (w *Watch) setHealth(err error) {
+	w.healthMu.Lock()
+	before := w.err
+	w.err = err
+	if before == nil && err != nil {
+		w.downSince = time.Now()
+	}
+	w.healthMu.Unlock()
+	first := !w.hasTried()
+	if first {
+		close(w.tried)
+	}
 	failed := err != nil && (first || before == nil || apierrors.ReasonForError(before) != apierrors.ReasonForError(err))
 	recovered := err == nil && before != nil && !first
 	if (failed || recovered) && w.handler.Health != nil {
@@ -103,49 +192,76 @@ func (w *Watch) report(err error) {
 	}
 }
 
-// follow lists if it must, and then watches until the server ends the watch.
-func (w *Watch) follow(ctx context.Context) error {
-	if w.version == "" {
-		if err := w.relist(ctx); err != nil {
-			return err
-		}
+func (w *Watch) hasTried() bool {
+	select {
+	case <-w.tried:
+		return true
+	default:
+		return false
 	}
+}
+
+// follow watches until the server ends the watch.
+func (w *Watch) follow(ctx context.Context, abandon context.CancelCauseFunc) error {
 	q, seconds := w.query, 300+rand.Int64N(300)
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(seconds+30)*time.Second)
-	defer cancel()
-	start := w.client.metadata.Resource(q.Kind.Resource).Namespace(q.namespace()).Watch
+	agreed, started := time.Duration(seconds)*time.Second, time.Now()
+	overdue := time.AfterFunc(agreed+30*time.Second, func() { abandon(fmt.Errorf("the watch of %s went silent", q.Kind)) })
+	defer overdue.Stop()
+	open := w.client.metadata.Resource(q.Kind.Resource).Namespace(q.namespace()).Watch
 	if q.Whole {
-		start = w.client.dynamic.Resource(q.Kind.Resource).Namespace(q.namespace()).Watch
+		open = w.client.dynamic.Resource(q.Kind.Resource).Namespace(q.namespace()).Watch
 	}
-	events, err := start(ctx, metav1.ListOptions{
-		ResourceVersion: w.version, AllowWatchBookmarks: true, TimeoutSeconds: &seconds, FieldSelector: q.fieldSelector(),
+	opening, opened := context.WithCancel(ctx)
+	slow := time.AfterFunc(openTimeout, func() { w.report(opening, fmt.Errorf("the server has not answered the watch of %s", q.Kind)) })
+	events, err := open(ctx, metav1.ListOptions{
+		ResourceVersion: w.resourceVersion(), AllowWatchBookmarks: true, TimeoutSeconds: &seconds, FieldSelector: q.fieldSelector(),
 	})
+	slow.Stop()
+	opened()
 	if err != nil {
 		return w.explain(err)
 	}
 	defer events.Stop()
-	w.report(nil)
+	lost := fmt.Errorf("the connection for the watch of %s was closed", q.Kind)
+	// For a connection that was closed without an answer, client-go returns no error, but a watch that has ended.
+	select {
+	case event, ok := <-events.ResultChan():
+		if !ok {
+			return lost
+		}
+		if err := w.handle(event); err != nil {
+			return w.explain(err)
+		}
+	default:
+	}
+	w.report(ctx, nil)
 	for event := range events.ResultChan() {
 		if err := w.handle(event); err != nil {
 			return w.explain(err)
 		}
+	}
+	// The server ends a watch at the agreed time, and its last bookmark comes two seconds before.
+	if time.Since(started) < agreed-5*time.Second {
+		return lost
 	}
 	return nil
 }
 
 func (w *Watch) explain(err error) error {
 	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
-		return fmt.Errorf("the watch of %s expired: %w", w.query.Kind, ErrRelist)
+		return fmt.Errorf("the watch of %s expired", w.query.Kind)
 	}
 	return explainRead(err, "watch", w.query.Kind.Resource.GroupResource())
 }
 
-// relist replaces the copy a page at a time, so that two whole copies never exist.
-func (w *Watch) relist(ctx context.Context) error {
+// list replaces the copy a page at a time, so that two whole copies never exist.
+func (w *Watch) list(ctx context.Context) error {
 	listed := w.beginList()
 	version, err := w.client.list(ctx, w.query, func(page []*policies.Object) {
+		w.pages.Add(1)
 		for _, o := range page {
-			if before, changed := w.put(o, always); changed && listed {
+			before, changed := w.put(o, always)
+			if changed && listed {
 				w.changed(before, o)
 			}
 		}
@@ -156,7 +272,7 @@ func (w *Watch) relist(ctx context.Context) error {
 	for _, gone := range w.endList() {
 		w.changed(gone, nil)
 	}
-	w.version = version
+	w.setResourceVersion(version)
 	return nil
 }
 
@@ -174,7 +290,7 @@ func (w *Watch) handle(event watch.Event) error {
 	if o == nil {
 		return errors.Join(err, apierrors.FromObject(event.Object))
 	}
-	w.version = o.ResourceVersion
+	w.setResourceVersion(o.ResourceVersion)
 	switch event.Type {
 	case watch.Bookmark:
 	case watch.Deleted:
@@ -198,6 +314,7 @@ func (w *Watch) Wrote(latest *policies.Object) {
 }
 
 func (w *Watch) changed(before, now *policies.Object) {
+	w.stamp.Store(stamps.Add(1))
 	if w.handler.Changed != nil {
 		w.handler.Changed(w.query, before, now)
 	}

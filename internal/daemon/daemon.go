@@ -7,14 +7,16 @@ package daemon
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
-	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
@@ -39,13 +41,16 @@ type Config struct {
 	Hangup <-chan os.Signal
 }
 
+// daemon is what lasts from one term of leading to the next. It builds the other parts, and none of them knows it.
 type daemon struct {
-	Config
+	config  Config
+	clock   clock.RealClock
 	client  *cluster.Client
-	writer  *apply.Writer
+	writer  reconcile.Writer
+	store   *state.Store
 	metrics *metrics
-	source  *poller
-	memory  *memory
+	poller  *poller
+	state   *stateWatcher
 
 	// served is set once this replica has swept, or has seen another lead.
 	served atomic.Bool
@@ -53,42 +58,80 @@ type daemon struct {
 
 // Run returns nil once ctx has ended and the writes under way have finished.
 func Run(ctx context.Context, config Config) error {
-	d := &daemon{Config: config, metrics: newMetrics()}
-	d.Cluster = rest.CopyConfig(d.Cluster)
-	d.Cluster.WarningHandler = rest.NewWarningWriter(serverWarnings{d.Log}, rest.WarningWriterOptions{Deduplicate: true})
-	store, err := state.NewStore(d.Cluster, d.StateNamespace, d.Manager)
+	d, err := newDaemon(config)
 	if err != nil {
 		return err
 	}
-	if d.client, err = cluster.New(d.Cluster); err != nil {
-		return err
-	}
-	if d.writer, err = apply.New(d.Cluster, d.Options); err != nil {
-		return err
-	}
-	d.source, d.memory = newPoller(d), newMemory(d, store)
-	stopServing, err := d.serve()
+	stopServing, err := serve(config.Listen, config.Log, d.metrics.registry, d.notReady)
 	if err != nil {
 		return err
 	}
 	defer stopServing()
-	d.Log.Info("started", "source", d.Loader.String(), "fieldManager", d.Manager,
-		"schedule", d.Schedule.Spec, "watch", d.Watch, "dryRun", d.DryRun)
+	config.Log.Info("started", "source", config.Loader.String(), "fieldManager", config.Manager,
+		"schedule", config.Schedule.Spec, "watch", config.Watch, "dryRun", config.DryRun)
 
 	ctx, cancel := context.WithCancel(ctx)
 	var background sync.WaitGroup
-	defer background.Wait()
-	defer cancel()
-	background.Go(func() { d.source.run(ctx) })
-	background.Go(func() { d.source.answerHangups(ctx) })
-	background.Go(func() { d.memory.run(ctx) })
-	if d.LeaderElect {
+	background.Go(func() { d.poller.run(ctx) })
+	background.Go(func() { d.poller.answerHangups(ctx, config.Hangup) })
+	background.Go(func() { d.state.run(ctx) })
+	if config.LeaderElect {
 		err = d.elect(ctx)
 	} else {
-		err = d.lead(ctx, context.WithoutCancel(ctx))
+		err = d.lead(ctx, mandate{held: context.WithoutCancel(ctx), expired: func() bool { return false }})
 	}
-	d.Log.Info("stopped")
+	cancel()
+	background.Wait()
+	config.Log.Info("stopped")
 	return err
+}
+
+func newDaemon(config Config) (*daemon, error) {
+	config.Cluster = rest.CopyConfig(config.Cluster)
+	config.Cluster.WarningHandler = rest.NewWarningWriter(serverWarnings{config.Log}, rest.WarningWriterOptions{Deduplicate: true})
+	d := &daemon{config: config, metrics: newMetrics()}
+	var err error
+	if d.client, err = cluster.New(config.Cluster); err != nil {
+		return nil, err
+	}
+	if d.writer, err = reconcile.NewWriter(config.Cluster, config.Options); err != nil {
+		return nil, err
+	}
+	stateConfig := cluster.AskPermits(ownConnection(config.Cluster))
+	if d.store, err = state.NewStore(stateConfig, config.StateNamespace, config.Manager); err != nil {
+		return nil, err
+	}
+	stateClient, err := cluster.New(stateConfig)
+	if err != nil {
+		return nil, err
+	}
+	d.poller = newPoller(config.Loader.Load, config.Interval, d.clock, config.Log, d.metrics.sourceHealthy)
+	d.state = newStateWatcher(stateClient, d.store, config.Log, d.metrics)
+	return d, nil
+}
+
+// ownConnection returns a configuration with no rate limit and a connection of its own.
+// Neither a pause nor the renewal of the lease may queue behind a sweep.
+func ownConnection(shared *rest.Config) *rest.Config {
+	config := rest.CopyConfig(shared)
+	config.QPS, config.RateLimiter = -1, nil
+	config.WrapTransport = nil
+	if config.Proxy == nil {
+		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment) // client-go shares transports that leave this unset.
+	}
+	return config
+}
+
+// notReady says why the replica is not ready, or "".
+func (d *daemon) notReady() string {
+	saved := d.state.current().revisionOf(d.config.Loader.String())
+	switch {
+	case d.poller.latest().revision == nil && (saved == nil || saved.TooLarge):
+		return "no good revision has been loaded yet"
+	case !d.served.Load():
+		return "the first sweep has not finished"
+	}
+	return ""
 }
 
 // signal wakes a goroutine. Signals that it has not got round to become one.
@@ -99,6 +142,14 @@ func newSignal() signal { return make(signal, 1) }
 func (s signal) send() {
 	select {
 	case s <- struct{}{}:
+	default:
+	}
+}
+
+// clear forgets a signal that has not been received.
+func (s signal) clear() {
+	select {
+	case <-s:
 	default:
 	}
 }

@@ -1,62 +1,112 @@
 package daemon
 
 import (
-	"maps"
 	"slices"
 	"sync"
-	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/policies"
 )
 
 // driftedObjects are those that are drifted right now, as far as sweeps and events have shown.
 type driftedObjects struct {
-	mu      sync.Mutex
-	objects map[reconcile.ObjectID]driftedObject
+	mu    sync.Mutex
+	kinds map[schema.GroupKind]map[types.NamespacedName]driftedObject
+	sweep int // counts them
 }
 
 type driftedObject struct {
 	policies []string
-	seen     time.Time
+	sweep    int // the last that had begun when it was seen
 }
 
-func (d *driftedObjects) set(id reconcile.ObjectID, findings []drift.Finding) {
-	var policies []string
+// isDrift also counts a key that is only waiting for its turn. A paused one is meant to stay as it is.
+func isDrift(f drift.Finding, hold reconcile.Hold) bool {
+	waiting := hold.Reason == reconcile.LeftForSweep || hold.Reason == reconcile.KindNotCounted
+	return f.Result != drift.Done && (f.IsDrift() || waiting)
+}
+
+func (d *driftedObjects) set(id reconcile.ObjectID, findings []drift.Finding, holds map[policies.Key]reconcile.Hold) {
+	var names []string
 	for _, f := range findings {
-		if f.Result != drift.Done && (f.IsDrift() || f.Reason == reasonNextSweep) && !slices.Contains(policies, f.Policy) {
-			policies = append(policies, f.Policy)
+		if isDrift(f, holds[f.ID()]) && !slices.Contains(names, f.Policy) {
+			names = append(names, f.Policy)
 		}
 	}
+	name := types.NamespacedName{Namespace: id.Namespace, Name: id.Name}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.objects == nil {
-		d.objects = map[reconcile.ObjectID]driftedObject{}
+	if len(names) == 0 {
+		delete(d.kinds[id.Kind], name)
+		return
 	}
-	delete(d.objects, id)
-	if len(policies) > 0 {
-		d.objects[id] = driftedObject{policies, time.Now()}
+	if d.kinds == nil {
+		d.kinds = map[schema.GroupKind]map[types.NamespacedName]driftedObject{}
+	}
+	if d.kinds[id.Kind] == nil {
+		d.kinds[id.Kind] = map[types.NamespacedName]driftedObject{}
+	}
+	d.kinds[id.Kind][name] = driftedObject{names, d.sweep}
+}
+
+func (d *driftedObjects) beginSweep() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.sweep++
+}
+
+// endSweep drops the objects that the sweep would have come across, and did not.
+// Of a kind that it could not read, what was last known stands.
+func (d *driftedObjects) endSweep(b *reconcile.Binding, scanned []*reconcile.Target) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for kind, objects := range d.kinds {
+		t := b.Target(kind)
+		if t == nil && len(b.Errors) == 0 { // With errors, the kind may only be unavailable.
+			delete(d.kinds, kind)
+		}
+		if !slices.Contains(scanned, t) {
+			continue
+		}
+		kept := map[types.NamespacedName]driftedObject{} // A map never gives back the room that a back-fill took.
+		for name, o := range objects {
+			if o.sweep == d.sweep {
+				kept[name] = o
+			}
+		}
+		d.kinds[kind] = kept
 	}
 }
 
-// endSweep drops the objects that the sweep did not come across, and counts the rest.
-func (d *driftedObjects) endSweep(started time.Time) int {
+func (d *driftedObjects) count() (n int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	// A new map, since one never gives back the room that a back-fill took.
-	kept := map[reconcile.ObjectID]driftedObject{}
-	maps.Copy(kept, d.objects)
-	maps.DeleteFunc(kept, func(_ reconcile.ObjectID, o driftedObject) bool { return o.seen.Before(started) })
-	d.objects = kept
-	return len(kept)
+	for _, objects := range d.kinds {
+		n += len(objects)
+	}
+	return n
 }
 
-func (d *driftedObjects) countInto(byPolicy map[string]int) {
+// byPolicy counts the objects of each of a revision's policies, and under "" those with orphans to prune.
+func (d *driftedObjects) byPolicy(revision *reconcile.Revision) map[string]int {
+	counts := map[string]int{}
+	for _, p := range revision.Set.Policies() {
+		counts[p.Name()] = 0
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, o := range d.objects {
-		for _, p := range o.policies {
-			byPolicy[p]++
+	for _, objects := range d.kinds {
+		for _, o := range objects {
+			for _, policy := range o.policies {
+				if _, current := counts[policy]; current || policy == "" {
+					counts[policy]++
+				}
+			}
 		}
 	}
+	return counts
 }

@@ -5,17 +5,16 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
@@ -23,10 +22,11 @@ import (
 	"github.com/metadrift/metadrift/internal/state"
 )
 
-// lease reports why it cannot be used, which the elector would keep to itself.
+// lease reports why it cannot be used, which the elector would keep to itself, and when it was renewed.
 type lease struct {
 	*resourcelock.LeaseLock
 	report func(error)
+	clock  *leaseClock
 }
 
 func (l lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
@@ -38,36 +38,38 @@ func (l lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []b
 }
 
 func (l lease) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	err := l.LeaseLock.Create(ctx, record)
-	l.report(err)
-	return err
+	return l.write(ctx, record, l.LeaseLock.Create)
 }
 
 func (l lease) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	err := l.LeaseLock.Update(ctx, record)
+	return l.write(ctx, record, l.LeaseLock.Update)
+}
+
+func (l lease) write(
+	ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error,
+) error {
+	sent := l.clock.clock.Now()
+	err := send(ctx, record)
+	if err == nil && record.HolderIdentity == l.Identity() {
+		l.clock.renew(sent)
+	}
 	l.report(err)
 	return err
 }
 
-func (d *daemon) newLease() (lease, error) {
-	// A client and a connection of its own: renewals must not queue behind a sweep.
-	config := rest.CopyConfig(d.Cluster)
-	config.RateLimiter = nil
-	config.WrapTransport = nil
-	config.Timeout = d.LeaseDuration / 3
-	if config.Proxy == nil {
-		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment) // client-go shares transports that leave this unset.
-	}
+func newLease(c Config) (lease, error) {
+	config := ownConnection(c.Cluster)
+	config.Timeout = c.LeaseDuration / 3
 	client, err := coordination.NewForConfig(config)
 	host, _ := os.Hostname() // The random part is what makes the identity unique.
 	var trouble condition
 	return lease{
-		&resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: d.StateNamespace, Name: state.InstallName(d.Manager)},
+		LeaseLock: &resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: c.StateNamespace, Name: state.InstallName(c.Manager)},
 			Client:     client,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]},
 		},
-		func(err error) {
+		report: func(err error) {
 			switch {
 			case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), errors.Is(err, context.Canceled):
 				return
@@ -75,22 +77,24 @@ func (d *daemon) newLease() (lease, error) {
 				leases := schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}
 				err = fmt.Errorf("%w; add the rule %s", err, cluster.Rule(leases, "get", "create", "update"))
 			}
-			trouble.set(d.Log, err, "the lease cannot be used", "the lease can be used again")
+			trouble.set(c.Log, err, "the lease cannot be used", "the lease can be used again")
 		},
 	}, err
 }
 
 // elect leads whenever this replica holds the lease, until ctx ends.
 func (d *daemon) elect(ctx context.Context) error {
-	lock, err := d.newLease()
+	lock, err := newLease(d.config)
 	for err == nil && ctx.Err() == nil {
-		err = d.term(ctx, lock)
+		lock.clock = &leaseClock{clock: d.clock, deadline: d.config.LeaseDuration * 2 / 3}
+		err = d.campaign(ctx, lock)
 	}
 	return err
 }
 
-// term waits for the lease, and leads until it is lost or ctx ends.
-func (d *daemon) term(ctx context.Context, lock lease) error {
+// campaign waits for the lease, and leads until it is lost or ctx ends.
+func (d *daemon) campaign(ctx context.Context, lock lease) error {
+	log, retryPeriod := d.config.Log, d.config.LeaseDuration/15
 	// The lease is still renewed while the last writes drain, so this does not end with ctx.
 	campaign, resign := context.WithCancel(context.WithoutCancel(ctx))
 	defer resign()
@@ -98,17 +102,20 @@ func (d *daemon) term(ctx context.Context, lock lease) error {
 	var leading atomic.Bool
 	var elector *leaderelection.LeaderElector
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lock, LeaseDuration: d.LeaseDuration, RenewDeadline: d.LeaseDuration * 2 / 3, RetryPeriod: d.LeaseDuration / 15,
+		Lock: lock, LeaseDuration: d.config.LeaseDuration, RenewDeadline: lock.clock.deadline, RetryPeriod: retryPeriod,
 		// ReleaseOnCancel is not used: after a failed renewal it tries to release before it tells us to stop.
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(held context.Context) { leading.Store(true); won <- held },
+			OnStartedLeading: func(held context.Context) {
+				leading.Store(true)
+				won <- held
+			},
 			OnStoppedLeading: func() {},
 			OnNewLeader: func(identity string) {
 				if identity == lock.Identity() || identity == "" {
 					return
 				}
 				d.served.Store(true)
-				d.Log.Info("standing by", "leader", identity)
+				log.Info("standing by", "leader", identity)
 				if leading.Load() && !elector.IsLeader() {
 					resign() // The elector would go on trying until its deadline.
 				}
@@ -118,22 +125,26 @@ func (d *daemon) term(ctx context.Context, lock lease) error {
 	if err != nil {
 		return err
 	}
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		elector.Run(campaign)
-	}()
+	var background sync.WaitGroup
+	background.Go(func() { elector.Run(campaign) })
 	select {
 	case <-ctx.Done():
 	case held := <-won:
-		d.Log.Info("leading", "identity", lock.Identity())
-		err = d.lead(ctx, held)
+		background.Go(func() {
+			wait.UntilWithContext(campaign, func(context.Context) {
+				if lock.clock.expired() {
+					resign()
+				}
+			}, retryPeriod)
+		})
+		log.Info("leading", "identity", lock.Identity())
+		err = d.lead(ctx, mandate{held: held, expired: lock.clock.expired, started: d.clock.Now()})
 		if held.Err() != nil {
-			d.Log.Warn("the lease was lost; writing has stopped")
+			log.Warn("the lease was lost; writing has stopped")
 		}
 	}
 	resign()
-	<-ended
+	background.Wait()
 	release(lock)
 	return err
 }

@@ -3,15 +3,15 @@ package daemon
 import (
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/reconcile"
-	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -21,15 +21,13 @@ const (
 	maxBackoff   = 10 * time.Minute
 	// A fight is over when a repair has lasted this long, beyond twice its backoff.
 	calm = 30 * time.Second
-
-	contested = "contested"
 )
 
-// fights slows down the repairs of a key that something keeps undoing. It goes by
-// rate, because whoever deletes a key leaves no trace in managedFields.
+// fights slows down a repair that something keeps undoing. It goes by rate, because whoever deletes a key
+// leaves no trace in managedFields. Only writes of the same value count: one that changes at its source is no fight.
 type fights struct {
 	manager string
-	now     func() time.Time
+	clock   clock.PassiveClock
 
 	mu     sync.Mutex
 	keys   map[fightKey]fight
@@ -42,6 +40,7 @@ type fightKey struct {
 }
 
 type fight struct {
+	want    *string // nil for a removal
 	repairs int
 	last    time.Time
 }
@@ -55,15 +54,15 @@ func (f fight) backoff() time.Duration {
 
 func (f fight) over(now time.Time) bool { return now.Sub(f.last) > calm+2*f.backoff() }
 
-func newFights(manager string, now func() time.Time) *fights {
-	return &fights{manager: manager, now: now, keys: map[fightKey]fight{}}
+func newFights(manager string, c clock.PassiveClock) *fights {
+	return &fights{manager: manager, clock: c, keys: map[fightKey]fight{}}
 }
 
 // record notes a write.
 func (fs *fights) record(uid types.UID, findings []drift.Finding) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	now := fs.now()
+	now := fs.clock.Now()
 	if now.Sub(fs.tidied) > calm {
 		fs.tidied = now
 		maps.DeleteFunc(fs.keys, func(_ fightKey, f fight) bool { return f.over(now) })
@@ -75,45 +74,32 @@ func (fs *fights) record(uid types.UID, findings []drift.Finding) {
 		}
 		k := fightKey{uid, finding.ID()}
 		f := fs.keys[k]
-		if f.over(now) {
+		if f.over(now) || !ptr.Equal(f.want, finding.Want) {
 			f = fight{}
 		}
-		fs.keys[k] = fight{f.repairs + 1, now}
+		fs.keys[k] = fight{finding.Want, f.repairs + 1, now}
 	}
 }
 
-// remaining returns how long until the first of an object's held keys may be repaired again, or 0.
-func (fs *fights) remaining(uid types.UID, findings ...drift.Finding) (wait time.Duration) {
+// gate holds a contested key until its backoff has passed.
+func (fs *fights) gate(p reconcile.Planned) reconcile.Hold {
 	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	for _, finding := range findings {
-		f := fs.keys[fightKey{uid, finding.ID()}]
-		if left := f.last.Add(f.backoff()).Sub(fs.now()); left > 0 && (wait == 0 || left < wait) {
-			wait = left
-		}
+	f := fs.keys[fightKey{p.Object.UID, p.Finding.ID()}]
+	fs.mu.Unlock()
+	if f.backoff() == 0 || !ptr.Equal(f.want, p.Finding.Want) {
+		return reconcile.Hold{}
 	}
-	return wait
+	left := f.backoff() - fs.clock.Since(f.last)
+	if left <= 0 {
+		return reconcile.Hold{}
+	}
+	rivals := slices.DeleteFunc(slices.Clone(p.Finding.Managers), func(m string) bool { return m == fs.manager })
+	return reconcile.Hold{Reason: reconcile.Contested, RetryAfter: left, Rivals: rivals}
 }
 
-func (fs *fights) hold(_ reconcile.ObjectID, o *policies.Object, f drift.Finding) (drift.Result, string) {
-	if fs.remaining(o.UID, f) == 0 {
-		return "", ""
-	}
-	rival := "something that managedFields does not name (the audit log will)"
-	if others := slices.DeleteFunc(slices.Clone(f.Managers), func(m string) bool { return m == fs.manager }); len(others) > 0 {
-		rival = report.Owners(others)
-	}
-	return drift.Blocked, contested + ": " + rival + " keeps undoing this repair, so it is tried less and less often; " +
-		"make one side give way"
-}
-
-func isContested(f drift.Finding) bool {
-	return f.Result == drift.Blocked && strings.HasPrefix(f.Reason, contested)
-}
-
-// forget ends all fights, since a new revision may have settled them.
+// forget ends all fights, since a new revision may have resolved them.
 func (fs *fights) forget() {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	clear(fs.keys)
+	fs.keys = map[fightKey]fight{}
 }

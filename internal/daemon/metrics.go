@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,13 +16,22 @@ import (
 // metrics have no label that names an object.
 type metrics struct {
 	registry *prometheus.Registry
-	leader   atomic.Pointer[leader]
+	leader   atomic.Pointer[func() leaderStatus]
 
-	repairs *prometheus.CounterVec
+	repairs *repairCounter
 	latency prometheus.Histogram
 
-	lastSweep, sweepSeconds, sweepErrors, capped       prometheus.Gauge
-	sourceHealthy, stateHealthy, paused, pausedObjects prometheus.Gauge
+	lastSweep, sweepSeconds, sweepErrors, capped prometheus.Gauge
+	sourceHealthy, paused, pausedObjects         prometheus.Gauge
+	stateReadable, stateUnsaved                  atomic.Bool
+}
+
+// leaderStatus is what only the leader knows.
+type leaderStatus struct {
+	revision    string // "" if none is in force
+	queueDepth  int
+	watchesDown int
+	drifted     map[string]int // by policy; nil before there is a revision
 }
 
 // These are read from the leader at each scrape.
@@ -40,10 +50,10 @@ func newMetrics() *metrics {
 	gauge := func(name, help string) prometheus.Gauge {
 		return factory.NewGauge(prometheus.GaugeOpts{Name: "metadrift_" + name, Help: help})
 	}
-	m.repairs = factory.NewCounterVec(prometheus.CounterOpts{
+	m.repairs = &repairCounter{series: factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "metadrift_repairs_total",
 		Help: "Keys whose repair was done, blocked or failed.",
-	}, []string{"policy", "result"})
+	}, []string{"policy", "result"})}
 	m.latency = factory.NewHistogram(prometheus.HistogramOpts{
 		Name:    "metadrift_repair_latency_seconds",
 		Help:    "Time from a watch event to the end of its repair.",
@@ -54,7 +64,8 @@ func newMetrics() *metrics {
 	m.sweepErrors = gauge("last_sweep_errors", "What the last sweep could not read or resolve.")
 	m.capped = gauge("last_sweep_capped", "1 if the last sweep went past --max-removals or --max-changes.")
 	m.sourceHealthy = gauge("source_healthy", "1 if the last poll gave a good revision.")
-	m.stateHealthy = gauge("state_healthy", "1 if the state ConfigMap can be read and saved.")
+	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "metadrift_state_healthy", Help: "1 if the state ConfigMap can be read and saved."},
+		func() float64 { return number(m.stateReadable.Load() && !m.stateUnsaved.Load()) })
 	m.paused = gauge("paused", "1 while everything is paused.")
 	m.pausedObjects = gauge("paused_objects", "Objects that are paused by name.")
 	return m
@@ -67,18 +78,52 @@ func number(b bool) float64 {
 	return 0
 }
 
-// startCounters makes each policy's counters exist at 0, so that increase() sees its first repair.
-func (m *metrics) startCounters(revision *reconcile.Revision) {
+// repairCounter has series only for the policies of the revision in force, and under "" for orphans.
+type repairCounter struct {
+	series *prometheus.CounterVec
+
+	mu       sync.RWMutex
+	policies map[string]bool
+}
+
+// setPolicies makes each policy's series exist at 0, so that increase() sees its first repair, and deletes the others.
+func (c *repairCounter) setPolicies(revision *reconcile.Revision) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	gone := c.policies
+	c.policies = map[string]bool{}
 	for _, p := range revision.Set.Policies() {
+		c.policies[p.Name()] = true
+		delete(gone, p.Name())
 		for _, result := range []drift.Result{drift.Done, drift.Blocked, drift.Failed} {
-			m.repairs.WithLabelValues(p.Name(), string(result))
+			c.series.WithLabelValues(p.Name(), string(result))
 		}
+	}
+	for policy := range gone {
+		c.series.DeletePartialMatch(prometheus.Labels{"policy": policy})
 	}
 }
 
-func (m *metrics) swept(started time.Time, errors int, capped bool) {
+func (c *repairCounter) count(f drift.Finding) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if f.Policy == "" || c.policies[f.Policy] {
+		c.series.WithLabelValues(f.Policy, string(f.Result)).Inc()
+	}
+}
+
+// setLeader gives what to ask at each scrape while this replica leads, or nil.
+func (m *metrics) setLeader(status func() leaderStatus) {
+	if status == nil {
+		m.leader.Store(nil)
+	} else {
+		m.leader.Store(&status)
+	}
+}
+
+func (m *metrics) swept(took time.Duration, errors int, capped bool) {
 	m.lastSweep.SetToCurrentTime()
-	m.sweepSeconds.Set(time.Since(started).Seconds())
+	m.sweepSeconds.Set(took.Seconds())
 	m.sweepErrors.Set(float64(errors))
 	m.capped.Set(number(capped))
 }
@@ -96,30 +141,20 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			out <- metric
 		}
 	}
-	l := m.leader.Load()
-	gauge(leaderDesc, number(l != nil))
-	if l == nil {
-		gauge(queueDesc, 0)
-		return
+	var status leaderStatus
+	leader := m.leader.Load()
+	if leader != nil {
+		status = (*leader)()
 	}
-	gauge(queueDesc, float64(l.repairs.queue.Len()))
-	b := l.binding.Load()
-	if b == nil {
-		return
+	gauge(leaderDesc, number(leader != nil))
+	gauge(queueDesc, float64(status.queueDepth))
+	if status.revision != "" {
+		gauge(revisionDesc, 1, status.revision)
 	}
-	gauge(revisionDesc, 1, b.Revision.ID)
-	down := 0.0
-	for _, t := range b.Targets {
-		w := l.cache.Watch(t.Kind)
-		down += number(w != nil && w.Err() != nil)
+	if status.drifted != nil {
+		gauge(watchesDesc, float64(status.watchesDown))
 	}
-	gauge(watchesDesc, down)
-	byPolicy := map[string]int{}
-	for _, p := range b.Revision.Set.Policies() {
-		byPolicy[p.Name()] = 0
-	}
-	l.journal.drifted.countInto(byPolicy)
-	for policy, count := range byPolicy {
+	for policy, count := range status.drifted {
 		gauge(driftedDesc, float64(count), policy)
 	}
 }

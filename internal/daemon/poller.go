@@ -3,8 +3,13 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"os"
 	"sync"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/internal/reconcile"
 )
@@ -12,95 +17,127 @@ import (
 // pollWait is how long a sweep waits for a slow Git, at the start of a term or on SIGHUP, before it goes ahead without.
 const pollWait = 3 * time.Second
 
+// poll is a good reading of the source.
+type poll struct {
+	revision *reconcile.Revision
+	started  time.Time
+}
+
 // poller keeps the last good revision of the source.
 type poller struct {
-	*daemon
-	now      signal // poll at once
-	polled   signal
-	asked    signal // poll at once, and then send answered
-	answered signal
-	hungUp   signal // SIGHUP's sweep may start
+	load     func(context.Context) (*reconcile.Revision, error)
+	interval time.Duration
+	clock    clock.Clock
+	log      *slog.Logger
+	healthy  prometheus.Gauge
 	trouble  condition
 
-	mu       sync.Mutex
-	revision *reconcile.Revision
-	healthy  bool
+	polled signal // a poll has ended, well or badly
+	hungUp signal // SIGHUP's sweep may start
+	asked  signal
+
+	mu      sync.Mutex
+	good    poll
+	waiters []chan struct{} // for the end of the next poll to start
 }
 
-func newPoller(d *daemon) *poller {
-	return &poller{daemon: d, now: newSignal(), polled: newSignal(), asked: newSignal(), answered: newSignal(), hungUp: newSignal()}
+func newPoller(
+	load func(context.Context) (*reconcile.Revision, error), interval time.Duration, c clock.Clock, log *slog.Logger, healthy prometheus.Gauge,
+) *poller {
+	return &poller{
+		load: load, interval: interval, clock: c, log: log, healthy: healthy,
+		polled: newSignal(), hungUp: newSignal(), asked: newSignal(),
+	}
 }
 
-// latest returns the last good revision, and whether the last poll gave it.
-func (p *poller) latest() (*reconcile.Revision, bool) {
+// latest returns the last good poll. Its revision is nil if there has been none.
+func (p *poller) latest() poll {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.revision, p.healthy
+	return p.good
+}
+
+// pollNow asks for a new poll, and waits for its end or for pollWait.
+func (p *poller) pollNow(ctx context.Context) {
+	ended := make(chan struct{})
+	p.mu.Lock()
+	p.waiters = append(p.waiters, ended)
+	p.asked.send()
+	p.mu.Unlock()
+	select {
+	case <-ctx.Done():
+	case <-ended:
+	case <-p.clock.After(pollWait):
+	}
+}
+
+// awaitFirst waits for the end of the first poll, or for pollWait.
+func (p *poller) awaitFirst(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-p.polled:
+	case <-p.clock.After(pollWait):
+	}
 }
 
 func (p *poller) run(ctx context.Context) {
-	for asked := false; ctx.Err() == nil; {
+	for ctx.Err() == nil {
 		p.poll(ctx)
-		if asked {
-			p.answered.send()
-		}
-		wait := p.Interval
-		if revision, _ := p.latest(); revision == nil {
+		wait := p.interval
+		if p.latest().revision == nil {
 			wait = min(wait, 10*time.Second)
 		}
-		asked = false
 		select {
 		case <-ctx.Done():
-		case <-p.now:
-		case <-time.After(wait):
 		case <-p.asked:
-			asked = true
+		case <-p.clock.After(wait):
 		}
 	}
 }
 
 // answerHangups has SIGHUP poll first, so that its sweep is of the newest revision.
-func (p *poller) answerHangups(ctx context.Context) {
+func (p *poller) answerHangups(ctx context.Context, hangup <-chan os.Signal) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.answered: // a poll that was too slow to be waited for
-			continue
-		case <-p.Hangup:
+		case <-hangup:
+			p.pollNow(ctx)
+			p.hungUp.send()
 		}
-		p.asked.send()
-		select {
-		case <-ctx.Done():
-		case <-p.answered:
-		case <-time.After(pollWait):
-		}
-		p.hungUp.send()
 	}
 }
 
 func (p *poller) poll(ctx context.Context) {
-	revision, err := p.load(ctx)
+	p.mu.Lock()
+	waiters := p.waiters
+	p.waiters = nil
+	p.asked.clear()
+	p.mu.Unlock()
+	started := p.clock.Now()
+	revision, err := p.loadSafely(ctx)
 	if ctx.Err() != nil {
 		return
 	}
-	p.trouble.set(p.Log, err, "the source cannot be used; the last good revision stays in force", "the source is good again")
-	p.metrics.sourceHealthy.Set(number(err == nil))
-	p.mu.Lock()
-	p.healthy = err == nil
-	if p.healthy {
-		p.revision = revision
+	p.trouble.set(p.log, err, "the source cannot be used; the last good revision stays in force", "the source is good again")
+	p.healthy.Set(number(err == nil))
+	if err == nil {
+		p.mu.Lock()
+		p.good = poll{revision, started}
+		p.mu.Unlock()
 	}
-	p.mu.Unlock()
+	for _, ended := range waiters {
+		close(ended)
+	}
 	p.polled.send()
 }
 
-// load turns a panic into a bad revision: whoever can push a file must not be able to stop the daemon.
-func (p *poller) load(ctx context.Context) (revision *reconcile.Revision, err error) {
+// loadSafely turns a panic into a bad revision: whoever can push a file must not be able to stop the daemon.
+func (p *poller) loadSafely(ctx context.Context) (revision *reconcile.Revision, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("loading it hit a bug in metadrift: %v", r)
 		}
 	}()
-	return p.Loader.Load(ctx)
+	return p.load(ctx)
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"sync"
 
-	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/policies"
@@ -35,16 +34,16 @@ func (m *Member) Revision() (*reconcile.Revision, error) { return m.revision() }
 
 // Opened is a cluster that has answered, or a dump that has been read.
 type Opened struct {
-	Engine   *reconcile.Engine
+	Config   reconcile.Config // for an engine that works on it
 	Catalog  *cluster.Catalog
 	Warnings []string
 }
 
 // Open connects to the cluster, or reads the dump.
 func (m *Member) Open(ctx context.Context) (Opened, error) {
-	engine := &reconcile.Engine{Settings: m.Settings, Progress: m.Progress}
+	config := reconcile.Config{Settings: m.Settings, Progress: m.Progress}
 	if m.Coverage != nil {
-		engine.Seen = func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+		config.Decided = func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
 			m.Coverage.Add(o.Kind, o.Namespace, v.Decision)
 		}
 	}
@@ -53,14 +52,14 @@ func (m *Member) Open(ctx context.Context) (Opened, error) {
 		if err != nil {
 			return Opened{}, err
 		}
-		engine.Reader = dump
-		return Opened{engine, dump.Catalog(), dump.Warnings()}, nil
+		config.Reader = dump
+		return Opened{config, dump.Catalog(), dump.Warnings()}, nil
 	}
 	client, catalog, err := m.Access.Connect(ctx)
 	if err != nil {
 		return Opened{}, err
 	}
-	engine.Reader, engine.Live = client, client
-	engine.Writer, err = apply.New(client.Config(), m.Settings.Options)
-	return Opened{Engine: engine, Catalog: catalog}, err
+	config.Reader, config.Live = client, client
+	config.Writer, err = reconcile.NewWriter(client.Config(), m.Settings.Options)
+	return Opened{Config: config, Catalog: catalog}, err
 }

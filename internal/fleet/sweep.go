@@ -29,8 +29,9 @@ func (m *Member) sweep(ctx context.Context, repair bool) *report.Report {
 	}
 	binding := reconcile.Bind(revision, opened.Catalog, m.Scope)
 	binding.Warnings = append(binding.Warnings, opened.Warnings...)
+	engine := reconcile.New(opened.Config)
 	if repair {
-		return opened.Engine.Sync(ctx, binding)
+		return engine.Sync(ctx, binding)
 	}
-	return opened.Engine.Diff(ctx, binding)
+	return engine.Diff(ctx, binding)
 }

@@ -40,8 +40,8 @@ func examine(ctx context.Context, m *fleet.Member, kinds []string) *Diagnosis {
 	if err != nil {
 		return &Diagnosis{Errors: reconcile.Failed(err).Errors}
 	}
-	d := &doctor{objects: objects{client, catalog, kinds, m.Scope.Namespace}, binding: binding}
-	d.engine = reconcile.Engine{Settings: m.Settings, Reader: client}
+	d := &doctor{objects: objects{client, catalog, kinds, m.Scope.Namespace}, binding: binding, manager: m.Settings.Manager}
+	d.engine = reconcile.New(reconcile.Config{Settings: m.Settings, Reader: client})
 	diagnosis := d.examine(ctx)
 	diagnosis.Warnings = warnings
 	return diagnosis
@@ -50,7 +50,8 @@ func examine(ctx context.Context, m *fleet.Member, kinds []string) *Diagnosis {
 // doctor examines one cluster.
 type doctor struct {
 	objects
-	engine reconcile.Engine
+	engine  *reconcile.Engine
+	manager string
 	// binding, if there are policies, tells which of a Node's labels they would restore.
 	binding *reconcile.Binding
 
@@ -103,7 +104,7 @@ func (d *doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err
 	for field, entries := range claimants {
 		entry := o.ManagedFields[entries[0]]
 		applies := entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
-		if len(entries) > 1 || !applies || entry.Manager == d.engine.Manager { // Our own applies are safe.
+		if len(entries) > 1 || !applies || entry.Manager == d.manager { // Our own applies are safe.
 			continue
 		}
 		var unowned []string

@@ -31,19 +31,19 @@ type side struct {
 	verdicts map[reconcile.ObjectID]drift.Decision
 }
 
-func scan(ctx context.Context, engine reconcile.Engine, b *reconcile.Binding) (*side, *reconcile.Sweep) {
+func scan(ctx context.Context, config reconcile.Config, b *reconcile.Binding) (*side, *reconcile.Sweep) {
 	s := &side{verdicts: map[reconcile.ObjectID]drift.Decision{}}
-	seen := engine.Seen
-	engine.Seen = func(t *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
-		if seen != nil {
-			seen(t, o, v)
+	decided := config.Decided
+	config.Decided = func(t *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+		if decided != nil {
+			decided(t, o, v)
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		v.Intent = nil
 		s.verdicts[t.ID(o)] = v.Decision
 	}
-	return s, engine.Scan(ctx, b)
+	return s, reconcile.New(config).Scan(ctx, b)
 }
 
 // bind has each side also scan the kinds that only the other targets, where keys become, or stop being, orphans.
@@ -60,7 +60,7 @@ func (in input) bind() (base, head *reconcile.Binding) {
 // compare judges the two revisions on one reading of the cluster. It sends no write, and no dry run unless the engine is set to.
 func compare(ctx context.Context, in input) *Plan {
 	baseBinding, headBinding := in.bind()
-	cache := &snapshot{Reader: in.Engine.Reader, whole: map[schema.GroupKind]bool{}}
+	cache := &snapshot{Reader: in.Config.Reader, whole: map[schema.GroupKind]bool{}}
 	guard := restricted{cache, map[schema.GroupKind]bool{}}
 	for _, kind := range wholeKinds(baseBinding) {
 		cache.whole[kind.ID()], guard.allowed[kind.ID()] = true, true
@@ -77,11 +77,11 @@ func compare(ctx context.Context, in input) *Plan {
 			cache.whole[kind.ID()] = true
 		}
 	}
-	engine := *in.Engine
-	engine.Reader, engine.Seen = cache, nil
-	base, _ := scan(ctx, engine, baseBinding)
-	engine.Reader, engine.Seen = guard, in.Engine.Seen
-	head, sweep := scan(ctx, engine, headBinding)
+	baseConfig, headConfig := in.Config, in.Config
+	baseConfig.Reader, baseConfig.Decided = cache, nil
+	headConfig.Reader = guard
+	base, _ := scan(ctx, baseConfig, baseBinding)
+	head, sweep := scan(ctx, headConfig, headBinding)
 
 	p := &Plan{Report: sweep.Report(), Base: in.base.ID}
 	changed := p.keepDifferences(base, head)
@@ -90,12 +90,12 @@ func compare(ctx context.Context, in input) *Plan {
 		p.Fail("", err)
 	}
 	p.Policies = report.NotNull(changes)
-	p.Caps = sweep.Cap(ctx).Reasons()
+	p.Caps = report.NotNull(sweep.Caps().Reasons())
 	if len(changed) > 0 {
 		mutators := cluster.ReadMutators(ctx, in.Catalog, cache.List)
 		p.noteWebhooks(mutators, headBinding, changed)
-		if engine.DryRun {
-			p.dryRun(ctx, engine, headBinding, mutators, changed)
+		if headConfig.DryRun {
+			p.dryRun(ctx, headConfig, headBinding, mutators, changed)
 		}
 	}
 	p.findImpacts(ctx, cache, in, changed)
@@ -174,18 +174,18 @@ func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *reconcile.Binding, cha
 }
 
 // dryRun gives the differing findings the server's and the guard's verdicts.
-func (p *Plan) dryRun(ctx context.Context, engine reconcile.Engine, b *reconcile.Binding, mutators cluster.Mutators, changed transitions) {
-	engine.Seen = nil
-	engine.MaxChanges = reconcile.NoCap
-	engine.MaxRemovals = reconcile.NoCap
-	engine.Mutators = &mutators
-	engine.Hold = func(id reconcile.ObjectID, _ *policies.Object, _ drift.Finding) (drift.Result, string) {
-		if _, ok := changed[id]; ok {
-			return "", ""
+func (p *Plan) dryRun(ctx context.Context, config reconcile.Config, b *reconcile.Binding, mutators cluster.Mutators, changed transitions) {
+	config.Decided = nil
+	config.MaxChanges = reconcile.NoCap
+	config.MaxRemovals = reconcile.NoCap
+	config.Mutators = &mutators
+	config.Gates = []reconcile.Gate{func(planned reconcile.Planned) reconcile.Hold {
+		if _, ok := changed[planned.ID]; ok {
+			return reconcile.Hold{}
 		}
-		return drift.Skipped, "not part of the change"
-	}
-	verdicts := engine.Sync(ctx, b).Findings
+		return reconcile.Hold{Reason: reconcile.Excluded}
+	}}
+	verdicts := reconcile.New(config).Sync(ctx, b).Findings
 	for i, f := range p.Findings {
 		at, found := slices.BinarySearchFunc(verdicts, f, func(a, b report.Finding) int { return a.Compare(b.Finding) })
 		if found && f.Result == drift.Planned {

@@ -88,8 +88,10 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 	}
 	var mu sync.Mutex
 	actual := map[string]expectation{}
-	engine := reconcile.Engine{Settings: reconcile.Defaults(), Reader: dump}
-	engine.Seen = func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+	settings := reconcile.Defaults()
+	settings.Prune = t.Spec.Prune
+	settings.Manager = cmp.Or(t.Spec.FieldManager, settings.Manager)
+	decided := func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
 		after, findings := v.Change.After(), []string{}
 		for _, f := range v.Findings {
 			findings = append(findings, fmt.Sprintf("%s is %s", report.Key(f.Field, f.Key), f.Status))
@@ -99,8 +101,7 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 		name := path.Join(o.Kind, o.Namespace, o.Name)
 		actual[name] = expectation{name, &after.Labels, &after.Annotations, &findings}
 	}
-	engine.Prune = t.Spec.Prune
-	engine.Manager = cmp.Or(t.Spec.FieldManager, engine.Manager)
+	engine := reconcile.New(reconcile.Config{Settings: settings, Reader: dump, Decided: decided})
 	binding := reconcile.Bind(revision, dump.Catalog(), scope)
 	binding.Errors = nil // A test need not have objects of every kind.
 	if lines := engine.Diff(ctx, binding).ErrorLines(); len(lines) > 0 {

@@ -28,6 +28,8 @@ type Target struct {
 	Rules *policies.Rules
 	// Related says that deciding can need other objects.
 	Related bool
+
+	relatedKinds []cluster.Kind
 }
 
 // Binding is a revision whose kinds have been found in one cluster. It is immutable.
@@ -41,18 +43,34 @@ type Binding struct {
 	Errors   []report.Error
 	Warnings []string
 
-	byID map[schema.GroupKind]*Target
+	byID           map[schema.GroupKind]*Target
+	mutatorQueries []cluster.Query // nil if the cluster's kinds do not say where the guard's rules are
 }
 
 // Target returns the target for a kind, or nil.
 func (b *Binding) Target(id schema.GroupKind) *Target { return b.byID[id] }
 
+// Queries returns all that repairs by this binding read. A kind may come more than once.
+func (b *Binding) Queries(guard GuardMode) []cluster.Query {
+	var queries []cluster.Query
+	for _, t := range b.Targets {
+		queries = append(queries, t.Query)
+	}
+	for kind, whole := range b.Related {
+		queries = append(queries, cluster.Query{Kind: kind, Whole: whole})
+	}
+	if guard == GuardAuto {
+		queries = append(queries, b.mutatorQueries...)
+	}
+	return queries
+}
+
 // group is the policies that name one kind.
 type group struct {
 	cluster.Resolution
-	policies []*policies.Policy
-	pinnedBy *policies.Policy
-	err      error
+	policies    []*policies.Policy
+	versionFrom *policies.Policy
+	err         error
 }
 
 // Bind groups a revision's policies by kind. A kind that cannot be used fails only its own policies.
@@ -96,6 +114,9 @@ func Bind(revision *Revision, catalog *cluster.Catalog, scope Scope) *Binding {
 	for _, t := range b.Targets {
 		b.bindRelated(t)
 	}
+	if queries, err := cluster.MutatorQueries(catalog); err == nil {
+		b.mutatorQueries = queries
+	}
 	return b
 }
 
@@ -104,11 +125,11 @@ func (g *group) add(r cluster.Resolution, p *policies.Policy) *group {
 		g = &group{Resolution: r}
 	}
 	switch {
-	case r.Pinned && g.pinnedBy == nil:
-		g.Resolution, g.pinnedBy = r, p
+	case r.Pinned && g.versionFrom == nil:
+		g.Resolution, g.versionFrom = r, p
 	case r.Pinned && r.Kind != g.Kind:
 		g.err = fmt.Errorf("policy %q reads %s at %s and policy %q at %s; a kind is read once, so name one version",
-			g.pinnedBy.Name(), r.Kind, g.Resource.Version, p.Name(), r.Resource.Version)
+			g.versionFrom.Name(), r.Kind, g.Resource.Version, p.Name(), r.Resource.Version)
 	}
 	if len(g.policies) == 0 || g.policies[len(g.policies)-1] != p {
 		g.policies = append(g.policies, p)
@@ -146,6 +167,9 @@ func (b *Binding) bindRelated(t *Target) {
 			// An object may well have no owner of a kind that this cluster lacks, so it is no error.
 			if kind, err := b.resolveRelated(name); err == nil {
 				b.Related[kind] = b.Related[kind] || whole
+				if !slices.Contains(t.relatedKinds, kind) {
+					t.relatedKinds = append(t.relatedKinds, kind)
+				}
 			} else if !p.Optional() {
 				b.Warnings = append(b.Warnings, fmt.Sprintf("%s: policy %q: %v", p.Position(), p.Name(), err))
 			}

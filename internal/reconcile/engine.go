@@ -1,10 +1,16 @@
-// Package reconcile is the engine behind every command that compares policies
-// with objects. It owns what package drift leaves out: reading, chains that cross
-// objects, caps, concurrency and retries.
+// Package reconcile is the engine behind every command that compares policies with objects. It owns what
+// package drift leaves out: reading, chains that cross objects, caps, concurrency and retries.
+//
+// There is one way to a write. Sweeps and watch events put objects' names on a queue. A worker takes a name,
+// decides about the object from the newest data, asks the gates, and writes. A sync is one sweep.
 package reconcile
 
 import (
 	"context"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/drift"
@@ -13,11 +19,20 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// Reader is where objects come from: a cluster, the daemon's watches, or a dump.
+// Reader is where objects come from: a cluster, or a dump.
 type Reader interface {
 	List(ctx context.Context, q cluster.Query, visit func([]*policies.Object)) error
 	// Get returns nil if the object does not exist.
 	Get(ctx context.Context, q cluster.Query, name string) (*policies.Object, error)
+}
+
+// Writer is an apply.Writer whose requests can be withdrawn until the moment that they are sent.
+type Writer struct{ writer *apply.Writer }
+
+// NewWriter returns a Writer for the cluster that config names.
+func NewWriter(config *rest.Config, options apply.Options) (Writer, error) {
+	writer, err := apply.New(cluster.AskPermits(config), options)
+	return Writer{writer}, err
 }
 
 // GuardMode says which writes are dry-run first.
@@ -54,64 +69,81 @@ func Defaults() Settings {
 	}
 }
 
-// Engine compares and repairs. Only Settings and Reader are needed to compare.
-type Engine struct {
+// Config is what an Engine is built from. Only Settings and Reader are needed to compare, and Writer too to repair.
+type Config struct {
 	Settings
 	Reader Reader
-	// Live is read again after a conflict, and Writer writes to it.
-	Live   Reader
-	Writer *apply.Writer
-
+	Writer Writer
+	// Live is read after a conflict. By default it is Reader.
+	Live Reader
+	// Cache is read instead of Reader wherever one of its watches is following the server.
+	Cache *cluster.Cache
 	// Mutators, if set, have been read already.
 	Mutators *cluster.Mutators
+	Gates    []Gate
 
 	Progress *report.Progress
-	Hold     Hold
-	// Seen is called, concurrently, with each object that a scan has decided about.
-	Seen func(t *Target, o *policies.Object, v Verdict)
-	// Reading is called just before a decision about one object reads another.
-	Reading func(self, other ObjectID)
-	// Around wraps the repair of each object.
-	Around func(t *Target, o *policies.Object, repair func() Outcome)
-	// Abort, when it ends, cuts off even the writes that are under way.
-	Abort context.Context
+	// Decided is called, concurrently, with each object that a scan has decided about.
+	Decided func(t *Target, o *policies.Object, v Verdict)
+	// Repaired is called, concurrently, with each object that a worker has dealt with.
+	Repaired func(Result)
+
+	// StallTimeout, if set, is how long a sweep waits for a kind that makes no progress.
+	StallTimeout time.Duration
+	// Clock is the real one by default.
+	Clock clock.WithDelayedExecution
+}
+
+// Engine compares and repairs.
+type Engine struct {
+	config   Config
+	related  *relatedObjects
+	mutators *mutators
+	refused  refusedKeys
+}
+
+// New returns an engine. It does not connect.
+func New(c Config) *Engine {
+	if c.Live == nil {
+		c.Live = c.Reader
+	}
+	if c.Clock == nil {
+		c.Clock = clock.RealClock{}
+	}
+	c.Concurrency = max(c.Concurrency, 1)
+	return &Engine{
+		config:   c,
+		related:  &relatedObjects{reader: c.Reader, cache: c.Cache, clock: c.Clock},
+		mutators: &mutators{reader: c.Reader, cache: c.Cache, clock: c.Clock, bounded: c.StallTimeout > 0},
+	}
+}
+
+// Scan lists each targeted kind once and decides about every object. It writes nothing.
+func (e *Engine) Scan(ctx context.Context, b *Binding) *Sweep {
+	return e.scan(ctx, b, scanOptions{keepFindings: true, decided: e.config.Decided})
 }
 
 // Diff scans, and writes nothing.
 func (e *Engine) Diff(ctx context.Context, b *Binding) *report.Report { return e.Scan(ctx, b).Report() }
 
-// Sync scans, counts and repairs.
+// Sync scans, counts and repairs. When ctx ends, the writes under way finish and no others start.
 func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
+	r := e.newReconciler(context.WithoutCancel(ctx), queueOptions{strictLimit: true})
+	r.SetBinding(b)
 	s := e.Scan(ctx, b)
-	s.Cap(ctx)
-	s.Repair(ctx)
+	entries := s.admit()
+	if len(entries) > 0 {
+		e.config.Progress.Begin("repairing", len(entries))
+		defer e.config.Progress.End()
+	}
+	r.queue.addSweep(entries, s.awaited)
+	s.Wait()
+	r.Stop()
 	return s.Report()
 }
 
 // Decide decides about one object, and writes nothing.
 func (e *Engine) Decide(ctx context.Context, b *Binding, t *Target, o *policies.Object) drift.Decision {
-	return e.newView(b, e.Hold).decide(ctx, t, o, chainDepth, nil).Decision
-}
-
-// RepairOne decides about one object and writes it, with no caps. If patient, it leaves the object alone
-// while a related one should be repaired first. Unless settled, it did so, or a related object could not be read.
-func (e *Engine) RepairOne(ctx context.Context, b *Binding, t *Target, o *policies.Object, patient bool) (_ []drift.Finding, settled bool) {
-	view := e.newView(b, e.Hold)
-	if !patient {
-		view.depth = 0
-	}
-	v := view.decide(ctx, t, o, view.depth, nil)
-	if len(v.Awaits) > 0 {
-		return nil, false
-	}
-	if e.Seen != nil {
-		e.Seen(t, o, v)
-	}
-	it := newItem(t, o, v)
-	if it.planned() {
-		view.depth = 0
-		r := &repair{view: view, item: it, guard: e.guarded(ctx, b)(t.Kind)}
-		r.start(ctx)
-	}
-	return it.findings, len(it.failures) == 0
+	v := &view{engine: e, binding: b, gates: e.config.Gates}
+	return v.decide(ctx, t, o, nil).Decision
 }

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/reconcile"
@@ -67,14 +66,14 @@ func (w *world) bind(specs []string) (*reconcile.Engine, *reconcile.Binding) {
 	sandbox.Must(w.t, err)
 	client, err := cluster.New(w.proxy.Config)
 	sandbox.Must(w.t, err)
-	writer, err := apply.New(w.proxy.Config, w.Options)
+	writer, err := reconcile.NewWriter(w.proxy.Config, w.Options)
 	sandbox.Must(w.t, err)
 	if w.catalog == nil {
 		w.catalog, err = client.Discover(w.ctx)
 		sandbox.Must(w.t, err)
 	}
 	w.proxy.Reset()
-	return &reconcile.Engine{Settings: w.Settings, Reader: client, Live: client, Writer: writer},
+	return reconcile.New(reconcile.Config{Settings: w.Settings, Reader: client, Writer: writer}),
 		reconcile.Bind(&reconcile.Revision{ID: "test", Set: set}, w.catalog, w.scope)
 }
 

@@ -16,138 +16,242 @@ const (
 	// conflictTries is how often a write goes with a resourceVersion before the object counts as too busy.
 	conflictTries  = 5
 	transientTries = 3
-	writeTimeout   = 2 * time.Minute
+	// relatedTries is how often a write is withdrawn because a related object has changed. One that changes
+	// all the time must not hold the repair up for ever, and its next event brings the object back.
+	relatedTries = 2
+	// maxRelatedAge is how old a read from the server may be for a value to be overwritten or removed because of it.
+	maxRelatedAge = time.Second
+	repairTimeout = 2 * time.Minute
 )
 
-// Outcome is what became of one object's repair.
-type Outcome struct {
-	Revision string
-	Findings []drift.Finding
-	// Latest is the object's metadata after our last write, or nil if there was none.
-	Latest *policies.Object
-}
+var errWithdrawn = errors.New("the write was withdrawn before it was sent")
 
-// repair writes one object, and decides again whenever the object turns out to have changed.
+// repair is one object's turn: it decides, writes, and decides again whenever something turns out to have changed.
 type repair struct {
-	view *view
-	*item
-	guard bool
-	hold  Hold
+	engine  *Engine
+	binding *Binding
+	target  *Target
+	task    task
+	reading func(self, other ObjectID)
+	inForce func() *Binding
 
-	latest *policies.Object
-	done   []drift.Finding
+	ticket   ticket
+	gates    gates // for this object and related ones
+	ownGate  Gate
+	since    time.Time
+	object   *policies.Object
+	verdict  Verdict
+	done     []drift.Finding
+	latest   *policies.Object
+	sent     bool
+	outdated int // writes that were withdrawn because a related object had changed
 }
 
-func (r *repair) start(ctx context.Context) {
-	run := func() Outcome {
-		if ctx.Err() != nil {
-			r.settle(drift.Skipped, reasonInterrupted)
-		} else {
-			r.run(ctx)
+func newRepair(e *Engine, b *Binding, target *Target, t task, reading func(self, other ObjectID), inForce func() *Binding) *repair {
+	r := &repair{engine: e, binding: b, target: target, task: t, reading: reading, inForce: inForce}
+	r.gates = slices.Clip(e.config.Gates)
+	if t.entry != nil {
+		r.ticket = t.entry.kind.sweep.ticket(t.entry)
+		r.gates = append(r.gates, holdRemovals(r.ticket.removalCap))
+		if !r.ticket.mayRemove {
+			r.ownGate = holdRemovals(Hold{Reason: RemovalNotCounted})
 		}
-		return Outcome{r.view.binding.Revision.ID, r.findings, r.latest}
-	}
-	if around := r.view.engine.Around; around != nil {
-		around(r.target, r.object, run)
 	} else {
-		run()
+		r.gates = append(r.gates, onlySweepsRemove)
 	}
+	switch {
+	case !t.eventTime.IsZero():
+		r.since = t.eventTime
+	case t.entry != nil && t.failures == 0:
+		r.since = r.ticket.started
+	default:
+		r.since = e.config.Clock.Now()
+	}
+	return r
 }
 
-func (r *repair) run(ctx context.Context) {
-	e := r.view.engine
-	// Ctrl-C must not leave us unsure whether a write landed.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+// run reports interrupted if the object's sweep was stopped before anything was sent, and no event wants it repaired.
+func (r *repair) run(abort context.Context) (result Result, interrupted bool) {
+	ctx, cancel := context.WithTimeout(abort, repairTimeout)
 	defer cancel()
-	if e.Abort != nil {
-		defer context.AfterFunc(e.Abort, cancel)()
+	if err := r.load(ctx); err != nil {
+		result = r.result()
+		result.Failures, result.Requeue = []policies.Failure{{Err: err}}, true
+		return result, false
 	}
-	if len(r.awaits) > 0 || e.Hold != nil {
-		r.decide(ctx) // What it waited for may have failed, and a pause may have begun.
+	if r.object != nil {
+		r.decide(ctx)
 	}
-	for conflicts, failures := 0, 0; r.planned(); {
-		change := drift.NewChange(r.object, r.findings)
+	for conflicts, failures := 0, 0; r.planned() && len(r.verdict.WaitingFor) == 0; {
+		change := drift.NewChange(r.object, r.verdict.Findings)
 		busy := conflicts == conflictTries
 		if busy && !change.OnlyAdds() || conflicts > conflictTries {
-			r.settle(drift.Failed, "the object changes too often to be written safely; sync again when it is quieter")
+			r.giveUp(drift.Failed, "the object changes too often to be written safely; sync again when it is quieter")
 			break
 		}
 		err := r.write(ctx, change, busy, failures+1 < transientTries)
+		switch {
+		case err == nil:
+		case r.sweepStopped() && !r.task.event:
+			return Result{}, true
+		case r.sweepStopped(), r.superseded():
+			result = r.result()
+			result.Findings, result.Superseded = r.done, true
+			return result, false
+		case errors.Is(err, errWithdrawn) && r.latest == nil:
+			r.decide(ctx)
+		case errors.Is(err, errWithdrawn):
+			r.reread(ctx)
+		case errors.Is(err, apply.ErrStale):
+			conflicts++
+			r.reread(ctx)
+		default:
+			failures++
+			cluster.Backoff(ctx, failures)
+			r.reread(ctx)
+		}
 		if err == nil {
 			break
 		}
-		if errors.Is(err, apply.ErrStale) {
-			conflicts++
-		} else {
-			failures++
-			cluster.Backoff(ctx, failures)
-		}
-		r.reread(ctx)
 	}
-	// A later decision no longer lists what an earlier try put right.
-	for _, d := range r.done {
-		if i := slices.IndexFunc(r.findings, func(f drift.Finding) bool { return f.ID() == d.ID() }); i < 0 {
-			r.findings = append(r.findings, d)
-		} else if r.findings[i].Status == drift.Unknown {
-			r.findings[i] = d
-		}
-	}
+	return r.result(), false
 }
 
-func (r *repair) decide(ctx context.Context) {
-	r.take(r.view.decide(ctx, r.target, r.object, r.view.depth, r.hold))
+func (r *repair) query() cluster.Query {
+	q := r.target.Query
+	q.Namespace = r.task.id.Namespace
+	return q
 }
 
-// write records each key's result. It leaves planned, and returns the error of, those that deserve another try.
-func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTransient bool) (again error) {
-	e := r.view.engine
-	out := e.Writer.Write(ctx, apply.Request{Resource: r.target.Kind.Resource, Change: change, Guard: r.guard, Busy: busy})
-	var accepted []drift.Finding // as they were planned
-	for i := range r.findings {
-		f := &r.findings[i]
-		var blocked *apply.BlockedError
-		switch err := out.Errors[f.ID()]; {
-		case f.Result != drift.Planned:
-		case errors.Is(err, apply.ErrStale), retryTransient && cluster.Transient(err):
-			again = err
-		case errors.As(err, &blocked):
-			f.Result, f.Reason = drift.Blocked, blocked.Reason
-		case err != nil:
-			f.Result = drift.Failed
-			f.Reason = err.Error()
-		default:
-			accepted = append(accepted, *f)
-			r.succeed(f)
-		}
+// load finds the newest state of the object that costs no request, and failing that asks the server.
+func (r *repair) load(ctx context.Context) (err error) {
+	id := r.task.id
+	if w := r.engine.config.Cache.Serving(r.query()); w != nil {
+		r.object = w.Get(id.Namespace, id.Name)
+		return nil
 	}
-	r.object = drift.NewChange(r.object, accepted).After() // All that there is to go by after a dry run.
-	if out.Latest != nil {
-		r.written = true
-		r.latest = cluster.FromMetadata(r.target.Kind, *out.Latest)
-		r.object = r.latest
+	if r.ticket.object != nil && !r.task.event && r.task.entry.kind.target.Query == r.target.Query {
+		r.object = r.ticket.object
+		return nil
 	}
-	return again
-}
-
-func (r *repair) succeed(f *drift.Finding) {
-	if !r.view.engine.DryRun {
-		f.Result = drift.Done
-		r.done = append(r.done, *f)
-	}
+	r.object, err = r.engine.config.Live.Get(ctx, r.query(), id.Name)
+	return err
 }
 
 func (r *repair) reread(ctx context.Context) {
-	q := r.target.Query
-	q.Namespace = r.object.Namespace
-	live, err := r.view.engine.Live.Get(ctx, q, r.object.Name)
+	r.since = r.engine.config.Clock.Now() // Whoever changed the object may have gone by newer related objects than ours.
+	live, err := r.engine.config.Live.Get(ctx, r.query(), r.task.id.Name)
 	switch {
 	case err != nil:
-		r.settle(drift.Failed, err.Error())
+		r.giveUp(drift.Failed, err.Error())
 	case live == nil || live.DeletionTimestamp != nil:
-		r.object = live
-		r.settle(drift.Skipped, "the object is gone")
+		r.object = nil
+		r.giveUp(drift.Skipped, "the object is gone")
 	default:
 		r.object = live
 		r.decide(ctx)
 	}
+}
+
+func (r *repair) decide(ctx context.Context) {
+	decideSince := func(since time.Time) Verdict {
+		v := &view{engine: r.engine, binding: r.binding, gates: r.gates, since: since, outlooks: r.task.outlooks, reading: r.reading}
+		return v.decide(ctx, r.target, r.object, r.ownGate)
+	}
+	r.verdict = decideSince(r.since)
+	if len(r.verdict.inputs) == 0 || r.verdict.Change.OnlyAdds() {
+		return
+	}
+	// The value that would be lost may have come from a newer state of a related object than the one that we read.
+	recent := later(r.ticket.scanEnded, r.engine.config.Clock.Now().Add(-maxRelatedAge))
+	if slices.ContainsFunc(r.verdict.inputs, func(in input) bool { return !in.readAt.IsZero() && in.readAt.Before(recent) }) {
+		r.verdict = decideSince(later(r.since, recent))
+	}
+}
+
+func (r *repair) planned() bool {
+	return slices.ContainsFunc(r.verdict.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned })
+}
+
+func (r *repair) giveUp(result drift.Result, reason string) {
+	resolvePlanned(r.verdict.Findings, result, reason)
+}
+
+func (r *repair) superseded() bool { return r.inForce().Revision != r.binding.Revision }
+
+// sweepStopped is false once a request has been sent: Ctrl-C must not leave a rename half done.
+func (r *repair) sweepStopped() bool { return r.task.entry != nil && !r.sent && r.task.entry.stopped() }
+
+// permit is asked just before each request goes out, which under a rate limit can be long after the decision.
+func (r *repair) permit() error {
+	if r.superseded() || r.sweepStopped() {
+		return errWithdrawn
+	}
+	for _, f := range r.verdict.Findings {
+		if f.Result == drift.Planned && r.gates.ask(Planned{r.task.id, r.object, f}).Held() {
+			return errWithdrawn
+		}
+	}
+	if r.outdated < relatedTries && slices.ContainsFunc(r.verdict.inputs, r.engine.related.changed) {
+		r.outdated++
+		return errWithdrawn
+	}
+	r.sent = true
+	return nil
+}
+
+// write records each key's result. It leaves planned, and returns the error of, those that deserve another try.
+func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTransient bool) (again error) {
+	config := &r.engine.config
+	request := apply.Request{
+		Resource: r.target.Kind.Resource, Change: change, Busy: busy,
+		Guard: r.engine.guarded(ctx, r.binding, r.target.Kind, r.mutatorsSince()),
+	}
+	out := config.Writer.writer.Write(cluster.WithPermit(ctx, r.permit), request)
+	for i := range r.verdict.Findings {
+		f := &r.verdict.Findings[i]
+		var blocked *apply.BlockedError
+		switch err := out.Errors[f.ID()]; {
+		case f.Result != drift.Planned:
+		case errors.Is(err, errWithdrawn), errors.Is(err, apply.ErrStale), retryTransient && cluster.Transient(err):
+			again = err
+		case errors.As(err, &blocked):
+			f.Result, f.Reason = drift.Blocked, blocked.Reason
+		case err != nil:
+			f.Result, f.Reason = drift.Failed, err.Error()
+		case !config.DryRun:
+			f.Result = drift.Done
+			r.done = append(r.done, *f)
+		}
+	}
+	if out.Latest != nil {
+		r.latest = cluster.FromMetadata(r.target.Kind, *out.Latest)
+	}
+	return again
+}
+
+// mutatorsSince is how recently the webhook configurations must have been read, where no watch has them.
+func (r *repair) mutatorsSince() time.Time {
+	if r.task.event {
+		return r.since
+	}
+	return r.ticket.started
+}
+
+func (r *repair) result() Result {
+	v := r.verdict
+	result := Result{ID: r.task.id, Revision: r.binding.Revision.ID, Object: r.object, Latest: r.latest, EventTime: r.task.eventTime}
+	if len(v.WaitingFor) > 0 {
+		result.Findings, result.WaitingFor = r.done, v.WaitingFor
+		return result
+	}
+	result.Findings, result.Holds, result.Failures = withDone(v.Findings, r.done), v.Holds, v.Failures
+	failed := slices.ContainsFunc(result.Findings, func(f drift.Finding) bool { return f.Result == drift.Failed })
+	result.Requeue = failed || len(v.Failures) > 0
+	for _, hold := range v.Holds {
+		if hold.RetryAfter > 0 && (result.RequeueAfter == 0 || hold.RetryAfter < result.RequeueAfter) {
+			result.RequeueAfter = hold.RetryAfter
+		}
+	}
+	return result
 }

@@ -2,38 +2,51 @@ package reconcile
 
 import (
 	"context"
-	"slices"
+	"fmt"
 	"sync"
+	"time"
 
 	"github.com/metadrift/metadrift/internal/cluster"
-	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
 
-const listsAtOnce = 4
+const listsAtOnce = 16
 
-// Sweep is one reading of the cluster, and what is to be done about it.
-type Sweep struct {
-	engine    *Engine
-	view      *view
-	compactor cluster.Compactor
-
-	mu      sync.Mutex
-	items   []*item // the objects with findings
-	summary report.Summary
-	errors  []report.Error
-	scanned []*Target
+type scanOptions struct {
+	// keepFindings keeps them for the report. The daemon reports each as it goes, and keeps only names.
+	keepFindings bool
+	// These may be nil.
+	decided func(*Target, *policies.Object, Verdict)
+	reading func(self, other ObjectID)
+	scanned func(*kindScan)
 }
 
-// Scan lists each targeted kind once and decides about every object. It writes nothing.
-func (e *Engine) Scan(ctx context.Context, b *Binding) *Sweep {
-	s := &Sweep{engine: e, view: e.newView(b, e.Hold)}
-	e.Progress.Begin("reading", -1)
-	defer e.Progress.End()
-	each(b.Targets, listsAtOnce, func(t *Target) { s.scanKind(ctx, t) })
-	if ctx.Err() != nil {
-		s.errors = []report.Error{{Message: "interrupted before all objects were read; nothing was written"}}
-	}
+// scanner reads the cluster for one sweep.
+type scanner struct {
+	engine    *Engine
+	options   scanOptions
+	sweep     *Sweep
+	view      *view
+	compactor cluster.Compactor
+}
+
+func (e *Engine) scan(ctx context.Context, b *Binding, options scanOptions) *Sweep {
+	e.related.forgetAll()
+	e.refused.forgetAll()
+	e.mutators.forget()
+	s := newSweep(ctx, e.config, b)
+	v := &view{engine: e, binding: b, gates: gates(e.config.Gates).forCounting(), since: s.started, reading: options.reading}
+	sc := &scanner{engine: e, options: options, sweep: s, view: v}
+	e.config.Progress.Begin("reading", -1)
+	defer e.config.Progress.End()
+	each(b.Targets, listsAtOnce, func(t *Target) {
+		kind, err := sc.scanKind(ctx, t)
+		s.addKind(t, kind, err)
+		if err == nil && options.scanned != nil {
+			options.scanned(kind)
+		}
+	})
+	s.endScan()
 	return s
 }
 
@@ -41,7 +54,7 @@ func (e *Engine) Scan(ctx context.Context, b *Binding) *Sweep {
 func each[T any](list []T, limit int, f func(T)) {
 	var workers sync.WaitGroup
 	next := make(chan T)
-	for range min(max(limit, 1), len(list)) {
+	for range min(limit, len(list)) {
 		workers.Go(func() {
 			for v := range next {
 				f(v)
@@ -55,78 +68,92 @@ func each[T any](list []T, limit int, f func(T)) {
 	workers.Wait()
 }
 
-// scanKind keeps a kind's results only if all of it was read: the caps count on that.
-func (s *Sweep) scanKind(ctx context.Context, t *Target) {
-	var kind *Sweep
-	err := cluster.Relisting(func() error {
-		kind = &Sweep{engine: s.engine, view: s.view}
-		return s.engine.Reader.List(ctx, t.Query, func(page []*policies.Object) { kind.scanPage(ctx, t, page) })
+// scanKind gives a kind's results only if all of it was read: the caps count on that.
+func (sc *scanner) scanKind(ctx context.Context, t *Target) (kind *kindScan, err error) {
+	config := &sc.engine.config
+	var justListed bool
+	stalled := sc.untilStalled(ctx, t.Kind, func(ctx context.Context, progress func()) {
+		justListed = config.Cache.Await(ctx, t.Kind, progress)
 	})
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err == nil {
-		s.items, s.scanned = append(s.items, kind.items...), append(s.scanned, t)
-		s.summary.Add(kind.summary)
-		return
+	if stalled != nil {
+		return nil, stalled
 	}
-	for _, p := range t.Rules.Policies() {
-		s.errors = append(s.errors, report.Error{Policy: p.Name(), Message: err.Error()})
+	// Without its watch, each related object would cost a request. If the watch is stuck, that is the way left.
+	for _, related := range t.relatedKinds {
+		_ = sc.untilStalled(ctx, related, func(ctx context.Context, progress func()) { config.Cache.Await(ctx, related, progress) })
 	}
-	if len(t.Rules.Policies()) == 0 {
-		s.errors = append(s.errors, report.Error{Message: err.Error()})
+	stalled = sc.untilStalled(ctx, t.Kind, func(ctx context.Context, progress func()) {
+		if !justListed {
+			err = config.Cache.Confirm(ctx, t.Query)
+		}
+		if err == nil {
+			kind, err = sc.list(ctx, t, progress)
+		}
+	})
+	if stalled != nil {
+		return nil, stalled
 	}
+	return kind, err
 }
 
-func (s *Sweep) scanPage(ctx context.Context, t *Target, page []*policies.Object) {
-	decide := func(o *policies.Object) {
-		v := s.view.decide(ctx, t, o, chainDepth, nil)
-		if s.engine.Seen != nil {
-			s.engine.Seen(t, o, v)
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.summary.Objects++
-		if len(v.Matched) > 0 {
-			s.summary.Matched++
-		}
-		if len(v.Findings)+len(v.Failures) > 0 {
-			s.items = append(s.items, newItem(t, s.compactor.Compacted(o), v))
-		}
+// untilStalled cancels work if it does not call progress in time, and returns why it was cancelled, or nil.
+func (sc *scanner) untilStalled(ctx context.Context, kind cluster.Kind, work func(ctx context.Context, progress func())) error {
+	timeout := sc.engine.config.StallTimeout
+	if timeout == 0 {
+		work(ctx, func() {})
+		return context.Cause(ctx)
 	}
-	if t.Related {
-		each(page, s.engine.Concurrency, decide)
-	} else {
-		for _, o := range page {
-			decide(o)
-		}
-	}
-	s.engine.Progress.Add(len(page))
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timer := sc.engine.config.Clock.AfterFunc(timeout, func() {
+		cancel(fmt.Errorf("reading %s made no progress for %s; check the API server, and any conversion webhook for this kind",
+			kind, timeout.Round(time.Second)))
+	})
+	defer timer.Stop()
+	work(ctx, func() { timer.Reset(timeout) })
+	return context.Cause(ctx)
 }
 
-// Scanned returns the targets that were read completely.
-func (s *Sweep) Scanned() []*Target { return s.scanned }
+func (sc *scanner) list(ctx context.Context, t *Target, progress func()) (kind *kindScan, err error) {
+	config := &sc.engine.config
+	list, watched := config.Reader.List, false
+	if w := config.Cache.Serving(t.Query); w != nil {
+		list, watched = w.List, true
+	}
+	err = cluster.Relisting(func() error {
+		kind = &kindScan{sweep: sc.sweep, target: t, watched: watched}
+		return list(ctx, t.Query, func(page []*policies.Object) {
+			if t.Related { // Each decision may wait for a request.
+				each(page, config.Concurrency, func(o *policies.Object) {
+					sc.decide(ctx, kind, o)
+					progress()
+				})
+			} else {
+				for _, o := range page {
+					sc.decide(ctx, kind, o)
+				}
+			}
+			progress()
+			config.Progress.Add(len(page))
+		})
+	})
+	return kind, err
+}
 
-// Report returns what has been found and done so far.
-func (s *Sweep) Report() *report.Report {
-	b := s.view.binding
-	r := &report.Report{Revision: b.Revision.ID, DryRun: s.engine.DryRun, Summary: s.summary}
-	r.Errors = slices.Concat(b.Errors, s.errors)
-	r.Warnings = slices.Clone(b.Warnings)
-	r.Findings = make([]report.Finding, 0, len(s.items))
-	for _, it := range s.items {
-		for _, f := range it.findings {
-			r.Findings = append(r.Findings, report.Finding{Finding: f})
-		}
-		for _, failure := range it.failures {
-			r.Fail(failure.Policy, failure.Err)
-		}
-		if it.drifted() {
-			r.Summary.Drifted++
-		}
-		if it.written {
-			r.Summary.Written++
+func (sc *scanner) decide(ctx context.Context, kind *kindScan, o *policies.Object) {
+	v := sc.view.decide(ctx, kind.target, o, nil)
+	if ctx.Err() != nil {
+		return // Its reads were cut off.
+	}
+	if sc.options.decided != nil {
+		sc.options.decided(kind.target, o, v)
+	}
+	var e *entry
+	if len(v.Findings)+len(v.Failures) > 0 {
+		e = newEntry(kind, o, v, sc.options.keepFindings)
+		if e.planned() && !kind.watched {
+			e.details().object = sc.compactor.Compacted(o)
 		}
 	}
-	r.Sort()
-	return r
+	kind.add(e, v)
 }

@@ -4,128 +4,289 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
 )
 
-// Caps says which caps a sweep went past. An empty reason means that it did not.
-type Caps struct{ Removals, Changes string }
+// Sweep is one reading of the cluster, and what has become of what it found. It is stopped when its context ends.
+type Sweep struct {
+	ctx          context.Context
+	binding      *Binding
+	settings     Settings
+	clock        clock.Clock
+	stallTimeout time.Duration
+	progress     *report.Progress
+	started      time.Time
+	done         chan struct{}
 
-// Reasons lists those that are set.
-func (c Caps) Reasons() []string {
-	return slices.DeleteFunc([]string{c.Removals, c.Changes}, func(reason string) bool { return reason == "" })
+	mu         sync.Mutex
+	kinds      []*kindScan // those that were read completely
+	errors     []report.Error
+	awaited    map[ObjectID]bool // the objects whose repair another waits for
+	scanEnded  time.Time
+	caps       Caps
+	admitted   bool // all that it will queue
+	unfinished int
+	progressed time.Time // when a repair last ended without a failure
 }
 
-func (s *Sweep) pending() []*item {
-	return slices.DeleteFunc(slices.Clone(s.items), func(it *item) bool { return !it.planned() })
+func newSweep(ctx context.Context, c Config, b *Binding) *Sweep {
+	return &Sweep{
+		ctx: ctx, binding: b, settings: c.Settings, clock: c.Clock, stallTimeout: c.StallTimeout, progress: c.Progress,
+		started: c.Clock.Now(), done: make(chan struct{}), awaited: map[ObjectID]bool{},
+	}
 }
 
-// Cap counts what the sweep would do, and blocks what goes past a cap.
-func (s *Sweep) Cap(ctx context.Context) Caps {
-	var caps Caps
-	e := s.engine
-	removing := 0
-	for _, it := range s.items {
-		if it.removes() {
-			removing++
+func (s *Sweep) addKind(t *Target, kind *kindScan, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.kinds = append(s.kinds, kind)
+		for _, id := range kind.awaited {
+			s.awaited[id] = true
 		}
-	}
-	if e.MaxRemovals != NoCap && removing > e.MaxRemovals {
-		caps.Removals = fmt.Sprintf("the sweep would remove keys from %s, past the cap of %d; if that is right, pass --max-removals %d",
-			hint.Count(removing, "object"), e.MaxRemovals, removing)
-		s.view.setHold(s.view.hold.Or(HoldRemovals(caps.Removals)))
-		each(s.items, e.Concurrency, func(it *item) {
-			if it.removes() || len(it.awaits) > 0 {
-				it.take(s.view.decide(ctx, it.target, it.object, chainDepth, nil))
-			}
-		})
-	}
-	if pending := s.pending(); e.MaxChanges != NoCap && len(pending) > e.MaxChanges {
-		caps.Changes = fmt.Sprintf("the sweep would change %s, past the cap of %d; if that is right, pass --max-changes %d",
-			hint.Count(len(pending), "object"), e.MaxChanges, len(pending))
-		for _, it := range pending {
-			it.settle(drift.Blocked, caps.Changes)
-		}
-	}
-	return caps
-}
-
-// Repair makes the changes that Cap let pass. When ctx ends, the writes under way finish and no others start.
-func (s *Sweep) Repair(ctx context.Context) {
-	e, pending := s.engine, s.pending()
-	if len(pending) == 0 {
+		kind.awaited = nil
 		return
 	}
-	guarded := e.guarded(ctx, s.view.binding)
-	e.Progress.Begin("repairing", len(pending))
-	defer e.Progress.End()
-	awaited := map[ObjectID]bool{}
-	for _, it := range pending {
-		for _, id := range it.awaits {
-			awaited[id] = true
-		}
+	for _, p := range t.Rules.Policies() {
+		s.errors = append(s.errors, report.Error{Policy: p.Name(), Message: err.Error()})
 	}
-	for len(pending) > 0 {
-		var wave []*item
-		wave, pending = nextWave(pending, awaited)
-		each(wave, e.Concurrency, func(it *item) {
-			r := &repair{view: s.view, item: it, guard: guarded(it.target.Kind)}
-			if !it.removes() {
-				r.hold = HoldRemovals("it appeared after the removals were counted; the next sweep will remove it")
-			}
-			id := it.id()
-			r.start(ctx)
-			if awaited[id] {
-				s.view.written.Store(id, r.object)
-			}
-			it.object = nil // Only its findings are needed from here on.
-			e.Progress.Add(1)
-		})
-	}
-	if ctx.Err() != nil && len(s.errors) == 0 && slices.ContainsFunc(s.items, (*item).interrupted) {
-		s.errors = append(s.errors, report.Error{Message: "interrupted; sync again to finish"})
+	if len(t.Rules.Policies()) == 0 {
+		s.errors = append(s.errors, report.Error{Message: err.Error()})
 	}
 }
 
-// nextWave takes the items that wait for no other. Where objects wait for each other, those go together.
-func nextWave(pending []*item, awaited map[ObjectID]bool) (wave, rest []*item) {
-	unwritten := map[ObjectID]bool{}
-	for _, it := range pending {
-		if id := it.id(); awaited[id] {
-			unwritten[id] = true
+func (s *Sweep) endScan() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.scanEnded = s.clock.Now()
+	s.progressed = s.scanEnded
+	var count tally
+	for _, kind := range s.kinds {
+		for _, e := range kind.entries {
+			count.add(e)
 		}
 	}
-	wave, rest = partition(pending, func(it *item) bool {
-		return !slices.ContainsFunc(it.awaits, func(id ObjectID) bool { return unwritten[id] })
-	})
-	if len(wave) == 0 {
-		return partition(pending, func(it *item) bool { return unwritten[it.id()] })
+	s.caps = count.caps(s.settings)
+	if s.ctx.Err() != nil {
+		s.errors = []report.Error{{Message: "interrupted before all objects were read; nothing was written"}}
 	}
-	return wave, rest
 }
 
-func partition(items []*item, test func(*item) bool) (pass, fail []*item) {
-	for _, it := range items {
-		if test(it) {
-			pass = append(pass, it)
+// Caps says which caps the sweep went past.
+func (s *Sweep) Caps() Caps {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.caps
+}
+
+// admitEarly returns those of one kind's entries that need not wait for the other kinds to be counted.
+func (s *Sweep) admitEarly(kind *kindScan) []*entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.settings.MaxChanges != NoCap {
+		return nil
+	}
+	return s.admitKind(nil, kind, func(e *entry) bool { return !e.removes && !e.waits })
+}
+
+// admit returns the entries that are still to be queued. Past the cap on changes there are none.
+func (s *Sweep) admit() (entries []*entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, kind := range s.kinds {
+		if s.caps.Changes.Held() {
+			s.blockKind(kind)
 		} else {
-			fail = append(fail, it)
+			entries = s.admitKind(entries, kind, func(*entry) bool { return true })
 		}
 	}
-	return pass, fail
+	s.admitted = true
+	if s.unfinished == 0 {
+		close(s.done)
+	}
+	return entries
 }
 
-// guarded tells which kinds get a dry run first.
-func (e *Engine) guarded(ctx context.Context, b *Binding) func(cluster.Kind) bool {
-	if e.Guard != GuardAuto {
-		return func(cluster.Kind) bool { return e.Guard != GuardOff }
+func (s *Sweep) admitKind(entries []*entry, kind *kindScan, ready func(*entry) bool) []*entry {
+	for _, e := range kind.entries {
+		if e.planned() && !e.queued && ready(e) {
+			e.queued = true
+			kind.unfinished++
+			s.unfinished++
+			entries = append(entries, e)
+		}
 	}
-	mutators := e.Mutators
-	if mutators == nil {
-		mutators = new(cluster.ReadMutators(ctx, b.Catalog, e.Reader.List))
+	return entries
+}
+
+func (s *Sweep) blockKind(kind *kindScan) {
+	removals, changes := s.caps.Removals.String(), s.caps.Changes.String()
+	for _, e := range kind.entries {
+		if e.detail == nil {
+			continue
+		}
+		for i, f := range e.detail.findings {
+			if f.Action == drift.Remove && s.caps.Removals.Held() {
+				resolvePlanned(e.detail.findings[i:i+1], drift.Blocked, removals)
+			}
+		}
+		resolvePlanned(e.detail.findings, drift.Blocked, changes)
 	}
-	return func(k cluster.Kind) bool { return mutators.Cover(k.Resource.GroupResource()) }
+}
+
+// ticket is what a sweep's count allows the repair of one object.
+type ticket struct {
+	object     *policies.Object // as it was scanned, or nil
+	started    time.Time
+	scanEnded  time.Time // zero while the scan goes on
+	removalCap Hold
+	mayRemove  bool
+}
+
+func (s *Sweep) ticket(e *entry) ticket {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := ticket{started: s.started, scanEnded: s.scanEnded, removalCap: s.caps.Removals, mayRemove: e.removes}
+	if e.detail != nil {
+		t.object = e.detail.object
+	}
+	return t
+}
+
+// record takes the result of an entry's turn. Retries that come after its first full turn change nothing.
+func (s *Sweep) record(e *entry, result Result) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e.finished {
+		return
+	}
+	e.take(result, !result.unfinished())
+	if !e.finished {
+		return
+	}
+	if !result.Requeue {
+		s.progressed = s.clock.Now()
+	}
+	s.progress.Add(1)
+	e.kind.unfinished--
+	s.unfinished--
+	if s.admitted && s.unfinished == 0 {
+		close(s.done)
+	}
+}
+
+// Done is closed once every object that the sweep queued has had its turn.
+func (s *Sweep) Done() <-chan struct{} { return s.done }
+
+// Wait waits until the sweep is done or stopped, or its repairs have stalled. It reports whether the sweep is done.
+// Stalled repairs stay on the queue until the sweep is stopped.
+func (s *Sweep) Wait() bool {
+	for {
+		var stalled <-chan time.Time
+		if s.stallTimeout > 0 {
+			s.mu.Lock()
+			left := s.stallTimeout - s.clock.Since(s.progressed)
+			s.mu.Unlock()
+			if left <= 0 {
+				return false
+			}
+			stalled = s.clock.After(left)
+		}
+		select {
+		case <-s.done:
+			return true
+		case <-s.ctx.Done():
+			return false
+		case <-stalled:
+		}
+	}
+}
+
+// Scanned returns the targets that were read completely.
+func (s *Sweep) Scanned() []*Target { return s.targets(func(*kindScan) bool { return true }) }
+
+// Clean returns the targets that were read completely, and have no finding left.
+func (s *Sweep) Clean() []*Target {
+	return s.targets(func(k *kindScan) bool {
+		return !slices.ContainsFunc(k.entries, func(e *entry) bool { return !e.clean })
+	})
+}
+
+func (s *Sweep) targets(test func(*kindScan) bool) (targets []*Target) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, kind := range s.kinds {
+		if test(kind) {
+			targets = append(targets, kind.target)
+		}
+	}
+	return targets
+}
+
+// ReadFailed reports whether a kind or a related object could not be read, so that sweeping again could do better.
+func (s *Sweep) ReadFailed() bool {
+	failed := func(e *entry) bool { return e.detail != nil && len(e.detail.failures) > 0 }
+	withFailures := s.targets(func(k *kindScan) bool { return slices.ContainsFunc(k.entries, failed) })
+	return len(withFailures) > 0 || len(s.Scanned()) < len(s.binding.Targets)
+}
+
+// Report returns what has been found and done so far.
+func (s *Sweep) Report() *report.Report {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := &report.Report{Revision: s.binding.Revision.ID, DryRun: s.settings.DryRun}
+	r.Errors = slices.Concat(s.binding.Errors, s.errors)
+	r.Warnings = slices.Clone(s.binding.Warnings)
+	interrupted := s.ctx.Err() != nil && s.unfinished > 0
+	if interrupted && len(s.errors) == 0 {
+		r.Errors = append(r.Errors, report.Error{Message: "interrupted; sync again to finish"})
+	}
+	for _, kind := range s.kinds {
+		kind.report(r, interrupted)
+		if kind.unfinished > 0 && !interrupted {
+			r.Fail("", fmt.Errorf("writes to %s are failing or hanging, with %s still to go; check its admission webhooks",
+				kind.target.Kind, hint.Count(kind.unfinished, "object")))
+		}
+	}
+	r.Sort()
+	return r
+}
+
+func (k *kindScan) report(r *report.Report, interrupted bool) {
+	r.Summary.Add(k.summary)
+	kept := 0
+	for _, e := range k.entries {
+		if e.detail != nil {
+			kept += len(e.detail.findings)
+		}
+	}
+	r.Findings = slices.Grow(r.Findings, kept)
+	for _, e := range k.entries {
+		if e.drifted {
+			r.Summary.Drifted++
+		}
+		if e.written {
+			r.Summary.Written++
+		}
+		if e.detail == nil {
+			continue
+		}
+		if interrupted && e.queued && !e.finished {
+			resolvePlanned(e.detail.findings, drift.Skipped, "interrupted before it was written")
+		}
+		for _, f := range e.detail.findings {
+			r.Findings = append(r.Findings, report.Finding{Finding: f})
+		}
+		for _, failure := range e.detail.failures {
+			r.Fail(failure.Policy, failure.Err)
+		}
+	}
 }

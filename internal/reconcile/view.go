@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// chainDepth bounds how many objects a chain of policies may cross and still settle in one sync.
+// chainDepth bounds how many objects a chain of policies may cross and still converge in one sync.
 const chainDepth = 8
 
 // ObjectID names an object.
@@ -25,113 +26,180 @@ type ObjectID struct {
 // ID names one of the target's objects.
 func (t *Target) ID(o *policies.Object) ObjectID { return ObjectID{t.Kind.ID(), o.Namespace, o.Name} }
 
-// view shows related objects as they will be once this pass has repaired them, and
-// reads each only once. Were a Namespace's lost label taken at face value, the
-// keys that depend on it would be pruned just before it is put back.
+// Verdict is a decision, and what it rests on.
+type Verdict struct {
+	drift.Decision
+	Revision string
+	// Holds has the gates' answers for the keys that they held.
+	Holds map[policies.Key]Hold
+	// WaitingFor are the related objects that it took for repaired, though they are not yet.
+	WaitingFor []ObjectID
+
+	inputs []input
+}
+
+// outlook is how a decision is to see a related object that has a repair of its own planned.
+type outlook int
+
+const (
+	// waitForRelated sees it as repaired, and lists it in WaitingFor.
+	waitForRelated outlook = iota
+	// asItIs is for an object whose repair has had its turn.
+	asItIs
+	// asRepaired is for an object that cannot be waited for, because it is waiting for this one.
+	asRepaired
+)
+
+// view decides about objects. It shows related objects as they will be once they are repaired: were a
+// Namespace's lost label taken at face value, the keys that depend on it would be pruned just before it is put back.
 type view struct {
 	engine  *Engine
 	binding *Binding
-	hold    Hold
-	depth   int // 0 shows them as they are
+	gates   gates
+	// since is the earliest that a related object may have been read from the server.
+	since    time.Time
+	outlooks map[ObjectID]outlook
+	// reading, if set, is called just before a decision about one object reads another.
+	reading func(self, other ObjectID)
 
-	reads       memo.Table[readKey, read]
-	projections *memo.Table[projectionKey, drift.Change]
-	written     sync.Map // ObjectID -> *policies.Object, nil if it is gone
-}
-
-type readKey struct {
-	ObjectID
-	whole bool
-}
-
-type read struct {
-	object *policies.Object
-	err    error
+	projections memo.Table[projectionKey, []drift.Finding]
 }
 
 type projectionKey struct {
 	ObjectID
-	depth int
+	resourceVersion string
+	depth           int
 }
 
-func (e *Engine) newView(b *Binding, hold Hold) *view {
-	v := &view{engine: e, binding: b, depth: chainDepth}
-	v.setHold(hold)
-	return v
+// decide decides about one object. The extra gate, which may be nil, is not asked about related objects.
+func (v *view) decide(ctx context.Context, t *Target, o *policies.Object, extra Gate) Verdict {
+	return v.decideAt(ctx, t, o, chainDepth, extra)
 }
 
-// setHold may be called only while nothing else uses the view.
-func (v *view) setHold(hold Hold) {
-	v.hold = hold
-	v.projections = &memo.Table[projectionKey, drift.Change]{}
-}
-
-// Verdict is a decision, and the other objects that it rests on.
-type Verdict struct {
-	drift.Decision
-	// Awaits are the related objects that it took for repaired.
-	Awaits []ObjectID
-}
-
-func (v *view) decide(ctx context.Context, t *Target, o *policies.Object, depth int, extra Hold) Verdict {
+func (v *view) decideAt(ctx context.Context, t *Target, o *policies.Object, depth int, extra Gate) Verdict {
 	r := &resolver{view: v, self: t.ID(o), depth: depth}
-	opts := drift.Options{Manager: v.engine.Manager, Prune: v.engine.Prune, Resolver: r}
-	if hold := v.hold.Or(extra); hold != nil {
-		opts.Hold = func(f drift.Finding) (drift.Result, string) { return hold(r.self, o, f) }
+	options := drift.Options{Manager: v.engine.config.Manager, Prune: v.engine.config.Prune, Resolver: r}
+	var holds map[policies.Key]Hold
+	options.Hold = func(f drift.Finding) (drift.Result, string) {
+		planned := Planned{r.self, o, f}
+		hold := v.gates.ask(planned)
+		if !hold.Held() && extra != nil {
+			hold = extra(planned)
+		}
+		if !hold.Held() {
+			delete(holds, f.ID())
+			return "", ""
+		}
+		if holds == nil {
+			holds = map[policies.Key]Hold{}
+		}
+		holds[f.ID()] = hold
+		return hold.Result(), hold.String()
 	}
-	decision := drift.Evaluate(ctx, t.Rules, o, opts)
-	return Verdict{decision, r.awaits}
+	decision := drift.Evaluate(ctx, t.Rules, o, options)
+	return Verdict{Decision: decision, Revision: v.binding.Revision.ID, Holds: holds, WaitingFor: r.waitingFor, inputs: r.inputs}
 }
 
 // resolver serves one decision. Each step along a chain has less depth, so objects that read each other cannot deadlock.
 type resolver struct {
-	*view
-	self   ObjectID
-	depth  int
-	awaits []ObjectID
+	view       *view
+	self       ObjectID
+	depth      int
+	inputs     []input
+	waitingFor []ObjectID
 }
 
 func (r *resolver) Get(ctx context.Context, ref policies.Ref) (*policies.Object, error) {
-	kind, err := r.binding.resolveRelated(ref.Kind)
+	b := r.view.binding
+	kind, err := b.resolveRelated(ref.Kind)
 	if err != nil {
 		return nil, err
 	}
-	q := cluster.Query{Kind: kind, Whole: ref.Whole || r.binding.Related[kind]}
+	q := cluster.Query{Kind: kind, Whole: ref.Whole || b.Related[kind]}
 	if kind.Namespaced {
 		q.Namespace = ref.Namespace
 	}
 	id := ObjectID{kind.ID(), q.Namespace, ref.Name}
-	t := r.binding.Target(kind.ID())
+	t := b.Target(kind.ID())
 	if t != nil && t.Namespace != "" && t.Namespace != id.Namespace {
 		t = nil // It is out of scope, and stays as it is.
 	}
 	q.Whole = q.Whole || t != nil && t.Whole
-	if r.engine.Reading != nil {
-		r.engine.Reading(r.self, id)
+	in := r.read(ctx, id, q)
+	if in.object == nil || t == nil || r.depth == 0 {
+		return in.object, in.err
 	}
-	got := r.reads.Get(readKey{id, q.Whole}, func() read {
-		o, err := r.engine.Reader.Get(ctx, q, ref.Name)
-		return read{o, err}
-	})
-	if got.object == nil || t == nil || r.depth == 0 {
-		return got.object, got.err
-	}
-	if stored, ok := r.written.Load(id); ok {
-		written, _ := stored.(*policies.Object)
-		if written == nil {
-			return nil, nil
+	return r.project(ctx, t, in.object), nil
+}
+
+// read gives one decision the same state of an object each time that it asks.
+func (r *resolver) read(ctx context.Context, id ObjectID, q cluster.Query) input {
+	for _, in := range r.inputs {
+		if in.id == id && in.query == q {
+			return in
 		}
-		now := *got.object
-		now.UID = written.UID
-		now.Labels = written.Labels
-		now.Annotations = written.Annotations
-		return &now, nil
 	}
-	change := r.projections.Get(projectionKey{id, r.depth}, func() drift.Change {
-		return r.decide(ctx, t, got.object, r.depth-1, nil).Change
+	if r.view.reading != nil {
+		r.view.reading(r.self, id)
+	}
+	in := r.view.engine.related.get(ctx, id, q, r.view.since)
+	r.inputs = append(r.inputs, in)
+	return in
+}
+
+// project returns a related object as its own repair will leave it.
+func (r *resolver) project(ctx context.Context, t *Target, o *policies.Object) *policies.Object {
+	v, id := r.view, t.ID(o)
+	how := v.outlooks[id]
+	// A dry run stores nothing, so what it would have stored still has to be shown.
+	if how == asItIs && !v.engine.config.DryRun {
+		return o
+	}
+	findings := v.projections.Get(projectionKey{id, o.ResourceVersion, r.depth}, func() []drift.Finding {
+		return v.decideAt(ctx, t, o, r.depth-1, nil).Findings
 	})
-	if !change.Empty() && id != r.self && !slices.Contains(r.awaits, id) {
-		r.awaits = append(r.awaits, id)
+	change := drift.NewChange(o, v.engine.refused.without(id, findings))
+	if change.Empty() {
+		return o
 	}
-	return got.object.With(change.Set, change.Remove), nil
+	if how == waitForRelated && id != r.self && !slices.Contains(r.waitingFor, id) {
+		r.waitingFor = append(r.waitingFor, id)
+	}
+	return change.After()
+}
+
+// refusedKeys are those whose dry run has failed since the last scan began.
+type refusedKeys struct {
+	mu   sync.RWMutex
+	keys map[ObjectID][]policies.Key
+}
+
+func (r *refusedKeys) set(id ObjectID, findings []drift.Finding) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.keys == nil {
+		r.keys = map[ObjectID][]policies.Key{}
+	}
+	delete(r.keys, id)
+	for _, f := range findings {
+		if f.Result == drift.Failed || f.Result == drift.Blocked {
+			r.keys[id] = append(r.keys[id], f.ID())
+		}
+	}
+}
+
+func (r *refusedKeys) without(id ObjectID, findings []drift.Finding) []drift.Finding {
+	r.mu.RLock()
+	refused := r.keys[id]
+	r.mu.RUnlock()
+	if len(refused) == 0 {
+		return findings
+	}
+	return slices.DeleteFunc(slices.Clone(findings), func(f drift.Finding) bool { return slices.Contains(refused, f.ID()) })
+}
+
+func (r *refusedKeys) forgetAll() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.keys = nil
 }

@@ -1,4 +1,4 @@
-// Package state is the daemon's memory: one ConfigMap for each field manager.
+// Package state is what the daemon keeps across restarts: one ConfigMap for each field manager.
 package state
 
 import (
@@ -25,13 +25,15 @@ type State struct {
 	Pauses    Pauses    `json:"pauses"`
 }
 
-// Revision is the last good one.
+// Revision is the one in force.
 type Revision struct {
 	ID string `json:"id"`
 	// Source says where it came from. A daemon that is given another source does not use it.
 	Source string `json:"source"`
 	// TooLarge says that its policies did not fit.
 	TooLarge bool `json:"tooLarge,omitempty"`
+	// Counted says that its changes were within --max-changes when it came into force, or that there was no such cap.
+	Counted bool `json:"counted,omitempty"`
 
 	packed []byte
 }

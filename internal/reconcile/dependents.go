@@ -1,4 +1,4 @@
-package daemon
+package reconcile
 
 import (
 	"maps"
@@ -6,8 +6,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/metadrift/metadrift/internal/reconcile"
 )
 
 var namespaceKind = schema.GroupKind{Kind: "Namespace"}
@@ -17,22 +15,22 @@ var namespaceKind = schema.GroupKind{Kind: "Namespace"}
 // finds nothing, so that an owner which arrives late wakes those who waited for it.
 type dependents struct {
 	mu      sync.Mutex
-	readers map[reconcile.ObjectID]map[reconcile.ObjectID]struct{}
-	reads   map[reconcile.ObjectID][]reconcile.ObjectID
+	readers map[ObjectID]map[ObjectID]struct{}
+	reads   map[ObjectID][]ObjectID
 }
 
-func (d *dependents) add(reader, other reconcile.ObjectID) {
+func (d *dependents) add(reader, other ObjectID) {
 	if other.Kind == namespaceKind && other.Name == reader.Namespace {
 		return // The commonest by far, and the cache can tell what is in a namespace.
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.readers == nil {
-		d.readers = map[reconcile.ObjectID]map[reconcile.ObjectID]struct{}{}
-		d.reads = map[reconcile.ObjectID][]reconcile.ObjectID{}
+		d.readers = map[ObjectID]map[ObjectID]struct{}{}
+		d.reads = map[ObjectID][]ObjectID{}
 	}
 	if d.readers[other] == nil {
-		d.readers[other] = map[reconcile.ObjectID]struct{}{}
+		d.readers[other] = map[ObjectID]struct{}{}
 	}
 	if _, known := d.readers[other][reader]; !known {
 		d.readers[other][reader] = struct{}{}
@@ -40,13 +38,13 @@ func (d *dependents) add(reader, other reconcile.ObjectID) {
 	}
 }
 
-func (d *dependents) of(other reconcile.ObjectID) []reconcile.ObjectID {
+func (d *dependents) of(other ObjectID) []ObjectID {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Collect(maps.Keys(d.readers[other]))
 }
 
-func (d *dependents) forget(reader reconcile.ObjectID) {
+func (d *dependents) forget(reader ObjectID) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, other := range d.reads[reader] {

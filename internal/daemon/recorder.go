@@ -1,0 +1,165 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+const (
+	// repeatAfter keeps a key that stays blocked from filling the log.
+	repeatAfter = 10 * time.Minute
+	// Across all objects, for each of the two Event types. client-go also limits each object's.
+	eventsPerSecond, eventBurst = 1, 25
+	maxLoggedValue              = 512
+)
+
+// recorder tells what becomes of each object, in the log, in Events and in metrics.
+type recorder struct {
+	log         *slog.Logger
+	metrics     *metrics
+	drifted     *driftedObjects
+	said        *cache.LRUExpireCache
+	broadcaster record.EventBroadcaster
+	events      record.EventRecorder
+	eventRate   map[string]flowcontrol.PassiveRateLimiter
+}
+
+func newRecorder(config *rest.Config, dryRun bool, log *slog.Logger, m *metrics, drifted *driftedObjects) (*recorder, error) {
+	client, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	r := &recorder{
+		log: log, metrics: m, drifted: drifted,
+		said:        cache.NewLRUExpireCache(10_000),
+		broadcaster: record.NewBroadcaster(),
+		eventRate:   map[string]flowcontrol.PassiveRateLimiter{},
+	}
+	for _, kind := range []string{corev1.EventTypeNormal, corev1.EventTypeWarning} {
+		r.eventRate[kind] = flowcontrol.NewTokenBucketPassiveRateLimiter(eventsPerSecond, eventBurst)
+	}
+	if !dryRun {
+		r.broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.Events("")})
+	}
+	r.events = r.broadcaster.NewRecorder(nil, corev1.EventSource{Component: "metadrift"})
+	return r, nil
+}
+
+func (r *recorder) close() { r.broadcaster.Shutdown() }
+
+// decided notes what a scan found.
+func (r *recorder) decided(t *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+	r.drifted.set(t.ID(o), v.Findings, v.Holds)
+	for _, f := range v.Findings {
+		if report.NeedsAttention(f) {
+			r.notRepaired(o, v.Revision, f, v.Holds[f.ID()])
+		}
+	}
+}
+
+// repaired notes what a worker did.
+func (r *recorder) repaired(result reconcile.Result) {
+	if !result.Partial() {
+		r.drifted.set(result.ID, result.Findings, result.Holds)
+	}
+	var done []string
+	for _, f := range result.Findings {
+		switch {
+		case f.Result == drift.Done:
+			r.logFinding(slog.LevelInfo, "repaired", result.Revision, f)
+			r.metrics.repairs.count(f)
+			done = append(done, string(f.Action)+" "+f.ID().String())
+		case f.Result == drift.Planned:
+			r.logFinding(slog.LevelInfo, "would repair", result.Revision, f)
+		case result.Object != nil && (f.Result == drift.Failed || report.NeedsAttention(f)):
+			r.notRepaired(result.Object, result.Revision, f, result.Holds[f.ID()])
+		}
+	}
+	if result.Object == nil && len(result.Failures) > 0 && r.firstTime([4]string{result.ID.Kind.String()}) {
+		r.log.Warn("an object cannot be read; it is tried again", "kind", result.ID.Kind.Kind, "namespace", result.ID.Namespace,
+			"name", result.ID.Name, "error", result.Failures[0].Err)
+	}
+	if len(done) == 0 {
+		return
+	}
+	r.event(result.Latest, corev1.EventTypeNormal, "Repaired", fmt.Sprintf("%s, at %s", report.Some(done, 5), result.Revision))
+	if !result.EventTime.IsZero() {
+		r.metrics.latency.Observe(time.Since(result.EventTime).Seconds())
+	}
+}
+
+// firstTime reports whether something has not been said lately.
+func (r *recorder) firstTime(occasion [4]string) bool {
+	if _, said := r.said.Get(occasion); said {
+		return false
+	}
+	r.said.Add(occasion, true, repeatAfter)
+	return true
+}
+
+func (r *recorder) notRepaired(o *policies.Object, revision string, f drift.Finding, hold reconcile.Hold) {
+	if hold.Reason == reconcile.RemovalCap {
+		return // The sweep says so once, for all of them.
+	}
+	if f.Result == drift.Failed {
+		r.metrics.repairs.count(f)
+	}
+	if !r.firstTime([4]string{string(o.UID), string(f.Field), f.Key, f.Reason}) {
+		return
+	}
+	r.logFinding(slog.LevelWarn, "not repaired", revision, f)
+	reason := "Failed"
+	switch {
+	case f.Result == drift.Reported:
+		return
+	case hold.Reason == reconcile.Contested:
+		reason = "Contested"
+	case f.Result == drift.Blocked:
+		reason = "Blocked"
+	}
+	if f.Result == drift.Blocked {
+		r.metrics.repairs.count(f)
+	}
+	r.event(o, corev1.EventTypeWarning, reason, fmt.Sprintf("%s: %.800s", f.ID(), f.Reason))
+}
+
+func (r *recorder) logFinding(level slog.Level, message, revision string, f drift.Finding) {
+	value := func(name string, v *string) slog.Attr {
+		if v == nil {
+			return slog.Any(name, nil)
+		}
+		return slog.String(name, fmt.Sprintf("%.*s", maxLoggedValue, *v))
+	}
+	attributes := []slog.Attr{
+		slog.String("kind", f.Kind), slog.String("namespace", f.Namespace), slog.String("name", f.Name),
+		slog.String("field", string(f.Field)), slog.String("key", f.Key),
+		slog.String("status", string(f.Status)), slog.String("action", string(f.Action)),
+		value("old", f.Have), value("new", f.Want), slog.String("policy", f.Policy), slog.String("revision", revision),
+	}
+	if f.Reason != "" {
+		attributes = append(attributes, slog.String("result", string(f.Result)), slog.String("reason", f.Reason))
+	}
+	r.log.LogAttrs(context.Background(), level, message, attributes...)
+}
+
+func (r *recorder) event(o *policies.Object, kind, reason, message string) {
+	// Were Events themselves a target, each would beget the next.
+	if o.Kind != "Event" && r.eventRate[kind].TryAccept() {
+		about := &corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}
+		r.events.Event(about, kind, reason, message)
+	}
+}

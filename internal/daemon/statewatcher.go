@@ -1,0 +1,144 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/state"
+	"github.com/metadrift/metadrift/policies"
+)
+
+const (
+	stateTimeout = 10 * time.Second
+	// rereadState is how often the state is read though its watch shows nothing: a watch can go silent unnoticed.
+	rereadState = 5 * time.Second
+)
+
+// knownState is the state as it was last read.
+type knownState struct {
+	state.State
+	// readable is false if it is not known what the ConfigMap holds, apart from the pauses.
+	readable bool
+}
+
+// revisionOf returns the saved revision, or nil if there is none of this source.
+func (s knownState) revisionOf(source string) *state.Revision {
+	if s.Revision == nil || s.Revision.Source != source {
+		return nil
+	}
+	return s.Revision
+}
+
+// stateWatcher follows the state ConfigMap.
+type stateWatcher struct {
+	client  *cluster.Client
+	store   *state.Store
+	log     *slog.Logger
+	metrics *metrics
+	trouble condition
+
+	resumed signal // a pause has ended
+
+	reading sync.Mutex // so that an earlier read cannot overwrite a later one
+	known   atomic.Pointer[knownState]
+}
+
+func newStateWatcher(client *cluster.Client, store *state.Store, log *slog.Logger, m *metrics) *stateWatcher {
+	w := &stateWatcher{client: client, store: store, log: log, metrics: m, resumed: newSignal()}
+	w.known.Store(&knownState{})
+	return w
+}
+
+func (w *stateWatcher) current() knownState { return *w.known.Load() }
+
+func (w *stateWatcher) pauses() state.Pauses { return w.known.Load().Pauses }
+
+func (w *stateWatcher) run(ctx context.Context) {
+	changed := newSignal()
+	configMaps := cluster.Kind{Resource: corev1.SchemeGroupVersion.WithResource("configmaps"), Name: "ConfigMap", Namespaced: true}
+	query := cluster.Query{Kind: configMaps, Namespace: w.store.Namespace, Name: w.store.Name, Whole: true}
+	watch := w.client.Watch(ctx, query, cluster.Handler{
+		Changed: func(cluster.Query, *policies.Object, *policies.Object) { changed.send() },
+		Health:  func(cluster.Query, error) { changed.send() },
+	})
+	defer watch.Stop()
+	for ctx.Err() == nil {
+		watching := watch.Err() == nil
+		wait := rereadState
+		switch err := w.read(ctx); {
+		case apierrors.IsForbidden(err):
+			wait = 10 * time.Second
+		case err != nil:
+			wait = time.Second
+		case !watching:
+			wait = 500 * time.Millisecond // A pause must still take effect within a second.
+		}
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-time.After(wait):
+		}
+	}
+}
+
+// refresh reads the state, and tries until it has or ctx ends: nothing may be written before the pauses are known.
+// It gives up if the read is forbidden, since repairs matter more than a state that we may not have.
+func (w *stateWatcher) refresh(ctx context.Context) {
+	for {
+		err := w.read(ctx)
+		if err == nil || apierrors.IsForbidden(err) {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+// read returns an error only if the ConfigMap could not be fetched. The pauses then stay as they were.
+func (w *stateWatcher) read(ctx context.Context) error {
+	w.reading.Lock()
+	defer w.reading.Unlock()
+	bounded, cancel := context.WithTimeout(ctx, stateTimeout)
+	defer cancel()
+	next, err := w.store.Read(bounded)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if apierrors.IsNotFound(err) {
+		err = nil
+	}
+	w.trouble.set(w.log, err, "the state cannot be read", "the state can be read again")
+	w.metrics.stateReadable.Store(err == nil)
+	before := w.current()
+	if errors.As(err, new(*state.AccessError)) {
+		w.known.Store(&knownState{State: before.State})
+		return err
+	}
+	w.known.Store(&knownState{State: next, readable: err == nil})
+	w.notePauses(before.Pauses, next.Pauses)
+	return nil
+}
+
+func (w *stateWatcher) notePauses(before, now state.Pauses) {
+	if before.String() != now.String() {
+		w.log.Warn("the pauses changed", "paused", now.String())
+		w.metrics.paused.Set(number(now.All))
+		w.metrics.pausedObjects.Set(float64(len(now.Objects)))
+	}
+	resumed := func(o state.Object) bool { return !slices.Contains(now.Objects, o) }
+	if before.All && !now.All || slices.ContainsFunc(before.Objects, resumed) {
+		w.resumed.send()
+	}
+}

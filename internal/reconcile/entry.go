@@ -1,0 +1,148 @@
+package reconcile
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// kindScan is a sweep's reading of one kind.
+type kindScan struct {
+	sweep   *Sweep
+	target  *Target
+	watched bool // it was read from a watch
+
+	mu      sync.Mutex // only while it is being read
+	summary report.Summary
+	entries []*entry
+	awaited []ObjectID
+
+	unfinished int // entries on the queue; guarded by the sweep's lock
+}
+
+// add counts an object. Its entry is nil if nothing is wrong with it.
+func (k *kindScan) add(e *entry, v Verdict) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.summary.Objects++
+	if len(v.Matched) > 0 {
+		k.summary.Matched++
+	}
+	if e == nil {
+		return
+	}
+	k.entries = append(k.entries, e)
+	for _, id := range v.WaitingFor {
+		if len(k.awaited) == 0 || k.awaited[len(k.awaited)-1] != id {
+			k.awaited = append(k.awaited, id)
+		}
+	}
+}
+
+// entry is an object that a scan found something wrong with. A sweep may hold a million, so it is little more than a name.
+type entry struct {
+	kind            *kindScan
+	namespace, name string
+	detail          *entryDetail // nil in most of a daemon's
+
+	// What the scan planned.
+	removes bool
+	changes bool // anything but a removal
+	waits   bool // for a related object
+
+	// What has become of it. The sweep's lock guards these, and detail.
+	queued, finished bool
+	drifted, written bool
+	clean            bool // nothing is left to report
+}
+
+type entryDetail struct {
+	// object stands in for the cache, until the entry is finished. If it is out of date the write fails, and reads it again.
+	object   *policies.Object
+	findings []drift.Finding // nil unless they are kept
+	failures []policies.Failure
+}
+
+func newEntry(kind *kindScan, o *policies.Object, v Verdict, keepFindings bool) *entry {
+	e := &entry{
+		kind: kind, namespace: o.Namespace, name: o.Name,
+		removes: len(v.Change.Remove) > 0,
+		changes: len(v.Change.Set)+len(v.Change.Release) > 0,
+		waits:   len(v.WaitingFor) > 0,
+		drifted: slices.ContainsFunc(v.Findings, drift.Finding.IsDrift),
+	}
+	if keepFindings {
+		e.details().findings = v.Findings
+	}
+	if len(v.Failures) > 0 {
+		e.details().failures = v.Failures
+	}
+	return e
+}
+
+func (e *entry) details() *entryDetail {
+	if e.detail == nil {
+		e.detail = &entryDetail{}
+	}
+	return e.detail
+}
+
+func (e *entry) id() ObjectID { return ObjectID{e.kind.target.Kind.ID(), e.namespace, e.name} }
+
+func (e *entry) planned() bool { return e.removes || e.changes }
+
+// stopped reports whether the entry's sweep has been stopped, so that its count no longer allows a write.
+func (e *entry) stopped() bool { return e.kind.sweep.ctx.Err() != nil }
+
+// take notes what a worker did. Until the last turn, only what was written is of interest.
+func (e *entry) take(result Result, last bool) {
+	e.written = e.written || result.Latest != nil
+	findings := result.Findings
+	if e.detail != nil && e.detail.findings != nil {
+		if last {
+			findings = withDone(findings, e.detail.findings)
+			e.detail.findings = findings
+		} else {
+			e.detail.findings = withDone(e.detail.findings, findings)
+		}
+	}
+	if !last {
+		return
+	}
+	e.finished = true
+	e.drifted = e.written || slices.ContainsFunc(findings, drift.Finding.IsDrift)
+	e.clean = !slices.ContainsFunc(findings, func(f drift.Finding) bool { return f.Result != drift.Done })
+	if e.detail != nil || len(result.Failures) > 0 {
+		e.details().object = nil
+		e.details().failures = result.Failures
+	}
+}
+
+// withDone adds to findings those of an earlier try that were done, since a later decision no longer lists them.
+func withDone(findings, earlier []drift.Finding) []drift.Finding {
+	for _, done := range earlier {
+		if done.Result != drift.Done {
+			continue
+		}
+		i := slices.IndexFunc(findings, func(f drift.Finding) bool { return f.ID() == done.ID() })
+		switch {
+		case i < 0:
+			findings = append(findings, done)
+		case findings[i].Status == drift.Unknown, findings[i].Result == drift.Planned:
+			findings[i] = done
+		}
+	}
+	return findings
+}
+
+// resolvePlanned gives every finding that is still planned its result.
+func resolvePlanned(findings []drift.Finding, result drift.Result, reason string) {
+	for i := range findings {
+		if f := &findings[i]; f.Result == drift.Planned {
+			f.Result, f.Reason = result, reason
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package reconcile
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Planned is a change to one key that is about to be written.
+type Planned struct {
+	ID      ObjectID
+	Object  *policies.Object
+	Finding drift.Finding
+}
+
+// Gate can hold a planned change back. The zero Hold lets it pass. A gate is asked while an object is decided
+// about, so that nothing is built on a held change, and again just before each request. It must not block.
+type Gate func(Planned) Hold
+
+// Reason is why a gate holds a change.
+type Reason int
+
+// The reasons.
+const (
+	LeaseExpired      Reason = iota + 1
+	Paused                   // everything is
+	ObjectPaused             // by name
+	Contested                // something keeps undoing it
+	RemovalCap               // --max-removals
+	ChangeCap                // --max-changes
+	KindNotCounted           // no sweep has yet counted its kind against --max-changes
+	RemovalNotCounted        // it appeared after the sweep had counted
+	LeftForSweep             // an event never removes or releases a key
+	Excluded                 // from a plan's dry run
+)
+
+// Hold is a gate's answer.
+type Hold struct {
+	Reason Reason
+	// RetryAfter, if set, is when the gate will let the change pass.
+	RetryAfter time.Duration
+	// Rivals are the other managers of a Contested key.
+	Rivals []string
+	// Count is the number of objects that went past a cap's Limit.
+	Count, Limit int
+}
+
+// Held reports whether the change has to wait.
+func (h Hold) Held() bool { return h.Reason != 0 }
+
+// Result returns Blocked if a person should look at the change, and otherwise Skipped.
+func (h Hold) Result() drift.Result {
+	switch h.Reason {
+	case Contested, RemovalCap, ChangeCap, RemovalNotCounted:
+		return drift.Blocked
+	default:
+		return drift.Skipped
+	}
+}
+
+// String words the reason for a person.
+func (h Hold) String() string {
+	switch h.Reason {
+	case LeaseExpired:
+		return "this replica's lease has expired"
+	case Paused, ObjectPaused:
+		return "paused"
+	case Contested:
+		rival := "something that managedFields does not name (the audit log will)"
+		if len(h.Rivals) > 0 {
+			rival = report.Owners(h.Rivals)
+		}
+		return "contested: " + rival + " keeps undoing this repair, so it is tried less and less often; make one side give way"
+	case RemovalCap:
+		return fmt.Sprintf("the sweep would remove keys from %s, past the cap of %d; if that is right, pass --max-removals %d",
+			hint.Count(h.Count, "object"), h.Limit, h.Count)
+	case ChangeCap:
+		return fmt.Sprintf("the sweep would change %s, past the cap of %d; if that is right, pass --max-changes %d",
+			hint.Count(h.Count, "object"), h.Limit, h.Count)
+	case KindNotCounted:
+		return "left until a sweep has counted the changes to its kind"
+	case RemovalNotCounted:
+		return "it appeared after the removals were counted; the next sweep will remove it"
+	case LeftForSweep:
+		return "left for the next sweep, which counts removals first"
+	case Excluded:
+		return "not part of the change"
+	}
+	return ""
+}
+
+type gates []Gate
+
+// ask returns the first hold.
+func (all gates) ask(p Planned) Hold {
+	for _, gate := range all {
+		if hold := gate(p); hold.Held() {
+			return hold
+		}
+	}
+	return Hold{}
+}
+
+// forCounting returns gates that let pass what is held only because nothing may be written just now.
+// Otherwise a pause that ended during a scan would let half of a change in under the cap.
+func (all gates) forCounting() gates {
+	var counting gates
+	for _, gate := range all {
+		counting = append(counting, func(p Planned) Hold {
+			hold := gate(p)
+			if hold.Reason == LeaseExpired || hold.Reason == Paused || hold.Reason == KindNotCounted {
+				return Hold{}
+			}
+			return hold
+		})
+	}
+	return counting
+}
+
+// holdRemovals gives every removal the same answer.
+func holdRemovals(hold Hold) Gate {
+	return func(p Planned) Hold {
+		if p.Finding.Action == drift.Remove {
+			return hold
+		}
+		return Hold{}
+	}
+}
+
+// onlySweepsRemove is the gate of a repair that no sweep has counted.
+func onlySweepsRemove(p Planned) Hold {
+	if p.Finding.Action == drift.Remove || p.Finding.Action == drift.Release {
+		return Hold{Reason: LeftForSweep}
+	}
+	return Hold{}
+}

@@ -1,0 +1,182 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// repairRetries is how often the daemon tries a failed repair again before it leaves it to the next sweep.
+const repairRetries = 10
+
+// Result is what became of one object's turn with a worker.
+type Result struct {
+	ID       ObjectID
+	Revision string
+	// Object is the state that was last decided about. It is nil if the object is gone, or could not be read.
+	Object   *policies.Object
+	Findings []drift.Finding
+	Holds    map[policies.Key]Hold
+	Failures []policies.Failure
+	// Latest is the object's metadata after our last write, or nil if there was none.
+	Latest *policies.Object
+	// EventTime is when a watch event asked for the repair, or zero.
+	EventTime time.Time
+
+	// Requeue asks for another try, with backoff, because a read or a write failed.
+	Requeue bool
+	// RequeueAfter is when a gate will let a held key pass.
+	RequeueAfter time.Duration
+	// WaitingFor are related objects that should be repaired first. Findings has only what was done until then.
+	WaitingFor []ObjectID
+	// Superseded says that another revision came into force meanwhile. Findings has only what was done until then.
+	Superseded bool
+}
+
+func (r Result) unfinished() bool { return len(r.WaitingFor) > 0 || r.Superseded }
+
+// Partial reports whether Findings may lack keys that are still wrong.
+func (r Result) Partial() bool { return r.unfinished() || r.Object == nil && r.Requeue }
+
+// Reconciler repairs what sweeps and watch events put on its queue, by the binding that is in force at each write.
+type Reconciler struct {
+	engine     *Engine
+	abort      context.Context
+	queue      *queue
+	binding    atomic.Pointer[Binding]
+	dependents dependents
+}
+
+// Start returns a reconciler, which does nothing until it has a binding. When abort ends, even the writes under way are cut off.
+func (e *Engine) Start(abort context.Context) *Reconciler {
+	return e.newReconciler(abort, queueOptions{retries: repairRetries})
+}
+
+func (e *Engine) newReconciler(abort context.Context, options queueOptions) *Reconciler {
+	r := &Reconciler{engine: e, abort: abort}
+	options.workers = e.config.Concurrency
+	r.queue = newQueue(options, e.config.Clock, r.work)
+	return r
+}
+
+// Stop lets the writes under way finish, and starts no others.
+func (r *Reconciler) Stop() { r.queue.stop() }
+
+// Binding returns the one in force, or nil.
+func (r *Reconciler) Binding() *Binding { return r.binding.Load() }
+
+// SetBinding puts a binding in force. From then on, no request is sent for any other revision.
+func (r *Reconciler) SetBinding(b *Binding) { r.binding.Store(b) }
+
+// QueueDepth returns how many objects wait for a worker after a watch event.
+func (r *Reconciler) QueueDepth() int { return r.queue.eventsWaiting() }
+
+// Count scans by a binding that need not be in force, to learn its Caps. It queues nothing.
+// Config.Decided hears of the objects only while no binding is in force.
+func (r *Reconciler) Count(ctx context.Context, b *Binding) *Sweep {
+	var options scanOptions
+	if r.Binding() == nil {
+		options.decided = r.engine.config.Decided
+	}
+	return r.engine.scan(ctx, b, options)
+}
+
+// Sweep scans by the binding in force, counts, and queues what is to be repaired. It returns without waiting for that.
+// When ctx ends, what is still queued is dropped. The sweep's report has counts and errors, and no findings.
+func (r *Reconciler) Sweep(ctx context.Context) *Sweep {
+	s := r.engine.scan(ctx, r.Binding(), scanOptions{
+		decided: r.engine.config.Decided,
+		reading: r.noteRead(),
+		scanned: func(kind *kindScan) { r.queue.addSweep(kind.sweep.admitEarly(kind), nil) },
+	})
+	r.queue.addSweep(s.admit(), s.awaited)
+	context.AfterFunc(ctx, r.queue.dropStopped)
+	return s
+}
+
+// noteRead returns what records that one object's policies read another, or nil if no watch could make use of that.
+func (r *Reconciler) noteRead() func(self, other ObjectID) {
+	if r.engine.config.Cache == nil {
+		return nil
+	}
+	return r.dependents.add
+}
+
+// Changed takes a watch event. It queues the object, and those whose policies read it.
+func (r *Reconciler) Changed(q cluster.Query, before, now *policies.Object) {
+	b, o := r.Binding(), cmp.Or(now, before)
+	if b == nil {
+		return // The first sweep is still to come.
+	}
+	id := ObjectID{q.Kind.ID(), o.Namespace, o.Name}
+	if now == nil {
+		r.dependents.forget(id)
+	} else if b.Target(id.Kind) != nil {
+		r.queue.addEvent(id)
+	}
+	for _, dependent := range r.dependents.of(id) {
+		r.queue.addEvent(dependent)
+	}
+	if id.Kind != namespaceKind {
+		return
+	}
+	for _, t := range b.Targets {
+		w := r.engine.config.Cache.Watch(t.Kind)
+		if w == nil || !t.Related {
+			continue
+		}
+		for _, inside := range w.Objects(o.Name) {
+			r.queue.addEvent(t.ID(inside))
+		}
+	}
+}
+
+// work gives one object its turn.
+func (r *Reconciler) work(t task) Result {
+	b := r.Binding()
+	if t.entry != nil && (t.entry.stopped() || t.entry.kind.sweep.binding.Revision != b.Revision) {
+		t.entry = nil
+	}
+	if t.entry == nil && !t.event {
+		return Result{}
+	}
+	result := Result{ID: t.id, Revision: b.Revision.ID}
+	target := b.Target(t.id.Kind)
+	if target != nil {
+		r.dependents.forget(t.id) // Deciding notes them afresh.
+		var interrupted bool
+		result, interrupted = newRepair(r.engine, b, target, t, r.noteRead(), r.Binding).run(r.abort)
+		if interrupted {
+			return Result{}
+		}
+	}
+	if repaired := r.engine.config.Repaired; repaired != nil {
+		repaired(result)
+	}
+	if result.Latest != nil {
+		r.wrote(b, target, result.Latest)
+	}
+	if r.engine.config.DryRun && !result.unfinished() {
+		r.engine.refused.set(t.id, result.Findings)
+	}
+	if t.entry != nil {
+		t.entry.kind.sweep.record(t.entry, result)
+	}
+	return result
+}
+
+// wrote makes sure that the next decision sees a write of ours.
+func (r *Reconciler) wrote(b *Binding, t *Target, latest *policies.Object) {
+	r.engine.related.forget(t.ID(latest))
+	if w := r.engine.config.Cache.Watch(t.Kind); w != nil {
+		w.Wrote(latest)
+	}
+	if r.Binding().Revision != b.Revision {
+		r.queue.addEvent(t.ID(latest)) // The new revision's sweep may have seen it just before the write landed.
+	}
+}
