@@ -78,7 +78,7 @@ func (s *stateSaver) saveSweep(ctx context.Context, summary *state.Sweep, clean 
 	})
 }
 
-// want changes what is wanted, and waits until that is saved, has failed, or has taken saveWait.
+// want changes what is wanted, and waits until that is saved, is refused, or has taken saveWait.
 func (s *stateSaver) want(ctx context.Context, change func(*wantedState)) {
 	ended := make(chan struct{})
 	s.mu.Lock()
@@ -100,10 +100,11 @@ func (s *stateSaver) want(ctx context.Context, change func(*wantedState)) {
 
 func (s *stateSaver) run(ctx context.Context) {
 	defer s.metrics.stateUnsaved.Store(false)
+	var waiters []chan struct{}
 	for failures := 0; !s.dryRun; {
 		wait := checkState
 		if failures > 0 {
-			wait = min(250*time.Millisecond<<min(failures, 6), checkState)
+			wait = min(50*time.Millisecond<<min(failures, 9), checkState)
 		}
 		select {
 		case <-ctx.Done():
@@ -112,17 +113,23 @@ func (s *stateSaver) run(ctx context.Context) {
 		case <-time.After(wait):
 		}
 		s.mu.Lock()
-		wanted, waiters := s.wanted, s.waiters
+		wanted := s.wanted
+		waiters = append(waiters, s.waiters...)
 		s.waiters = nil
 		s.mu.Unlock()
-		if len(waiters) > 0 || failures > 0 || s.differs(wanted) {
-			failures++
-			if s.save(ctx, wanted) {
-				failures = 0
-			}
+		if len(waiters) == 0 && failures == 0 && !s.differs(wanted) {
+			continue
 		}
-		for _, ended := range waiters {
-			close(ended)
+		err := s.save(ctx, wanted)
+		failures++
+		if err == nil {
+			failures = 0
+		}
+		if !cluster.Transient(err) {
+			for _, ended := range waiters {
+				close(ended)
+			}
+			waiters = nil
 		}
 	}
 }
@@ -136,20 +143,20 @@ func (s *stateSaver) differs(wanted wantedState) bool {
 
 var errLeaseExpired = errors.New("the lease has expired")
 
-func (s *stateSaver) save(ctx context.Context, wanted wantedState) (saved bool) {
+func (s *stateSaver) save(ctx context.Context, wanted wantedState) error {
 	bounded, cancel := context.WithTimeout(ctx, stateTimeout)
 	defer cancel()
 	err := s.store.Update(cluster.WithPermit(bounded, s.permit), wanted.applyTo)
-	saved = err == nil
 	if ctx.Err() != nil || s.leaseExpired() {
-		return saved
+		return err
 	}
-	if saved && wanted.revision != nil && wanted.revision.TooLarge {
-		err = state.ErrTooLarge
+	problem := err
+	if err == nil && wanted.revision != nil && wanted.revision.TooLarge {
+		problem = state.ErrTooLarge
 	}
-	s.trouble.set(s.log, err, "the state cannot be saved", "the state is saved again")
-	s.metrics.stateUnsaved.Store(err != nil)
-	return saved
+	s.trouble.set(s.log, problem, "the state cannot be saved", "the state is saved again")
+	s.metrics.stateUnsaved.Store(problem != nil)
+	return err
 }
 
 // permit keeps a leader that was frozen from saving its old revision over the new leader's.

@@ -38,6 +38,7 @@ type Cluster struct {
 
 	catalog         atomic.Pointer[cluster.Catalog]
 	dir, assets     string
+	etcdArgs        []string
 	serverArgs      []string
 	etcd, apiserver *Process
 }
@@ -74,11 +75,12 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 	if err := c.writeCredentials(server); err != nil {
 		return err
 	}
-	c.etcd, err = StartProcess(exec.Command(filepath.Join(c.assets, "etcd"), "--data-dir="+c.path("etcd"),
-		"--listen-client-urls=http://"+etcd, "--advertise-client-urls=http://"+etcd, "--listen-peer-urls=http://"+peer,
-		"--initial-advertise-peer-urls=http://"+peer, "--initial-cluster=default=http://"+peer, "--unsafe-no-fsync"), c.path("etcd.log"))
-	if err != nil {
-		c.etcd = nil
+	c.etcdArgs = []string{
+		"--data-dir=" + c.path("etcd"), "--listen-client-urls=http://" + etcd, "--advertise-client-urls=http://" + etcd,
+		"--listen-peer-urls=http://" + peer, "--initial-advertise-peer-urls=http://" + peer, "--initial-cluster=default=http://" + peer,
+		"--unsafe-no-fsync",
+	}
+	if err := c.startEtcd(); err != nil {
 		return err
 	}
 	_, port, err := net.SplitHostPort(server)
@@ -95,6 +97,14 @@ func (c *Cluster) start(ctx context.Context) (err error) {
 		"--disable-admission-plugins=ServiceAccount",
 	}
 	return c.StartServer(ctx)
+}
+
+func (c *Cluster) startEtcd() error {
+	p, err := StartProcess(exec.Command(filepath.Join(c.assets, "etcd"), c.etcdArgs...), c.path("etcd.log"))
+	if err == nil {
+		c.etcd = p
+	}
+	return err
 }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }
@@ -154,6 +164,30 @@ func (c *Cluster) StartServer(ctx context.Context) error {
 
 // KillServer ends kube-apiserver and leaves etcd running.
 func (c *Cluster) KillServer() { c.apiserver.Kill() }
+
+// BackUp copies etcd's data. Both servers are down meanwhile.
+func (c *Cluster) BackUp(ctx context.Context) error { return c.copyData(ctx, "etcd", "backup") }
+
+// Restore takes etcd back to the last BackUp, resourceVersions and all.
+func (c *Cluster) Restore(ctx context.Context) error { return c.copyData(ctx, "backup", "etcd") }
+
+func (c *Cluster) copyData(ctx context.Context, from, to string) error {
+	c.KillServer()
+	if err := c.etcd.Signal(os.Interrupt); err != nil {
+		return err
+	}
+	<-c.etcd.Done()
+	if err := os.RemoveAll(c.path(to)); err != nil {
+		return err
+	}
+	if err := os.CopyFS(c.path(to), os.DirFS(c.path(from))); err != nil {
+		return err
+	}
+	if err := c.startEtcd(); err != nil {
+		return err
+	}
+	return c.StartServer(ctx)
+}
 
 // Stop ends both servers and deletes their data.
 func (c *Cluster) Stop() {
