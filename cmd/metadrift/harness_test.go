@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -29,19 +30,21 @@ type site struct {
 	proxy    *sandbox.Proxy
 }
 
-func newSite(t *testing.T, specs ...string) *site {
-	h := server.Actor(t)
-	s := &site{Actor: h, t: t, ns: h.Namespace(), repo: sandbox.NewRepo(t), proxy: h.Proxy(server.Config)}
+func newSite(t *testing.T, specs ...string) *site { return newSiteOn(t, server, specs...) }
+
+func newSiteOn(t *testing.T, c *sandbox.Cluster, specs ...string) *site {
+	h := c.Actor(t)
+	s := &site{Actor: h, t: t, ns: h.Namespace(), repo: sandbox.NewRepo(t), proxy: h.Proxy(c.Config)}
 	backend := s.repo.Handler()
 	git := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case s.gitDown.Load():
-			w.WriteHeader(http.StatusBadGateway)
-		case s.gitHangs.Load():
-			<-r.Context().Done()
-		default:
-			backend.ServeHTTP(w, r)
+		for s.gitHangs.Load() && r.Context().Err() == nil {
+			time.Sleep(20 * time.Millisecond)
 		}
+		if s.gitDown.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return
+		}
+		backend.ServeHTTP(w, r)
 	}))
 	t.Cleanup(git.Close)
 	s.url = git.URL + "/repo.git"
@@ -97,7 +100,7 @@ func program(t *testing.T, config *rest.Config, args ...string) *exec.Cmd {
 // cli runs a command that must succeed, against the site's state.
 func (s *site) cli(args ...string) string {
 	s.t.Helper()
-	out, err := program(s.t, server.Config, append(args, "--field-manager", s.ns)...).CombinedOutput()
+	out, err := program(s.t, s.Config, append(args, "--field-manager", s.ns)...).CombinedOutput()
 	if err != nil {
 		s.t.Fatalf("%v: %v\n%s", args, err, out)
 	}
@@ -118,8 +121,8 @@ func startReplica(t *testing.T, config *rest.Config, args ...string) *replica {
 	sandbox.Must(t, err)
 	t.Cleanup(func() {
 		p.Kill()
-		if t.Failed() || strings.Contains(p.Output(), "DATA RACE") {
-			t.Errorf("the daemon's log:\n%.8000s", p.Output())
+		if log := p.Output(); t.Failed() || strings.Contains(log, "DATA RACE") {
+			t.Errorf("the end of the daemon's log:\n%s", log[max(0, len(log)-8000):])
 		}
 	})
 	return &replica{p, t, address}
@@ -127,7 +130,12 @@ func startReplica(t *testing.T, config *rest.Config, args ...string) *replica {
 
 func (s *site) launch(flags ...string) *replica {
 	s.t.Helper()
-	return startReplica(s.t, s.proxy.Config, append([]string{"run", s.url, "--field-manager", s.ns, "--state-namespace", s.ns, "--interval", "300ms"}, flags...)...)
+	return s.launchVia(s.proxy.Config, flags...)
+}
+
+func (s *site) launchVia(config *rest.Config, flags ...string) *replica {
+	s.t.Helper()
+	return startReplica(s.t, config, append([]string{"run", s.url, "--field-manager", s.ns, "--state-namespace", s.ns, "--interval", "300ms"}, flags...)...)
 }
 
 // start waits until the daemon is ready.
