@@ -7,9 +7,11 @@ GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golang
 ACTIONLINT ?= $(shell command -v actionlint)
 PROMTOOL ?= $(shell command -v promtool)
 FUZZTIME ?= 1m
+OPERATIONS ?= 200000
+SEED ?= 1
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build install install-plugin test lint fuzz bench bench-source e2e dist demo sandbox assets
+.PHONY: help build install install-plugin test soak lint fuzz bench bench-source e2e dist demo sandbox assets
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -27,6 +29,9 @@ install-plugin: install ## Also link it as a kubectl plugin, with completion
 test: assets ## Run every test, against a real kube-apiserver
 	@$(if $(RACE),,echo 'No C compiler was found, so the tests run without the race detector.')
 	go test $(RACE) -count 1 -timeout 30m -parallel 4 ./...
+
+soak: assets ## Run the daemon's property test for OPERATIONS operations, from SEED
+	go test -count 1 -timeout 0 -v -run TestTheDaemonKeepsItsPromises ./cmd/metadrift -soak.operations $(OPERATIONS) -soak.seed $(SEED)
 
 lint: ## Run go vet, golangci-lint, and promtool and actionlint if they are installed
 	go vet ./...
