@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"syscall"
 
 	"github.com/metadrift/metadrift/internal/gitrepo"
 	"github.com/metadrift/metadrift/internal/yamldoc"
@@ -22,7 +23,10 @@ func (d disk) path(name string) string { return filepath.Join(d.root, filepath.F
 
 func (d disk) Type(name string) (fs.FileMode, error) {
 	info, err := os.Lstat(d.path(name))
-	if err != nil {
+	switch {
+	case errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG), errors.Is(err, syscall.EINVAL):
+		return 0, fs.ErrNotExist // No file can have this name, which is what a commit would answer too.
+	case err != nil:
 		return 0, err
 	}
 	return info.Mode().Type(), nil
@@ -33,7 +37,10 @@ var submodulePath = regexp.MustCompile(`(?m)^\s*path\s*=\s*(.*?)\s*$`)
 func (d disk) List(name string) ([]string, error) {
 	entries, err := os.ReadDir(d.path(name))
 	if err == nil && len(entries) == 0 {
-		modules, _ := os.ReadFile(d.path(".gitmodules")) // Most repositories have none.
+		modules, err := os.ReadFile(d.path(".gitmodules"))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
 		for _, m := range submodulePath.FindAllSubmatch(modules, -1) {
 			if string(m[1]) == name {
 				return nil, gitrepo.ErrSubmodule
@@ -105,7 +112,7 @@ func (s *Source) loadDisk() (*Revision, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &files{tree: disk{root}, display: func(name string) string {
+	f := &files{tree: treeReader{tree: disk{root}}, display: func(name string) string {
 		relative, err := filepath.Rel(filepath.FromSlash(rest), filepath.FromSlash(name))
 		if err != nil {
 			return name
@@ -117,8 +124,8 @@ func (s *Source) loadDisk() (*Revision, error) {
 
 // loadPipe serves /dev/stdin and <(command), which can be read only once.
 func (s *Source) loadPipe() (*Revision, error) {
-	if s.revision != nil {
-		return s.revision, nil
+	if s.revision != nil || s.err != nil {
+		return s.revision, s.err
 	}
 	pipe, err := os.Open(s.location)
 	if err != nil {
@@ -127,6 +134,7 @@ func (s *Source) loadPipe() (*Revision, error) {
 	defer pipe.Close()
 	data, err := io.ReadAll(io.LimitReader(pipe, yamldoc.MaxFileBytes+1))
 	if err != nil {
+		s.err = err // Another try would take the rest of the stream for the whole.
 		return nil, err
 	}
 	f := &files{}

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"slices"
@@ -22,17 +21,9 @@ const (
 	maxProblems = 200
 )
 
-// tree is a work tree or a commit. Paths are clean, slash-separated and relative, with no symlinks on the way.
-type tree interface {
-	Type(name string) (fs.FileMode, error)
-	List(name string) ([]string, error)
-	Open(name string) (io.ReadCloser, error)
-	ReadLink(name string) (string, error)
-}
-
 // files reads one revision from a tree, within the limits.
 type files struct {
-	tree    tree
+	tree    treeReader
 	display func(name string) string
 
 	entries, bytes     int
@@ -57,7 +48,28 @@ func (f *files) note(list *[]Problem, name string, line int, message string) {
 func (f *files) exhausted() bool { return f.entries > maxEntries || f.bytes > yamldoc.MaxTotalBytes }
 
 // load reads the folder or file at name. Without an id, the revision is named after its content.
+// If any read fails it returns a *readError, since the result could then be anything.
 func (f *files) load(name, id string) (*Revision, error) {
+	revision, err := f.readRevision(name, id)
+	if f.tree.failure != nil {
+		return nil, &readError{f.display(f.tree.failedPath), f.tree.failure}
+	}
+	return revision, err
+}
+
+// readError is a file or folder that could not be read. Unlike an InvalidError, it may be gone at the next try.
+type readError struct {
+	name  string
+	cause error
+}
+
+func (e *readError) Error() string {
+	return fmt.Sprintf("cannot read %s: %s", e.name, describe(e.cause))
+}
+
+func (e *readError) Unwrap() error { return e.cause }
+
+func (f *files) readRevision(name, id string) (*Revision, error) {
 	revision := &Revision{}
 	actual, mode, err := f.resolve(name)
 	switch {
@@ -103,7 +115,8 @@ func (f *files) resolve(name string) (actual string, mode fs.FileMode, err error
 		if escapes(next) {
 			return "", 0, errOutside
 		}
-		if mode, err = f.tree.Type(next); err != nil {
+		mode, err = f.tree.Type(next)
+		if err != nil {
 			return "", 0, err
 		}
 		if mode != fs.ModeSymlink {
@@ -160,19 +173,15 @@ func (f *files) read(name string) ([]byte, bool) {
 }
 
 func (f *files) content(name string) ([]byte, error) {
-	if mode, err := f.tree.Type(name); err != nil || !mode.IsRegular() {
-		return nil, cmp.Or(err, errors.New("it is not a regular file; give a YAML or JSON file"))
-	}
-	r, err := f.tree.Open(name)
+	mode, err := f.tree.Type(name)
 	if err != nil {
 		return nil, err
 	}
-	defer r.Close()
-	data, err := io.ReadAll(io.LimitReader(r, yamldoc.MaxFileBytes+1))
-	switch {
-	case len(data) > yamldoc.MaxFileBytes:
-		return nil, gitrepo.ErrTooLarge
-	case bytes.HasPrefix(data, []byte("version https://git-lfs.")):
+	if !mode.IsRegular() {
+		return nil, errors.New("it is not a regular file; give a YAML or JSON file")
+	}
+	data, err := f.tree.ReadFile(name)
+	if bytes.HasPrefix(data, []byte("version https://git-lfs.")) {
 		return nil, errors.New("it is a Git LFS pointer; commit the file itself")
 	}
 	return data, err

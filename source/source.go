@@ -160,6 +160,7 @@ func withoutUserinfo(location string) string {
 }
 
 // Load returns the current revision. A Git ref that has not moved costs one ref listing, and gives the last answer again.
+// A failure to fetch or read is never an [InvalidError], and the next Load tries again.
 func (s *Source) Load(ctx context.Context) (*Revision, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -177,12 +178,22 @@ func (s *Source) Load(ctx context.Context) (*Revision, error) {
 		return nil, err
 	default:
 		defer commit.Close()
-		f := &files{tree: commit.Tree, display: func(name string) string { return name }}
-		s.stamp = commit.Stamp
-		s.revision, s.err = f.load(s.inRepo, commit.ID)
-		if errors.Is(s.err, ErrPathNotFound) {
-			s.err = fmt.Errorf("%s at %s: %s: %w; check --path", s, commit.ID, s.inRepo, ErrPathNotFound)
-		}
+		return s.loadCommit(commit)
 	}
 	return s.revision, s.err
+}
+
+// loadCommit keeps its answer for as long as the ref does not move, unless the commit could not be read.
+func (s *Source) loadCommit(commit *gitrepo.Commit) (*Revision, error) {
+	f := &files{tree: treeReader{tree: commit.Tree}, display: func(name string) string { return name }}
+	revision, err := f.load(s.inRepo, commit.ID)
+	var unread *readError
+	switch {
+	case errors.As(err, &unread):
+		return nil, fmt.Errorf("%s at %s: %w", s, commit.ID, err)
+	case errors.Is(err, ErrPathNotFound):
+		err = fmt.Errorf("%s at %s: %s: %w; check --path", s, commit.ID, s.inRepo, ErrPathNotFound)
+	}
+	s.stamp, s.revision, s.err = commit.Stamp, revision, err
+	return revision, err
 }

@@ -34,25 +34,33 @@ type pack struct {
 	offsets map[plumbing.Hash]int64
 	commits []plumbing.Hash
 	recent  *cache.BufferLRU // by offset; the first byte is the type
+	// lacksLargeFiles says that the server was asked to leave them out, or that we passed over some.
+	lacksLargeFiles bool
 }
 
-func savePack(ctx context.Context, data io.Reader) (objects, error) {
+func savePack(ctx context.Context, data io.Reader, filtered bool) (objects, error) {
 	file, err := os.CreateTemp("", "metadrift-*.pack")
 	if err != nil {
 		return nil, fmt.Errorf("%w; set TMPDIR to a folder that can be written", err)
 	}
 	// Where an open file can be unlinked, even kill -9 leaves nothing behind.
 	_ = os.Remove(file.Name())
-	p := &pack{ctx: ctx, file: file, offsets: map[plumbing.Hash]int64{}, recent: cache.NewBufferLRU(16 * cache.MiByte)}
-	if _, err = io.Copy(file, data); err == nil {
-		if _, err = file.Seek(0, io.SeekStart); err == nil {
-			err = p.index()
-		}
-	}
-	if err != nil {
+	p := &pack{ctx: ctx, file: file, offsets: map[plumbing.Hash]int64{}, recent: cache.NewBufferLRU(16 * cache.MiByte),
+		lacksLargeFiles: filtered}
+	if err := p.download(data); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
+}
+
+func (p *pack) download(data io.Reader) error {
+	if _, err := io.Copy(p.file, data); err != nil {
+		return err
+	}
+	if _, err := p.file.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	return p.index()
 }
 
 func (p *pack) Close() error {
@@ -85,7 +93,7 @@ func (p *pack) index() error {
 		if header.Type.IsDelta() {
 			deltas = append(deltas, header.Offset)
 		} else {
-			p.note(hasher.Sum(), header.Type, header.Offset)
+			p.add(hasher.Sum(), header.Type, header.Offset)
 		}
 	}
 	return p.indexDeltas(deltas)
@@ -96,14 +104,17 @@ func (p *pack) indexDeltas(deltas []int64) error {
 	for {
 		var waiting []int64
 		for _, offset := range deltas {
-			switch kind, data, err := p.read(offset, 0); {
+			kind, data, err := p.read(offset, 0)
+			switch {
 			case p.ctx.Err() != nil:
 				return p.ctx.Err()
 			case err == nil:
-				p.note(plumbing.ComputeHash(kind, data), kind, offset)
+				p.add(plumbing.ComputeHash(kind, data), kind, offset)
 			case errors.Is(err, plumbing.ErrObjectNotFound):
 				waiting = append(waiting, offset)
-			case !errors.Is(err, ErrTooLarge):
+			case errors.Is(err, ErrTooLarge):
+				p.lacksLargeFiles = true
+			default:
 				return fmt.Errorf("the download is damaged: %w", err)
 			}
 		}
@@ -114,7 +125,7 @@ func (p *pack) indexDeltas(deltas []int64) error {
 	}
 }
 
-func (p *pack) note(hash plumbing.Hash, kind plumbing.ObjectType, offset int64) {
+func (p *pack) add(hash plumbing.Hash, kind plumbing.ObjectType, offset int64) {
 	if _, known := p.offsets[hash]; known {
 		return
 	}
@@ -144,7 +155,8 @@ func (p *pack) read(offset int64, depth int) (plumbing.ObjectType, []byte, error
 			return 0, nil, plumbing.ErrObjectNotFound
 		}
 		// The base comes first, so that a long chain never holds more than one delta.
-		if kind, base, err = p.read(baseOffset, depth+1); err != nil {
+		kind, base, err = p.read(baseOffset, depth+1)
+		if err != nil {
 			return 0, nil, err
 		}
 		if _, err := p.scanner.SeekObjectHeader(offset); err != nil {
@@ -157,7 +169,8 @@ func (p *pack) read(offset int64, depth int) (plumbing.ObjectType, []byte, error
 	}
 	data := content.Bytes()
 	if header.Type.IsDelta() {
-		if data, err = patchDelta(base, data); err != nil {
+		data, err = patchDelta(base, data)
+		if err != nil {
 			return 0, nil, err
 		}
 	}

@@ -70,7 +70,7 @@ func (r *remote) fetch(t target) (objects, error) {
 	}
 	tooLarge := fmt.Errorf("the download is larger than %d MiB; keep policies in a smaller repository, or raise --git-max-size",
 		r.maxBytes>>20)
-	return savePack(r.ctx, &limited{data, r.maxBytes, tooLarge})
+	return savePack(r.ctx, &limited{data, r.maxBytes, tooLarge}, request.Filter != "")
 }
 
 func (r *remote) request(t target) (*packp.UploadPackRequest, error) {

@@ -2,6 +2,7 @@ package gitrepo
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -54,11 +55,11 @@ func (t *Tree) folder(name string) (map[string]object.TreeEntry, error) {
 	}
 	encoded, err := t.store.object(e.Hash)
 	if err != nil {
-		return nil, err
+		return nil, storeError(e.Hash, err)
 	}
 	var tree object.Tree
 	if err := tree.Decode(encoded); err != nil {
-		return nil, err
+		return nil, storeError(e.Hash, err)
 	}
 	entries := make(map[string]object.TreeEntry, len(tree.Entries))
 	for _, child := range tree.Entries {
@@ -90,13 +91,25 @@ func (t *Tree) Open(name string) (io.ReadCloser, error) {
 		return nil, err
 	}
 	encoded, err := t.store.object(e.Hash)
-	if _, fetched := t.store.(*pack); fetched && errors.Is(err, plumbing.ErrObjectNotFound) {
-		err = ErrTooLarge // We asked the server to leave large files out.
+	if p, fetched := t.store.(*pack); fetched && p.lacksLargeFiles && errors.Is(err, plumbing.ErrObjectNotFound) {
+		return nil, ErrTooLarge
 	}
 	if err != nil {
-		return nil, err
+		return nil, storeError(e.Hash, err)
 	}
-	return encoded.Reader()
+	content, err := encoded.Reader()
+	if err != nil {
+		return nil, storeError(e.Hash, err)
+	}
+	return content, nil
+}
+
+// storeError does not wrap its cause: a file that is missing under .git must not pass for one that the commit lacks.
+func storeError(hash plumbing.Hash, err error) error {
+	if errors.Is(err, ErrTooLarge) {
+		return err
+	}
+	return fmt.Errorf("object %s: %s", hash, err.Error())
 }
 
 // ReadLink returns a symlink's target.
