@@ -57,7 +57,7 @@ func (b *build) runBatches(top *folder) (output []*yaml.Node, ok bool) {
 			return nil, false
 		}
 		for _, n := range built {
-			if text := string(b.encode(top.file, pinned(n, "", nil))); !seen[text] {
+			if text := string(b.encode(top.file, quoteScalars(n, "", nil))); !seen[text] {
 				seen[text] = true
 				output = append(output, n)
 			}

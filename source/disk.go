@@ -138,7 +138,7 @@ func (s *Source) loadPipe() (*Revision, error) {
 		return nil, err
 	}
 	f := &files{}
-	f.noteRead(s.location, data)
+	f.addToDigest(s.location, data)
 	s.revision = &Revision{ID: f.digest(), Documents: []Document{{File: s.location, Data: data}}, SingleFile: true}
 	return s.revision, nil
 }

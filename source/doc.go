@@ -3,7 +3,7 @@
 // [New] checks a location and its options without connecting. [Source.Load] then
 // returns the current [Revision], whole or not at all. A folder with a
 // kustomization is built with kustomize, from a copy in memory that cannot reach
-// the network and in which every value is pinned to the text that was typed. Any
+// the network and in which every value is quoted as it was typed. Any
 // other folder is read recursively.
 //
 // The package does not know what a policy is: a [Document] converts to a

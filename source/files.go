@@ -45,7 +45,7 @@ func (f *files) note(list *[]Problem, name string, line int, message string) {
 	}
 }
 
-func (f *files) exhausted() bool { return f.entries > maxEntries || f.bytes > yamldoc.MaxTotalBytes }
+func (f *files) overLimit() bool { return f.entries > maxEntries || f.bytes > yamldoc.MaxTotalBytes }
 
 // load reads the folder or file at name. Without an id, the revision is named after its content.
 // If any read fails it returns a *readError, since the result could then be anything.
@@ -155,7 +155,7 @@ func describe(err error) string {
 
 // read returns a file's content, or notes why it cannot.
 func (f *files) read(name string) ([]byte, bool) {
-	if f.exhausted() {
+	if f.overLimit() {
 		return nil, false
 	}
 	data, err := f.content(name)
@@ -163,8 +163,8 @@ func (f *files) read(name string) ([]byte, bool) {
 		f.problem(name, 0, "%s", describe(err))
 		return nil, false
 	}
-	f.noteRead(f.display(name), data)
-	if f.exhausted() {
+	f.addToDigest(f.display(name), data)
+	if f.overLimit() {
 		f.problem(name, 0, "with this file the source is larger than %d MiB; point --path at the policy folder alone",
 			yamldoc.MaxTotalBytes>>20)
 		return nil, false
@@ -187,7 +187,7 @@ func (f *files) content(name string) ([]byte, error) {
 	return data, err
 }
 
-func (f *files) noteRead(name string, data []byte) {
+func (f *files) addToDigest(name string, data []byte) {
 	f.bytes += len(data)
 	f.sums = fmt.Appendf(f.sums, "%q %x\n", path.Base(name), sha256.Sum256(data))
 }

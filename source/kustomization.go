@@ -36,8 +36,8 @@ func (f *files) kustomizations(dir string) []string {
 // These run programs or fetch from the network, or, for crds, can recurse until the process dies.
 var refusedFields = []string{"transformers", "generators", "validators", "helmCharts", "helmGlobals", "helmChartInflationGenerator", "crds"}
 
-// notAString picks the fields of a kustomization that must not be pinned.
-func notAString(key string) bool {
+// isNumberOrBool picks the fields of a kustomization that must not be quoted.
+func isNumberOrBool(key string) bool {
 	return slices.Contains([]string{"count", "index", "create", "includeSelectors", "includeTemplates",
 		"allowNameChange", "allowKindChange", "disableNameSuffixHash", "immutable"}, key)
 }
@@ -51,7 +51,7 @@ func (b *build) readKustomization(f *folder) *types.Kustomization {
 	}
 	data, _ := b.read(actual)
 	documents := b.parse(f.file, 0, data)
-	if len(b.problems) > before || b.exhausted() {
+	if len(b.problems) > before || b.overLimit() {
 		return nil
 	}
 	if len(documents) != 1 || documents[0].Kind != yaml.MappingNode {
@@ -75,7 +75,7 @@ func (b *build) readKustomization(f *folder) *types.Kustomization {
 		}
 	}
 	k := &types.Kustomization{}
-	text, err := yamldoc.Encode(pinned(f.root, "", notAString))
+	text, err := yamldoc.Encode(quoteScalars(f.root, "", isNumberOrBool))
 	if len(b.problems) > before {
 		return nil
 	}

@@ -22,7 +22,7 @@ type build struct {
 
 	folders map[string]*folder // by real path
 	staged  map[string][]byte
-	names   []string // the real path behind each made-up name
+	names   []string // the real path behind each staged name
 
 	resources []origin // indexed by the value of originField
 	patches   []*patch // indexed by the number after patchField
@@ -49,8 +49,8 @@ func (f *files) kustomize(dir string) []Document {
 	return b.documents(output, top)
 }
 
-// madeUpName registers a real path, and returns the name that kustomize will know it by.
-func (b *build) madeUpName(actual string) string {
+// stagedName registers a real path, and returns the name that kustomize will know it by.
+func (b *build) stagedName(actual string) string {
 	b.names = append(b.names, actual)
 	return fmt.Sprintf("staged-%d-", len(b.names)-1)
 }

@@ -57,7 +57,7 @@ func (b *build) stagePatch(f *folder, p *types.Patch) {
 	documents := b.parse(file, offset, data)
 	for i, d := range documents {
 		b.warnOfBareKeys(file, offset, d)
-		d = pinned(d, "", nil)
+		d = quoteScalars(d, "", nil)
 		d.Line += offset
 		visit(d, nil, func(_ []string, key, value *yaml.Node) {
 			value.Line += offset

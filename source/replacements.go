@@ -34,7 +34,7 @@ func (b *build) stageReplacements(f *folder, k *types.Kustomization) {
 				d = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{d}}
 			}
 			var list []types.Replacement
-			if err := sigsyaml.UnmarshalStrict(b.encode(actual, pinned(d, "", notAString)), &list); err != nil {
+			if err := sigsyaml.UnmarshalStrict(b.encode(actual, quoteScalars(d, "", isNumberOrBool)), &list); err != nil {
 				b.problem(actual, 1, "%v; write a replacement, or a list of them", err)
 			}
 			for _, r := range list {

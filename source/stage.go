@@ -38,7 +38,7 @@ func (b *build) stageFolder(dir string, depth int) *folder {
 		return f
 	}
 	found := b.kustomizations(dir)
-	f := &folder{dir: dir, file: found[0], staged: "/" + b.madeUpName(dir), documents: 1}
+	f := &folder{dir: dir, file: found[0], staged: "/" + b.stagedName(dir), documents: 1}
 	b.folders[dir] = f
 	defer func() { f.complete = true }()
 	switch {
@@ -70,7 +70,8 @@ func (b *build) stageKustomization(f *folder, k *types.Kustomization) {
 func (b *build) parse(file string, offset int, data []byte) []*yaml.Node {
 	documents, err := b.parser.Parse(data)
 	var faults []*yamldoc.Error
-	if fault := (*yamldoc.Error)(nil); errors.As(err, &fault) {
+	var fault *yamldoc.Error
+	if errors.As(err, &fault) {
 		faults = append(faults, fault)
 	}
 	for _, d := range documents {
@@ -163,7 +164,7 @@ func (b *build) readReference(f *folder, reference string) (actual string, data 
 }
 
 func (b *build) stage(f *folder, actual, suffix string, data []byte) string {
-	name := b.madeUpName(actual) + suffix
+	name := b.stagedName(actual) + suffix
 	b.staged[f.staged+"/"+name] = data
 	f.bytes += len(data)
 	return name

@@ -51,7 +51,7 @@ func (b *build) documents(output []*yaml.Node, top *folder) []Document {
 	var documents []Document
 	applied, size := map[*patch]bool{}, 0
 	for _, n := range output {
-		n = pinned(n, "", nil)
+		n = quoteScalars(n, "", nil)
 		base, patches := b.takeMarkers(n, top)
 		// The last patch to give a value is the one that counts.
 		var origins []*origin
@@ -81,7 +81,8 @@ func (b *build) takeMarkers(n *yaml.Node, top *folder) (*origin, []*patch) {
 	var content []*yaml.Node
 	var indexes []int
 	for k, v := range yamldoc.Pairs(n) {
-		switch number, isPatch := strings.CutPrefix(k.Value, patchField); {
+		number, isPatch := strings.CutPrefix(k.Value, patchField)
+		switch {
 		case isPatch:
 			if i, ok := index(number, len(b.patches)); ok {
 				indexes = append(indexes, i)

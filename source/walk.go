@@ -37,11 +37,11 @@ func (w *walker) walk(top, dir string, depth int) {
 	}
 	for _, name := range names {
 		// A chart's templates are not YAML until Helm has rendered them.
-		if strings.HasPrefix(name, ".") || name == "templates" && slices.Contains(names, "Chart.yaml") || w.exhausted() {
+		if strings.HasPrefix(name, ".") || name == "templates" && slices.Contains(names, "Chart.yaml") || w.overLimit() {
 			continue
 		}
 		w.entries++
-		if w.exhausted() {
+		if w.overLimit() {
 			w.problem(top, 0, "it holds more than %d files and folders; point --path at the policy folder alone", maxEntries)
 			return
 		}

@@ -59,14 +59,16 @@ func (p PullRequest) comment(ctx context.Context, marker, body string) error {
 	}
 	self := p.Author
 	if self == "" {
-		if self, err = t.self(ctx); err != nil {
+		self, err = t.self(ctx)
+		if err != nil {
 			return err
 		}
 	}
 	body = marker + "\n" + strings.TrimSpace(body)
 	for number, pages := 1, 0; number != 0; pages++ {
 		var comments []comment
-		if comments, number, err = t.page(ctx, number); err != nil || pages == maxPages {
+		comments, number, err = t.page(ctx, number)
+		if err != nil || pages == maxPages {
 			return errors.Join(errors.New("cannot list the comments"), err)
 		}
 		for _, c := range comments {

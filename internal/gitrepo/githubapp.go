@@ -40,7 +40,8 @@ func (r *Repo) installationToken(ctx context.Context, base http.RoundTripper, se
 		return "", fmt.Errorf("--github-app-key-file: %w", err)
 	}
 	if !bytes.Equal(pem, r.app.key) || time.Until(r.app.ExpiresAt) < 5*time.Minute {
-		if r.app, err = r.requestToken(ctx, base, pem, secrets); err != nil {
+		r.app, err = r.requestToken(ctx, base, pem, secrets)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -44,9 +44,11 @@ func (r *Repo) connectHTTP(ctx context.Context, secrets *secrets) (connection, e
 func (r *Repo) httpTransport(secrets *secrets) (*http.Transport, error) {
 	t := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true,
 		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
-	if proxy, err := r.proxyURL(); err != nil {
+	proxy, err := r.proxyURL()
+	if err != nil {
 		return nil, err
-	} else if proxy != nil {
+	}
+	if proxy != nil {
 		password, _ := proxy.User.Password()
 		secrets.add(password)
 		t.Proxy = http.ProxyURL(proxy)
@@ -125,7 +127,7 @@ func (a *authorizer) RoundTrip(request *http.Request) (*http.Response, error) {
 		response.Body = struct {
 			io.Reader
 			io.Closer
-		}{&limited{response.Body, maxListingBytes, errListingTooLarge}, response.Body}
+		}{&limitedReader{response.Body, maxListingBytes, errListingTooLarge}, response.Body}
 	}
 	return response, nil
 }

@@ -73,7 +73,7 @@ func (r refs) resolve(ref string) (target, error) {
 		return target{}, fmt.Errorf("its default branch does not exist; pass --ref: %s", r.suggest(""))
 	case ref == "" || ref == "HEAD":
 		return target{name: r.headName, hash: r.head}, nil
-	case len(ref) == 40 && commitHash.MatchString(ref): // Before branches, so that no branch can stand in for a pinned commit.
+	case len(ref) == 40 && commitHash.MatchString(ref): // Before branches, so that no branch can stand in for a commit.
 		return target{hash: plumbing.NewHash(ref)}, nil
 	case isFull:
 		return target{name: shortName(ref), hash: full}, nil

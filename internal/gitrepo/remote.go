@@ -70,7 +70,7 @@ func (r *remote) fetch(t target) (objects, error) {
 	}
 	tooLarge := fmt.Errorf("the download is larger than %d MiB; keep policies in a smaller repository, or raise --git-max-size",
 		r.maxBytes>>20)
-	return savePack(r.ctx, &limited{data, r.maxBytes, tooLarge}, request.Filter != "")
+	return savePack(r.ctx, &limitedReader{data, r.maxBytes, tooLarge}, request.Filter != "")
 }
 
 func (r *remote) request(t target) (*packp.UploadPackRequest, error) {
@@ -99,14 +99,14 @@ func (r *remote) request(t target) (*packp.UploadPackRequest, error) {
 	return request, request.Validate()
 }
 
-// limited fails with err once more than left bytes have been read.
-type limited struct {
+// limitedReader fails with err once more than left bytes have been read.
+type limitedReader struct {
 	io.Reader
 	left int64
 	err  error
 }
 
-func (l *limited) Read(p []byte) (int, error) {
+func (l *limitedReader) Read(p []byte) (int, error) {
 	n, err := l.Reader.Read(p)
 	l.left -= int64(n)
 	if l.left < 0 {

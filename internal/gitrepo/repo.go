@@ -168,7 +168,8 @@ func open(store objects, t target, keys *keyring, stamp string) (*Commit, error)
 	hash := t.hash
 	if t.prefix != "" {
 		var err error
-		if hash, err = store.expand(t.prefix); err != nil {
+		hash, err = store.expand(t.prefix)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -66,13 +66,16 @@ func (r *Repo) connectSSH(ctx context.Context, secrets *secrets) (connection, er
 }
 
 func (s *sshSession) start(session *ssh.Session, path string) (err error) {
-	if s.stdin, err = session.StdinPipe(); err != nil {
+	s.stdin, err = session.StdinPipe()
+	if err != nil {
 		return err
 	}
-	if s.stdout, err = session.StdoutPipe(); err != nil {
+	s.stdout, err = session.StdoutPipe()
+	if err != nil {
 		return err
 	}
-	if s.stderr, err = session.StderrPipe(); err != nil {
+	s.stderr, err = session.StderrPipe()
+	if err != nil {
 		return err
 	}
 	if strings.HasPrefix(path, "/~") {
@@ -129,9 +132,11 @@ func (r *Repo) sshAuth(ctx context.Context, secrets *secrets) (ssh.AuthMethod, e
 		return nil, fmt.Errorf("--git-ssh-key-file: %w", err)
 	}
 	signer, err := ssh.ParsePrivateKey(pem)
-	if locked := (*ssh.PassphraseMissingError)(nil); errors.As(err, &locked) && r.opts.PasswordFile != "" {
+	var locked *ssh.PassphraseMissingError
+	if errors.As(err, &locked) && r.opts.PasswordFile != "" {
 		var passphrase string
-		if passphrase, err = secrets.read("--git-password-file", r.opts.PasswordFile); err == nil {
+		passphrase, err = secrets.read("--git-password-file", r.opts.PasswordFile)
+		if err == nil {
 			signer, err = ssh.ParsePrivateKeyWithPassphrase(pem, []byte(passphrase))
 		}
 	}
@@ -143,25 +148,30 @@ func (r *Repo) sshAuth(ctx context.Context, secrets *secrets) (ssh.AuthMethod, e
 
 func explainHandshake(err error, address string) error {
 	host, port, _ := net.SplitHostPort(address) // hostPort made it.
+	var negotiation *ssh.AlgorithmNegotiationError
 	switch {
 	case knownhosts.IsHostUnknown(err):
 		return fmt.Errorf("the host is not in known_hosts; "+
 			"run ssh-keyscan -p %s %s, check the fingerprint, and pass the result with --git-known-hosts-file", port, host)
-	case knownhosts.IsHostKeyChanged(err), strings.Contains(err.Error(), "no common algorithm for host key"):
+	case knownhosts.IsHostKeyChanged(err), errors.As(err, &negotiation) && isHostKeyList(negotiation.SupportedAlgorithms):
 		return errors.New("the host's key is not the one in known_hosts; " +
 			"confirm the new key with whoever runs the server before you update the file")
-	case strings.Contains(err.Error(), "unable to authenticate"):
-		return errors.New("the server does not accept the SSH key; add its public half to the repository as a deploy key")
 	}
-	return err
+	return typed(err)
+}
+
+// isHostKeyList tells host key algorithms from ciphers and key exchanges.
+func isHostKeyList(algorithms []string) bool {
+	hostKeys := slices.Concat(ssh.SupportedAlgorithms().HostKeys, ssh.InsecureAlgorithms().HostKeys)
+	return slices.ContainsFunc(algorithms, func(a string) bool { return slices.Contains(hostKeys, a) })
 }
 
 func (s *sshSession) AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error) {
 	refs := packp.NewAdvRefs()
-	err := refs.Decode(&limited{s.stdout, maxListingBytes, errListingTooLarge})
+	err := refs.Decode(&limitedReader{s.stdout, maxListingBytes, errListingTooLarge})
 	if errors.Is(err, packp.ErrEmptyInput) {
-		said, _ := bufio.NewReader(io.LimitReader(s.stderr, 500)).ReadString(0) // Whatever arrived is enough.
-		return nil, fmt.Errorf("the server says %q; check the path, and that the key may read it", strings.TrimSpace(said))
+		complaint, _ := bufio.NewReader(io.LimitReader(s.stderr, 500)).ReadString(0) // Whatever arrived is enough.
+		return nil, fmt.Errorf("the server says %q; check the path, and that the key may read it", strings.TrimSpace(complaint))
 	}
 	return refs, err
 }

@@ -19,20 +19,20 @@ const (
 // nullText carries a null through kustomize, which would drop its key, so that it can be reported.
 const nullText = "x-metadrift-null"
 
-// pinned returns a block-style copy of a tree with each scalar quoted. Kustomize would
+// quoteScalars returns a block-style copy of a tree with each scalar quoted. Kustomize would
 // otherwise turn 1.20 into 1.2 and 010 into 8. Null, and the values of keys that keep accepts, stay as they are.
-func pinned(n *yaml.Node, under string, keep func(key string) bool) *yaml.Node {
+func quoteScalars(n *yaml.Node, under string, keep func(key string) bool) *yaml.Node {
 	out := &yaml.Node{Kind: n.Kind, Line: n.Line}
 	switch {
 	case n.Kind == yaml.MappingNode:
 		for k, v := range yamldoc.Pairs(n) {
 			key := yamldoc.String(k.Value)
 			key.Line = k.Line
-			out.Content = append(out.Content, key, pinned(v, k.Value, keep))
+			out.Content = append(out.Content, key, quoteScalars(v, k.Value, keep))
 		}
 	case n.Kind == yaml.SequenceNode:
 		for _, item := range n.Content {
-			out.Content = append(out.Content, pinned(item, under, keep))
+			out.Content = append(out.Content, quoteScalars(item, under, keep))
 		}
 	case yamldoc.IsNull(n):
 		out.Tag, out.Value = n.Tag, "null"
@@ -86,7 +86,7 @@ func (b *build) stageDocuments(f *folder, actual string) string {
 				"add what is missing, and check the spelling and indentation")
 			continue
 		}
-		d = pinned(d, "", nil)
+		d = quoteScalars(d, "", nil)
 		protectNulls(d, nil)
 		addField(d, originField, strconv.Itoa(len(b.resources)))
 		b.resources = append(b.resources, origin{file: actual, node: d})
