@@ -1,0 +1,61 @@
+package reconcile
+
+import (
+	"testing"
+
+	"github.com/metadrift/metadrift/drift"
+)
+
+func TestTheGatesOnRemovals(t *testing.T) {
+	for action, want := range map[drift.Action][2]Reason{
+		drift.Set:     {},
+		drift.Adopt:   {},
+		drift.Release: {LeftForSweep, 0},
+		drift.Remove:  {LeftForSweep, RemovalCap},
+	} {
+		p := Planned{Finding: drift.Finding{Action: action}}
+		if got := [2]Reason{onlySweepsRemove(p).Reason, holdRemovals(Hold{Reason: RemovalCap})(p).Reason}; got != want {
+			t.Errorf("%s: held for %v, want %v", action, got, want)
+		}
+	}
+}
+
+func TestACountIncludesWhatIsHeldOnlyForNow(t *testing.T) {
+	always := func(reason Reason) Gate { return func(Planned) Hold { return Hold{Reason: reason} } }
+	forNow := gates{always(LeaseExpired), always(Paused), always(KindNotCounted)}
+	if hold := forNow.forCounting().ask(Planned{}); hold.Held() {
+		t.Errorf("a count leaves out what is held as %q", hold)
+	}
+	for _, reason := range []Reason{ObjectPaused, Contested, Excluded} {
+		if hold := append(forNow, always(reason)).forCounting().ask(Planned{}); hold.Reason != reason {
+			t.Errorf("a count includes what is held as %q", Hold{Reason: reason})
+		}
+	}
+}
+
+func TestEveryReasonHasWords(t *testing.T) {
+	for reason := LeaseExpired; reason <= Excluded; reason++ {
+		if (Hold{Reason: reason}).String() == "" {
+			t.Errorf("reason %d has none", reason)
+		}
+	}
+}
+
+func TestCapsCountObjects(t *testing.T) {
+	var count tally
+	for _, e := range []*entry{{}, {changes: true}, {changes: true, removes: true}, {removes: true}, {removes: true}} {
+		count.add(e)
+	}
+	for _, c := range []struct{ maxRemovals, maxChanges, removals, changes int }{
+		{NoCap, NoCap, 0, 0},
+		{3, 4, 0, 0},
+		{3, 3, 0, 4},
+		{2, 2, 3, 0}, // Held removals are not changes.
+		{0, 1, 3, 2},
+	} {
+		caps := count.caps(Settings{MaxRemovals: c.maxRemovals, MaxChanges: c.maxChanges})
+		if caps.Removals.Count != c.removals || caps.Changes.Count != c.changes {
+			t.Errorf("%+v: got %q", c, caps.Reasons())
+		}
+	}
+}
