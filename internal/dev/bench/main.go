@@ -21,12 +21,13 @@ import (
 func main() {
 	b := &bench{}
 	flag.StringVar(&b.program, "program", "bin/metadrift", "the binary to measure")
+	flag.StringVar(&b.baseline, "baseline", "", "another build, for -only compare")
 	flag.IntVar(&b.objects, "objects", 10_000, "how many objects to repair; the large cases have ten times as many")
 	flag.IntVar(&b.sample, "sample", 1000, "how many objects to repair behind a webhook")
 	flag.IntVar(&b.runs, "runs", 3, "how many runs each median is taken from")
 	groups := map[string]func(){
 		"sweeps": b.sweeps, "related": b.related, "webhook": b.webhook, "latency": b.latency, "memory": b.memory,
-		"backfill": b.backfill, "profile": b.profile,
+		"backfill": b.backfill, "profile": b.profile, "compare": b.compare,
 	}
 	names := []string{"sweeps", "related", "webhook", "latency", "memory"}
 	choices := hint.List(slices.Sorted(maps.Keys(groups)), "or")

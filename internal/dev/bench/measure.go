@@ -22,7 +22,7 @@ type bench struct {
 	sandbox.Actor
 	ctx                   context.Context
 	t                     sandbox.T
-	program               string
+	program, baseline     string
 	objects, sample, runs int
 
 	value int // of the label "team"; a new one makes every object need a write

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"syscall"
 	"time"
@@ -47,24 +48,36 @@ func (b *bench) memory() {
 	atMost("the daemon with last-applied, MiB", r[3].peakMiB, 110)
 }
 
-// backfill is the worst case for memory: a sweep holds every change until it has counted them all.
+// backfill is the worst case for memory: every object waits for its repair.
 // Each case runs once, as it takes minutes.
 func (b *bench) backfill() {
 	fmt.Println("\nA back-fill")
 	objects := 10 * b.objects
 	b.fill("backfill", objects, metav1.ObjectMeta{})
-	row("the daemon", objects, b.timed(func() float64 {
-		d := b.daemon(b.policies(teamPolicy(b.nextValue())), "-n", "backfill")
+	row("the daemon", objects, b.daemonBackfill("backfill"))
+	row("metadrift sync", objects, b.sync("backfill", teamPolicy(b.nextValue())))
+}
+
+// daemonBackfill measures a daemon from its start until it has repaired every object of a namespace.
+func (b *bench) daemonBackfill(namespace string) result {
+	return b.timed(func() float64 {
+		address, err := sandbox.FreeAddress()
+		sandbox.Must(b.t, err)
+		d := b.daemon(b.policies(teamPolicy(b.nextValue())), "-n", namespace, "--listen", address)
 		defer d.Kill()
-		for d.sweeps() == 0 {
+		for !ready(address) { // Its log grows too long to be read this often.
 			select {
 			case <-d.Done():
 				b.t.Fatalf("the daemon ended: %.2000s", d.Output())
-			case <-time.After(5 * time.Second): // Its log is long by then.
+			case <-time.After(50 * time.Millisecond):
 				b.t.Helper()
 			}
 		}
 		return d.PeakMiB()
-	}))
-	row("metadrift sync", objects, b.sync("backfill", teamPolicy(b.nextValue())))
+	})
+}
+
+func ready(address string) bool {
+	response, err := http.Get("http://" + address + "/readyz")
+	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 }
