@@ -87,14 +87,21 @@ func (p *pack) index() error {
 			return fmt.Errorf("the download is damaged: %w", err)
 		}
 		hasher := plumbing.NewHasher(header.Type, header.Length)
-		if _, _, err := p.scanner.NextObject(io.MultiWriter(p, hasher)); err != nil {
+		size, _, err := p.scanner.NextObject(io.MultiWriter(p, hasher))
+		if err != nil {
 			return fmt.Errorf("the download is damaged: %w", err)
+		}
+		if size != header.Length {
+			return fmt.Errorf("the download is damaged: an object has %d bytes, and claims %d", size, header.Length)
 		}
 		if header.Type.IsDelta() {
 			deltas = append(deltas, header.Offset)
 		} else {
 			p.add(hasher.Sum(), header.Type, header.Offset)
 		}
+	}
+	if _, err := p.scanner.Checksum(); err != nil {
+		return fmt.Errorf("the download is damaged: %w", err)
 	}
 	return p.indexDeltas(deltas)
 }
