@@ -3,10 +3,11 @@ package apply
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/apistatus"
 )
 
 // ErrStale means that the object changed, was replaced or is gone since the decision was made.
@@ -27,16 +28,15 @@ func explain(err error, resource schema.GroupVersionResource) error {
 	if err == nil {
 		return nil
 	}
-	message := err.Error()
 	switch {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err), apierrors.IsInvalid(err) && strings.Contains(message, "metadata.uid"):
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err), apistatus.IsOtherUID(err):
 		return ErrStale
-	case strings.Contains(message, "invalid group/version"):
+	case apistatus.IsRemovedVersion(err):
 		return fmt.Errorf("%s: %w", versionCure, err)
-	case apierrors.IsForbidden(err) && strings.Contains(message, "not currently held"):
+	case apistatus.IsEscalation(err):
 		return errors.New("the server lets only those who hold a role's permissions change it or its bindings, even to label them; " +
 			"exclude this object, or run as an account that holds them")
-	case apierrors.IsForbidden(err) && strings.Contains(message, " cannot "):
+	case apistatus.IsDeniedByAuthorizer(err):
 		return fmt.Errorf("%w; grant get and patch on %s", err, resource.GroupResource())
 	}
 	return err

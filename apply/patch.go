@@ -47,8 +47,8 @@ func (b *body) put(k policies.Key, value *string) {
 	(*m)[k.Name] = value
 }
 
-// pinned returns a body that fits only the object that we decided on. Without the uid, an apply re-creates a deleted object.
-func (x *write) pinned() body {
+// withPreconditions returns a body that fits only the object that we decided on. Without the uid, an apply re-creates a deleted object.
+func (x *write) withPreconditions() body {
 	var b body
 	b.Metadata.UID = x.object.UID
 	if !x.request.Busy {
@@ -60,7 +60,7 @@ func (x *write) pinned() body {
 // applyBody holds every key that we own and that is still present, even one
 // about to be removed: leaving it out could take its whole map with it.
 func (x *write) applyBody(claims ownership.Claims) body {
-	b := x.pinned()
+	b := x.withPreconditions()
 	b.TypeMeta = x.object.TypeMeta
 	b.Metadata.Name = x.object.Name
 	b.Metadata.Namespace = x.object.Namespace
@@ -76,7 +76,7 @@ func (x *write) applyBody(claims ownership.Claims) body {
 }
 
 func (x *write) mergePatch(set map[policies.Key]string, remove []policies.Key) patch {
-	b := x.pinned()
+	b := x.withPreconditions()
 	for k, value := range set {
 		b.put(k, &value)
 	}

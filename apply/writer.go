@@ -82,7 +82,7 @@ type Request struct {
 	Change   drift.Change
 	// Guard dry-runs the change first, and blocks it if anything else would change.
 	Guard bool
-	// Busy pins the write to the uid alone and does not force it, for an object
+	// Busy makes the uid the write's only precondition and does not force it, for an object
 	// that changes too often for a resourceVersion. The change must only add keys.
 	Busy bool
 }

@@ -49,7 +49,7 @@ type Decision struct {
 
 // Evaluate decides about one object. Once its change is made, evaluating again
 // gives an empty one: where policies select on each other's keys it follows the
-// chain to its end, and it reports keys that never settle as Ambiguous.
+// chain to its end, and it reports keys that never converge as Ambiguous.
 func Evaluate(ctx context.Context, rules *policies.Rules, o *policies.Object, opts Options) Decision {
 	if o.DeletionTimestamp != nil {
 		return Decision{Change: Change{Object: o}}
@@ -58,11 +58,11 @@ func Evaluate(ctx context.Context, rules *policies.Rules, o *policies.Object, op
 	e := &evaluation{ctx: ctx, rules: rules, live: o, opts: opts}
 	claims, err := ownership.Ours(o, opts.Manager)
 	for err == nil {
-		decision, unsettled := e.converge(claims.Keys)
-		if err = e.err; err == nil && len(unsettled) == 0 {
+		decision, looping := e.converge(claims.Keys)
+		if err = e.err; err == nil && len(looping) == 0 {
 			return decision
 		}
-		e.frozen = append(e.frozen, unsettled...)
+		e.frozen = append(e.frozen, looping...)
 	}
 	return Decision{Change: Change{Object: o}, Failures: []policies.Failure{{Err: err}}}
 }
@@ -74,7 +74,7 @@ type evaluation struct {
 	opts  Options
 
 	evaluations int
-	frozen      []policies.Key // keys that never settle, and so are not written
+	frozen      []policies.Key // keys that never converge, and so are not written
 	others      map[policies.Key][]string
 	err         error // that ends the evaluation
 }
@@ -85,15 +85,15 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.
 	var d Decision
 	planned := map[policies.Key]bool{}
 	for o := e.live; ; {
-		intent, findings, unsettled := e.settle(o, ours)
+		intent, findings, looping := e.oneSync(o, ours)
 		change := NewChange(o, findings)
 		for _, f := range findings {
 			if f.Result == Planned && planned[f.ID()] {
-				unsettled = append(unsettled, f.ID())
+				looping = append(looping, f.ID())
 			}
 		}
-		if len(unsettled) > 0 {
-			return d, unsettled
+		if len(looping) > 0 {
+			return d, looping
 		}
 		if d.Intent == nil {
 			d.Intent, d.Matched = intent, intent.Matched
@@ -127,10 +127,10 @@ func ownedAfter(ours map[policies.Key]bool, c Change) map[policies.Key]bool {
 	return after
 }
 
-// settle works out one sync. Policies see what the others are about to set, so
+// oneSync works out one sync. Policies see what the others are about to set, so
 // that none acts on a label's being lost while another is putting it back. They do
 // not see removals, which are written last, so that a rename keeps its value.
-func (e *evaluation) settle(o *policies.Object, ours map[policies.Key]bool) (*policies.Intent, []Finding, []policies.Key) {
+func (e *evaluation) oneSync(o *policies.Object, ours map[policies.Key]bool) (*policies.Intent, []Finding, []policies.Key) {
 	var pending map[policies.Key]policies.Pending
 	for round := 1; ; round++ {
 		intent := e.rules.Intent(e.ctx, o, pending, e.opts.Resolver)
@@ -150,13 +150,13 @@ func (e *evaluation) settle(o *policies.Object, ours map[policies.Key]bool) (*po
 			return intent, findings, nil
 		}
 		if round == maxRounds {
-			var unsettled []policies.Key
+			var looping []policies.Key
 			for _, k := range slices.AppendSeq(slices.Collect(maps.Keys(next)), maps.Keys(pending)) {
 				if next[k] != pending[k] {
-					unsettled = append(unsettled, k)
+					looping = append(looping, k)
 				}
 			}
-			return intent, nil, unsettled
+			return intent, nil, looping
 		}
 		pending = next
 	}

@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -164,13 +165,14 @@ type wrapped struct{ cause error }
 func (w wrapped) Error() string { return w.cause.Error() }
 
 func (e *evaluator) explain(x *expression, err error) error {
-	key, isKey := strings.CutPrefix(err.Error(), "no such key: ")
+	key, isKey := strings.CutPrefix(err.Error(), "no such key: ") // CEL has no type for it. Only the advice depends on this.
+	var cancelled interpreter.EvalCancelledError
 	switch {
 	case isKey && x.variables[key]:
 		return fmt.Errorf("vars has no %s; pass --var %s=VALUE", quote(key), key)
 	case isKey:
 		return fmt.Errorf("no such key: %s; if it may be absent, select it with .?name or [?'name']", quote(key))
-	case strings.Contains(err.Error(), "limit exceeded"):
+	case errors.As(err, &cancelled) && cancelled.Cause == interpreter.CostLimitExceeded:
 		return errors.New("the expression exceeds its cost limit; loop over less")
 	}
 	return errors.New(strings.Trim(quote(err.Error()), `"`))

@@ -32,8 +32,8 @@ type Intent struct {
 	pending   map[Key]Pending
 
 	claims map[Key][]claim
-	// blind are policies whose copy could not be evaluated, so that any key they match is in doubt.
-	blind []claim
+	// failedCopies are policies whose copy could not be evaluated, so that any key they match is unknown.
+	failedCopies []claim
 	// sources holds the keys that each copy found.
 	sources map[*Policy]map[Key]bool
 }
@@ -57,7 +57,7 @@ func (r *Rules) Intent(ctx context.Context, o *Object, pending map[Key]Pending, 
 	}
 	in.Wants = make(map[Key]Want, len(in.claims))
 	for k, claims := range in.claims {
-		for _, c := range in.blind {
+		for _, c := range in.failedCopies {
 			claimed := slices.ContainsFunc(claims, func(d claim) bool { return d.policy == c.policy })
 			if c.policy.copies(k) && !c.policy.decides(k) && !claimed {
 				claims = append(claims, c)
@@ -96,8 +96,8 @@ func (p *Policy) decides(k Key) bool {
 	return set || removed
 }
 
-// collect adds the claims of a policy that matches, or that may match if doubt is not nil.
-func (in *Intent) collect(p *Policy, doubt error) {
+// collect adds the claims of a policy that matches, or that may match if matchErr is not nil.
+func (in *Intent) collect(p *Policy, matchErr error) {
 	add := func(k Key, c claim) {
 		in.noteFailure(p, c.err)
 		if !errors.Is(c.err, errNoOpinion) {
@@ -106,8 +106,8 @@ func (in *Intent) collect(p *Policy, doubt error) {
 		}
 	}
 	for k, s := range p.set {
-		c := claim{goal: Present, value: s.literal, position: s.position, err: doubt}
-		if s.expr != nil && doubt == nil {
+		c := claim{goal: Present, value: s.literal, position: s.position, err: matchErr}
+		if s.expr != nil && matchErr == nil {
 			v, err := in.evaluator.eval(s.expr, in.next)
 			c.err = err
 			if err == nil {
@@ -117,19 +117,19 @@ func (in *Intent) collect(p *Policy, doubt error) {
 		add(k, c)
 	}
 	for k, position := range p.remove {
-		add(k, claim{goal: Absent, position: position, err: doubt})
+		add(k, claim{goal: Absent, position: position, err: matchErr})
 	}
 	for k, position := range p.require {
-		add(k, claim{goal: Required, position: position, err: doubt})
+		add(k, claim{goal: Required, position: position, err: matchErr})
 	}
 	if p.copy != nil {
-		in.collectCopy(p, doubt, add)
+		in.collectCopy(p, matchErr, add)
 	}
 }
 
-func (in *Intent) collectCopy(p *Policy, doubt error, add func(Key, claim)) {
-	c := claim{policy: p, goal: Present, position: p.copy.position, err: doubt}
-	if doubt == nil {
+func (in *Intent) collectCopy(p *Policy, matchErr error, add func(Key, claim)) {
+	c := claim{policy: p, goal: Present, position: p.copy.position, err: matchErr}
+	if matchErr == nil {
 		source, err := in.evaluator.copySource(p.copy.from, in.next)
 		if errors.Is(err, errNoOpinion) {
 			return
@@ -155,7 +155,7 @@ func (in *Intent) collectCopy(p *Policy, doubt error, add func(Key, claim)) {
 		c.err = within("copy.from", err)
 	}
 	// Which keys a glob would have matched cannot be known, so the glob itself is reported.
-	in.blind = append(in.blind, c)
+	in.failedCopies = append(in.failedCopies, c)
 	for field, patterns := range p.copy.keys {
 		for _, g := range patterns {
 			if k := (Key{field, string(g)}); !p.decides(k) {

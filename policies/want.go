@@ -74,9 +74,9 @@ func (c claim) rank(other claim) int {
 
 func (c claim) suspended() bool { return c.policy.document.Spec.Suspend }
 
-// resolve settles the competition for one key. It returns false if there is nothing to say.
+// resolve decides the competition for one key. It returns false if there is nothing to say.
 func resolve(claims []claim, present bool) (Want, bool) {
-	// A doubt does not matter if the key is fine either way.
+	// An error does not matter if the key is fine either way.
 	matters := func(c claim) bool { return c.err == nil || c.goal == Present || (c.goal == Absent) == present }
 	if !slices.ContainsFunc(claims, matters) {
 		return Want{}, false

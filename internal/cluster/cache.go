@@ -113,7 +113,7 @@ func (c *Cache) Confirm(ctx context.Context, q Query) error {
 		list, err = c.client.metadata.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, metav1.ListOptions{Limit: 1})
 		return err
 	})
-	err = explainRead(err, "list", q.Kind.Resource.GroupResource())
+	err = explainRead(err, "list", q)
 	switch {
 	case err == nil:
 		// An aggregated API's versions need not be comparable, and then say nothing.

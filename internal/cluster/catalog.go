@@ -55,9 +55,9 @@ type entry struct {
 // Resolution is what a name means.
 type Resolution struct {
 	Kind
-	Pinned bool // the name gave a version
-	Verbs  []string
-	Err    error
+	HasVersion bool // the name gave a version
+	Verbs      []string
+	Err        error
 }
 
 // NewCatalog indexes resource lists. Within a group, the preferred version must come first.
@@ -93,10 +93,10 @@ func (c *Catalog) resolve(name string) Resolution {
 	var found []Resolution
 	for _, e := range c.entries {
 		group := e.Resource.Group
-		pinned := qualified && e.Resource.Version == version && group == versionedGroup
-		if alias != "" && slices.Contains(e.aliases, alias) && (!qualified || pinned || group == qualifier) &&
+		hasVersion := qualified && e.Resource.Version == version && group == versionedGroup
+		if alias != "" && slices.Contains(e.aliases, alias) && (!qualified || hasVersion || group == qualifier) &&
 			!slices.ContainsFunc(found, func(r Resolution) bool { return r.ID() == e.ID() }) {
-			found = append(found, Resolution{Kind: e.Kind, Pinned: pinned, Verbs: e.verbs})
+			found = append(found, Resolution{Kind: e.Kind, HasVersion: hasVersion, Verbs: e.verbs})
 		}
 	}
 	if i := slices.IndexFunc(found, func(r Resolution) bool { return r.Resource.Group == "" }); i >= 0 {

@@ -133,5 +133,5 @@ func (c *Client) Get(ctx context.Context, q Query, name string) (o *policies.Obj
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
-	return o, explainRead(err, "get", q.Kind.Resource.GroupResource())
+	return o, explainRead(err, "get", q)
 }

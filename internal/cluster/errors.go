@@ -9,6 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+
+	"github.com/metadrift/metadrift/internal/apistatus"
 )
 
 const (
@@ -18,7 +20,7 @@ const (
 
 // Transient reports whether the same request may well succeed in a moment.
 func Transient(err error) bool {
-	if err == nil || strings.Contains(err.Error(), "invalid group/version") {
+	if err == nil || apistatus.IsRemovedVersion(err) {
 		return false
 	}
 	return apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err) ||
@@ -52,11 +54,12 @@ func Rule(resource schema.GroupResource, verbs ...string) string {
 	return fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: [%s]}", resource.Group, resource.Resource, strings.Join(verbs, ", "))
 }
 
-func explainRead(err error, verb string, resource schema.GroupResource) error {
+func explainRead(err error, verb string, q Query) error {
+	resource := q.Kind.Resource.GroupResource()
 	switch {
 	case err == nil:
 		return nil
-	case apierrors.IsForbidden(err) && verb == "list" && strings.Contains(err.Error(), "at the cluster scope"):
+	case apierrors.IsForbidden(err) && verb == "list" && q.namespace() == "":
 		return fmt.Errorf("%w; add the rule %s to its ClusterRole, or pass -n to stay in one namespace", err, Rule(resource, "get", "list"))
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; add the rule %s to its role", err, Rule(resource, verb))

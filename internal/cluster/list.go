@@ -47,7 +47,7 @@ func (c *Client) list(ctx context.Context, q Query, visit func([]*policies.Objec
 	for page := range pages {
 		visit(page)
 	}
-	return version, explainRead(err, "list", q.Kind.Resource.GroupResource())
+	return version, explainRead(err, "list", q)
 }
 
 func (c *Client) fetchPages(ctx context.Context, q Query, pages chan<- []*policies.Object) (version string, err error) {

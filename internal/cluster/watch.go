@@ -251,7 +251,7 @@ func (w *Watch) explain(err error) error {
 	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
 		return fmt.Errorf("the watch of %s expired", w.query.Kind)
 	}
-	return explainRead(err, "watch", w.query.Kind.Resource.GroupResource())
+	return explainRead(err, "watch", w.query)
 }
 
 // list replaces the copy a page at a time, so that two whole copies never exist.

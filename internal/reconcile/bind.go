@@ -125,9 +125,9 @@ func (g *group) add(r cluster.Resolution, p *policies.Policy) *group {
 		g = &group{Resolution: r}
 	}
 	switch {
-	case r.Pinned && g.versionFrom == nil:
+	case r.HasVersion && g.versionFrom == nil:
 		g.Resolution, g.versionFrom = r, p
-	case r.Pinned && r.Kind != g.Kind:
+	case r.HasVersion && r.Kind != g.Kind:
 		g.err = fmt.Errorf("policy %q reads %s at %s and policy %q at %s; a kind is read once, so name one version",
 			g.versionFrom.Name(), r.Kind, g.Resource.Version, p.Name(), r.Resource.Version)
 	}
