@@ -170,7 +170,6 @@ spec:
 		"files with BOMs, joined": "\uFEFF# one\n---\n\uFEFF" + plain,
 		"UTF-16 from PowerShell":  utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16, big-endian":      utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 with no BOM":      utf16(unicode.LittleEndian, unicode.IgnoreBOM),
 		"JSON":                    asJSON,
 		"a JSON array":            "[" + asJSON + "]",
 		"a List":                  `{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + `]}`,

@@ -108,8 +108,9 @@ func syntaxError(err error, lines [][]byte) *Error {
 			}
 		}
 	}
-	// The parser names the line where the construct began, which can be before the tab.
-	for i := line - 1; i < len(lines) && (i <= line || strings.Contains(message, "tab character")); i++ {
+	// The parser names the line where the construct began, which can be before the tab. Its errors have no types.
+	blamesTab := strings.Contains(message, "tab character")
+	for i := line - 1; i < len(lines) && (i <= line || blamesTab); i++ {
 		if tabIndent.Match(lines[i]) {
 			return errorAt(i+1, "this line is indented with a tab; did you mean spaces?")
 		}

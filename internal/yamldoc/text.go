@@ -3,22 +3,25 @@ package yamldoc
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"regexp"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 var bom = []byte("\uFEFF")
 
+// Decode returns a reader of UTF-8. Input is taken for UTF-8 already, unless a byte order mark says that it is UTF-16.
+func Decode(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
+
 // Text returns a file's content as UTF-8 with LF line ends and no byte order marks.
-func Text(data []byte) ([]byte, error) {
-	if order, ok := utf16Order(data); ok {
-		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
-		if err != nil || bytes.ContainsRune(decoded, utf8.RuneError) {
-			return nil, errorAt(1, "the file is damaged UTF-16; save it as UTF-8")
-		}
-		data = decoded
+func Text(file []byte) ([]byte, error) {
+	data, err := io.ReadAll(Decode(bytes.NewReader(file)))
+	replaced := []byte(string(utf8.RuneError))
+	if err != nil || bytes.Contains(data, replaced) && !bytes.Contains(file, replaced) {
+		return nil, errorAt(1, "the file is damaged UTF-16; save it as UTF-8")
 	}
 	data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
 	data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
@@ -27,6 +30,9 @@ func Text(data []byte) ([]byte, error) {
 	number := 0
 	for line := range bytes.Lines(data) {
 		number++
+		if bytes.IndexByte(line, 0) >= 0 {
+			return nil, errorAt(number, "this line holds a NUL byte, as UTF-16 without a byte order mark does; save the file as UTF-8")
+		}
 		if !utf8.Valid(line) {
 			return nil, errorAt(number, "this line is not UTF-8; save the file as UTF-8")
 		}
@@ -45,17 +51,6 @@ func Text(data []byte) ([]byte, error) {
 // unprintable covers what YAML forbids, and the Unicode line breaks that it would fold into spaces.
 func unprintable(r rune) bool {
 	return r < ' ' && r != '\t' && r != '\n' || r >= 0x7f && r <= 0x9f || r == 0x2028 || r == 0x2029
-}
-
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		return unicode.BigEndian, true
-	}
-	return unicode.LittleEndian, false
 }
 
 // jsonEscapes matches the escapes that the YAML parser lacks, and \\ so as to stay in step.
