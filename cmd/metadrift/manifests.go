@@ -1,13 +1,10 @@
 package main
 
 import (
-	"errors"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/metadrift/metadrift/internal/install"
 	"github.com/metadrift/metadrift/internal/report"
@@ -47,19 +44,11 @@ func newManifests() *cobra.Command {
 
 func (c *manifestsCommand) run(cmd *cobra.Command, args []string) (err error) {
 	o := c.install
-	switch {
-	case c.cronJob && c.readOnly:
-		return errors.New("--cronjob and --read-only are different installs; pass one of them")
-	case o.GitSecret != "" && len(validation.IsDNS1123Subdomain(o.GitSecret)) > 0:
-		return errors.New("--git-secret is not a Secret's name; use lowercase letters, digits, '-' and '.'")
-	case c.readOnly:
-		o.Mode = install.ReadOnly
-	case c.cronJob:
-		o.Mode = install.CronJob
-	default:
-		o.Mode = install.Daemon
-		c.config.LeaderElect = true
+	if o.Mode, err = install.ChooseMode(c.cronJob, c.readOnly); err != nil {
+		return err
 	}
+	c.config.LeaderElect = o.Mode == install.Daemon
+	o.ImageGiven = cmd.Flags().Changed("image")
 	if o.Member, err = c.member(cmd, args); err != nil {
 		return err
 	}
@@ -70,18 +59,15 @@ func (c *manifestsCommand) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if !cmd.Flags().Changed("image") && !c.readOnly {
-		warnings = append(warnings, "the image is "+o.Image+"; build the Dockerfile, push it to your registry, and pass --image")
-	}
 	(&report.Report{Warnings: warnings}).WriteProblems(cmd.ErrOrStderr())
 	return report.WriteManifests(cmd.OutOrStdout(), manifests, c.output.format)
 }
 
-// passedOn returns the flags of run that were given, but for those that install takes from the member.
+// passedOn returns the flags of run that were given, but for those that speak of this machine.
 func (c *manifestsCommand) passedOn(cmd *cobra.Command) (flags []install.Flag) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		forThisMachine := sectionOf(f) == clusterSection && f.Name != "qps"
-		if forThisMachine || c.own.Lookup(f.Name) != nil || slices.Contains([]string{"output", "ref", "path", "var"}, f.Name) {
+		if forThisMachine || c.own.Lookup(f.Name) != nil || f.Name == "output" {
 			return
 		}
 		values := []string{f.Value.String()}

@@ -14,7 +14,6 @@ type planCommand struct {
 	engineFlags
 	output  outputFlags
 	review  plan.Review
-	failOn  []string
 	comment bool
 	pull    forge.PullRequest
 }
@@ -39,7 +38,7 @@ func newPlan() *cobra.Command {
 	c.output.addFold(cmd)
 	f := cmd.Flags()
 	f.StringVar(&c.review.Base, "base", "", "the branch, tag or commit to compare with")
-	f.StringSliceVar(&c.failOn, "fail-on", nil, "exit 1 on these actions or statuses, on blocked, or on impact")
+	f.StringSliceVar(&c.review.FailOn, "fail-on", nil, "exit 1 on these actions or statuses, on blocked, or on impact")
 	f.StringSliceVar(&c.review.AllowWhole, "allow-whole", nil, "`kinds` that the change may read whole though the base does not")
 	f.BoolVar(&c.comment, "comment", false, "keep a comment with the plan up to date on the pull request")
 	f.StringVar(&c.review.ClusterName, "cluster-name", "", "names the cluster's comment (default: the context)")
@@ -52,33 +51,24 @@ func newPlan() *cobra.Command {
 	return cmd
 }
 
-func (c *planCommand) check() error {
-	switch {
-	case c.review.Base == "":
-		return errors.New("--base is missing; give the branch that the change would be merged into, such as --base main")
-	case c.options.Settings.DryRun && len(c.options.Dumps) > 0:
-		return errors.New("--dry-run needs a cluster, and --objects replaces it; pass one of them")
-	case c.comment:
-		pull, err := c.pull.Complete(c.source.Git.AllowPlainHTTP)
-		if err != nil {
-			return err
-		}
-		c.review.PullRequest = &pull
-	}
-	return plan.CheckFailOn(c.failOn)
-}
-
 func (c *planCommand) run(cmd *cobra.Command, args []string) error {
 	c.options.Coverage = c.output.coverage()
 	members, err := c.members(cmd, sourceLocation(args))
 	if err != nil {
 		return err
 	}
-	if err := c.check(); err != nil {
+	if err := c.review.Check(c.options); err != nil {
 		return err
+	}
+	if c.comment {
+		pull, err := c.pull.Complete(c.source.Git.AllowPlainHTTP)
+		if err != nil {
+			return err
+		}
+		c.review.PullRequest = &pull
 	}
 	p, commentErr := c.review.Run(cmd.Context(), members)
 	p.WriteProblems(cmd.ErrOrStderr())
 	err = p.Write(cmd.OutOrStdout(), c.output.format, c.output.style(), c.options.Coverage)
-	return cmp.Or(errors.Join(commentErr, err), verdict(p.Incomplete(), p.Matches(c.failOn)))
+	return cmp.Or(errors.Join(commentErr, err), verdict(p.Incomplete(), p.Matches(c.review.FailOn)))
 }

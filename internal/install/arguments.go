@@ -41,6 +41,9 @@ var secretKeys = map[string]string{
 // daemonOnly are the flags of run that sync lacks.
 var daemonOnly = []string{"interval", "schedule", "watch", "lease-duration", "log-format", "log-level"}
 
+// fromMember are the flags that memberFlags gives instead.
+var fromMember = []string{"ref", "path", "var"}
+
 // remoteURL returns the repository that a Pod can pull, or "" if the source is only on this machine.
 func (o Options) remoteURL() (string, error) {
 	location, url := o.Member.Origin.Location, ""
@@ -61,7 +64,8 @@ func (in *installer) arguments() {
 	if in.Mode == Daemon {
 		in.Args = []string{"run", in.Args[1], "--leader-elect", "--listen=:8080", "--state-namespace=" + in.Namespace}
 	}
-	for _, f := range slices.Concat(in.Flags, in.memberFlags(), in.impliedFlags()) {
+	given := slices.DeleteFunc(slices.Clone(in.Flags), func(f Flag) bool { return slices.Contains(fromMember, f.Name) })
+	for _, f := range slices.Concat(given, in.memberFlags(), in.impliedFlags()) {
 		if f.Git && in.URL == "" || in.Mode == CronJob && slices.Contains(daemonOnly, f.Name) {
 			continue
 		}

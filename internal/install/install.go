@@ -15,6 +15,7 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/fleet"
@@ -33,6 +34,19 @@ const (
 	ReadOnly Mode = "read-only" // only an account and its role
 )
 
+// ChooseMode returns the mode that --cronjob and --read-only ask for.
+func ChooseMode(cronJob, readOnly bool) (Mode, error) {
+	switch {
+	case cronJob && readOnly:
+		return "", errors.New("--cronjob and --read-only are different installs; pass one of them")
+	case cronJob:
+		return CronJob, nil
+	case readOnly:
+		return ReadOnly, nil
+	}
+	return Daemon, nil
+}
+
 const (
 	// defaultNamespace is the only one that the manifests create, so that deleting them never deletes another.
 	defaultNamespace = "metadrift"
@@ -50,9 +64,10 @@ type Options struct {
 	// Offline keeps from asking the cluster for its kinds.
 	Offline bool
 
-	Namespace string // where it runs
-	Image     string
-	GitSecret string
+	Namespace  string // where it runs
+	Image      string
+	ImageGiven bool // and is not only the default
+	GitSecret  string
 	// Schedule and TimeZone are the CronJob's.
 	Schedule, TimeZone string
 }
@@ -93,6 +108,9 @@ var manifestsTemplate = template.Must(template.New("").Funcs(template.FuncMap{"j
 
 // Render returns the manifests, and what the user should know before applying them.
 func Render(ctx context.Context, opts Options) (yaml []byte, warnings []string, err error) {
+	if opts.GitSecret != "" && len(validation.IsDNS1123Subdomain(opts.GitSecret)) > 0 {
+		return nil, nil, errors.New("--git-secret is not a Secret's name; use lowercase letters, digits, '-' and '.'")
+	}
 	m := opts.Member
 	in := &installer{Options: opts, Tenant: m.Scope.Namespace}
 	in.Name = state.InstallName(m.Settings.Manager)
@@ -118,6 +136,9 @@ func Render(ctx context.Context, opts Options) (yaml []byte, warnings []string, 
 		in.Name += "-read-only"
 	} else {
 		in.arguments()
+		if !in.ImageGiven {
+			in.warn("the image is %s; build the Dockerfile, push it to your registry, and pass --image", in.Image)
+		}
 		if err := in.embedPolicies(); err != nil {
 			return nil, nil, err
 		}

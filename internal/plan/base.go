@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/metadrift/metadrift/internal/reconcile"
-	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 	"github.com/metadrift/metadrift/source"
 )
@@ -45,15 +42,4 @@ func loadBase(ctx context.Context, origin reconcile.Origin, ref string) (baseRev
 		return baseRevision{Revision: revision}, nil
 	}
 	return base, nil
-}
-
-// excuseWholeReads keeps a base with no policies, which allows no whole read, from failing the change.
-func (p *Plan) excuseWholeReads() {
-	p.Errors = slices.DeleteFunc(p.Errors, func(e report.Error) bool {
-		refused := strings.Contains(e.Message, wholeFlag)
-		if refused {
-			p.Unchecked = append(p.Unchecked, e.Message)
-		}
-		return refused
-	})
 }

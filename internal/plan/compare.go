@@ -72,11 +72,14 @@ func compare(ctx context.Context, in input) *Plan {
 	}
 	for _, kind := range wholeKinds(headBinding) {
 		if err := guard.check(cluster.Query{Kind: kind, Whole: true}); err != nil {
-			headBinding.Errors = append(headBinding.Errors, report.Error{Message: err.Error()})
+			headBinding.Errors = append(headBinding.Errors, report.NewError("", err))
 		} else {
 			cache.whole[kind.ID()] = true
 		}
 	}
+	// A kind that may not be read has its error already.
+	headBinding.Targets = slices.DeleteFunc(headBinding.Targets, func(t *reconcile.Target) bool { return guard.check(t.Query) != nil })
+
 	baseConfig, headConfig := in.Config, in.Config
 	baseConfig.Reader, baseConfig.Decided = cache, nil
 	headConfig.Reader = guard
@@ -85,11 +88,7 @@ func compare(ctx context.Context, in input) *Plan {
 
 	p := &Plan{Report: sweep.Report(), Base: in.base.ID}
 	changed := p.keepDifferences(base, head)
-	changes, err := policyChanges(in.base.Set, in.head.Set, base, head)
-	if err != nil {
-		p.Fail("", err)
-	}
-	p.Policies = report.NotNull(changes)
+	p.Policies = report.NotNull(policyChanges(in.base.Set, in.head.Set, base, head))
 	p.Caps = report.NotNull(sweep.Caps().Reasons())
 	if len(changed) > 0 {
 		mutators := cluster.ReadMutators(ctx, in.Catalog, cache.List)

@@ -34,8 +34,8 @@ type Plan struct {
 var conditions = []string{"impact", "set", "remove", "adopt", "release", "none",
 	"missing", "outdated", "conflict", "unwanted", "unadopted", "required", "ambiguous", "unknown", "orphaned", "blocked"}
 
-// CheckFailOn validates the words of --fail-on.
-func CheckFailOn(words []string) error {
+// checkFailOn validates the words of --fail-on.
+func checkFailOn(words []string) error {
 	for _, word := range words {
 		if !slices.Contains(conditions, word) {
 			return fmt.Errorf("--fail-on %q is no action or status; %s", word, hint.Choose(word, conditions))

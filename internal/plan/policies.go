@@ -23,29 +23,25 @@ func without(list, other []string) []string {
 	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return slices.Contains(other, s) })
 }
 
-func policyChanges(baseSet, headSet *policies.Set, base, head *side) ([]PolicyChange, error) {
-	before, err := definitions(baseSet)
-	if err != nil {
-		return nil, err
-	}
-	after, err := definitions(headSet)
-	if err != nil {
-		return nil, err
-	}
+func policyChanges(baseSet, headSet *policies.Set, base, head *side) []PolicyChange {
+	before := map[string]*policies.Policy{}
 	changes := map[string]*PolicyChange{}
-	for name := range before {
-		changes[name] = &PolicyChange{Name: name, Change: "deleted"}
+	for _, was := range baseSet.Policies() {
+		before[was.Name()] = was
+		changes[was.Name()] = &PolicyChange{Name: was.Name(), Change: "deleted"}
 	}
-	for name, now := range after {
-		c := &PolicyChange{Name: name, Change: "added"}
-		switch was, existed := before[name]; {
-		case existed && was.text == now.text:
+	for _, now := range headSet.Policies() {
+		c := &PolicyChange{Name: now.Name()}
+		switch was := before[now.Name()]; {
+		case was == nil:
+			c.Change = "added"
+		case was.Equal(now):
 			c.Change = "unchanged"
-		case existed:
+		default:
 			c.Change = "changed"
-			c.DroppedExclusions = without(was.exclusions, now.exclusions)
+			c.DroppedExclusions = without(was.Exclusions(), now.Exclusions())
 		}
-		changes[name] = c
+		changes[now.Name()] = c
 	}
 	for id, now := range head.verdicts {
 		object := id.Kind.Kind + " " + report.ObjectName(id.Namespace, id.Name)
@@ -68,5 +64,5 @@ func policyChanges(baseSet, headSet *policies.Set, base, head *side) ([]PolicyCh
 			out = append(out, *c)
 		}
 	}
-	return out, nil
+	return out
 }

@@ -25,13 +25,13 @@ func TestDroppedExclusions(t *testing.T) {
 		{"selector: {matchLabels: {on: 010}}", "", "010 changed [selector: on=010]"},
 		{"selector: {matchLabels: {a: 1}, matchExpressions: {key: b, operator: Exists}}", `selector: "b, a=1"`, "010 changed []"},
 	} {
-		changes, err := policyChanges(excluding(c.base), excluding(c.head), &side{}, &side{})
+		changes := policyChanges(excluding(c.base), excluding(c.head), &side{}, &side{})
 		got := ""
 		for _, change := range changes {
 			got += fmt.Sprint(change.Name, " ", change.Change, " ", change.DroppedExclusions)
 		}
-		if err != nil || got != c.want {
-			t.Errorf("from %s to %s: got %q (%v), want %q", c.base, c.head, got, err, c.want)
+		if got != c.want {
+			t.Errorf("from %s to %s: got %q, want %q", c.base, c.head, got, c.want)
 		}
 	}
 }

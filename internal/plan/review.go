@@ -18,8 +18,20 @@ type Review struct {
 	// AllowWhole are kinds that the change may read whole though the base does not.
 	AllowWhole  []string
 	ClusterName string
+	FailOn      []string
 	// PullRequest, if set, gets a comment for each cluster.
 	PullRequest *forge.PullRequest
+}
+
+// Check finds what is wrong with the flags. It connects to nothing.
+func (r Review) Check(o fleet.Options) error {
+	switch {
+	case r.Base == "":
+		return errors.New("--base is missing; give the branch that the change would be merged into, such as --base main")
+	case o.Settings.DryRun && len(o.Dumps) > 0:
+		return errors.New("--dry-run needs a cluster, and --objects replaces it; pass one of them")
+	}
+	return checkFailOn(r.FailOn)
 }
 
 // Run returns one plan for all the clusters, with what could not be read among its errors.

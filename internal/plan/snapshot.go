@@ -2,13 +2,16 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/memo"
 	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -69,14 +72,30 @@ type restricted struct {
 	allowed map[schema.GroupKind]bool
 }
 
-const wholeFlag = "--allow-whole"
+// wholeReadError is a read that restricted refused.
+type wholeReadError struct{ kind cluster.Kind }
+
+func (e wholeReadError) Error() string {
+	return fmt.Sprintf("the change reads more of %s than its metadata, which the base does not; "+
+		"review the expression, then pass --allow-whole %[1]s", e.kind)
+}
 
 func (r restricted) check(q cluster.Query) error {
 	if q.Whole && !r.allowed[q.Kind.ID()] {
-		return fmt.Errorf("the change reads more of %s than its metadata, which the base does not; "+
-			"review the expression, then pass %s %s", q.Kind, wholeFlag, q.Kind)
+		return wholeReadError{q.Kind}
 	}
 	return nil
+}
+
+// excuseWholeReads keeps a base with no policies, which allows no whole read, from failing the change.
+func (p *Plan) excuseWholeReads() {
+	p.Errors = slices.DeleteFunc(p.Errors, func(e report.Error) bool {
+		refused := errors.As(e.Cause, &wholeReadError{})
+		if refused {
+			p.Unchecked = append(p.Unchecked, e.Message)
+		}
+		return refused
+	})
 }
 
 func (r restricted) List(ctx context.Context, q cluster.Query, visit func([]*policies.Object)) error {

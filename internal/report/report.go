@@ -48,11 +48,22 @@ type Error struct {
 	Context string `json:"context,omitempty"`
 	Policy  string `json:"policy"`
 	Message string `json:"message"`
+	// Cause is for code that must tell one kind of error from another. It may be nil.
+	Cause error `json:"-"`
+}
+
+// NewError returns the entry for an error that a policy met. The policy may be "".
+func NewError(policy string, err error) Error {
+	return Error{Policy: policy, Message: err.Error(), Cause: err}
+}
+
+func (e Error) compare(other Error) int {
+	return cmp.Or(cmp.Compare(e.Context, other.Context), cmp.Compare(e.Policy, other.Policy), cmp.Compare(e.Message, other.Message))
 }
 
 // Fail adds an error.
 func (r *Report) Fail(policy string, err error) {
-	r.Errors = append(r.Errors, Error{Policy: policy, Message: err.Error()})
+	r.Errors = append(r.Errors, NewError(policy, err))
 }
 
 // Add takes in one cluster's report. The context is "" if there is no other.
@@ -67,7 +78,8 @@ func (r *Report) Add(context string, other *Report) {
 		r.Findings = append(r.Findings, Finding{context, f.Finding})
 	}
 	for _, e := range other.Errors {
-		r.Errors = append(r.Errors, Error{context, e.Policy, e.Message})
+		e.Context = context
+		r.Errors = append(r.Errors, e)
 	}
 	for _, w := range other.Warnings {
 		r.Warnings = append(r.Warnings, InContext(context, w))
@@ -86,12 +98,10 @@ func InContext(context, text string) string {
 // Sort orders the lists, drops repeats, and makes sure that none is null.
 func (r *Report) Sort() {
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.Context, b.Context), a.Compare(b.Finding)) })
-	slices.SortFunc(r.Errors, func(a, b Error) int {
-		return cmp.Or(cmp.Compare(a.Context, b.Context), cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Message, b.Message))
-	})
+	slices.SortFunc(r.Errors, Error.compare)
 	slices.Sort(r.Warnings)
 	r.Findings = NotNull(r.Findings)
-	r.Errors = NotNull(slices.Compact(r.Errors))
+	r.Errors = NotNull(slices.CompactFunc(r.Errors, func(a, b Error) bool { return a.compare(b) == 0 }))
 	r.Warnings = NotNull(slices.Compact(r.Warnings))
 }
 
