@@ -40,7 +40,7 @@ type repeat struct {
 
 const anyValue = "*"
 
-var countingLabels = []string{"commit", "team", "chained", "size", "zone"}
+var countingLabels = []string{"commit", "backfill", "team", "chained", "size", "zone"}
 
 // keyOfCommit is a label that only every third commit wants, so that the next one prunes it.
 func keyOfCommit(n int) string { return fmt.Sprint("only-", n%3) }

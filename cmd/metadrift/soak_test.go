@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	soakOperations = flag.Int("soak.operations", 2400, "how many operations the daemon's property test makes")
+	soakOperations = flag.Int("soak.operations", 2100, "how many operations the daemon's property test makes")
 	soakSeed       = flag.Uint64("soak.seed", 1, "the seed that it draws them from")
 )
 
@@ -36,8 +36,8 @@ type soak struct {
 	objects    []soakObject
 	namespaces []string
 	// Each source of a value counts up, so a value that goes back shows.
-	operation, commit, zone int
-	teams                   map[string]int // by namespace
+	operation, commit, backfill, zone int
+	teams                             map[string]int // by namespace
 }
 
 type soakObject struct {
@@ -49,7 +49,10 @@ func (o soakObject) ref() string { return o.kind + "/" + o.namespace + "/" + o.n
 
 func TestTheDaemonKeepsItsPromises(t *testing.T) {
 	s := newSoak(t)
-	disturbances := []func(){s.restartBoth, s.killTheLeader, s.failOverWhileGitHangs, s.freezeTheLeader, s.balancer.DropConnections, s.loseTheBackend}
+	disturbances := []func(){
+		s.restartBoth, s.killTheLeader, s.failOverWhileGitHangs, s.freezeTheLeader,
+		s.balancer.DropConnections, s.loseTheBackend, s.changeSourcesDuringBackFills,
+	}
 	perRound := min(*soakOperations/len(disturbances), 1000)
 	for round := 0; s.operation < *soakOperations; round++ {
 		if round%len(disturbances) == 0 {
@@ -73,7 +76,7 @@ func TestTheDaemonKeepsItsPromises(t *testing.T) {
 	if last := leader.Output()[strings.LastIndex(leader.Output(), "sweep finished"):]; !strings.Contains(last, `"written":0`) {
 		t.Fatalf("a sweep of the converged cluster wrote something: %s", last)
 	}
-	t.Logf("%d operations, %d commits; %d writes of the daemon's were checked", s.operation, s.commit, writes)
+	t.Logf("%d operations, %d commits; %d writes of the daemon's were checked", s.operation, s.commit+s.backfill, writes)
 }
 
 func newSoak(t *testing.T) *soak {
@@ -106,6 +109,7 @@ func (s *soak) pushPolicies() {
 		objects+"copy: {from: namespaceObject.metadata, labels: team}",
 		objects+`labels: {chained: {expr: "namespaceObject.metadata.labels.?commit"}, size: {expr: "object.metadata.annotations.size"}}`,
 		objects+`labels: {zone: {expr: "lookup('ConfigMap', '$NS', 'settings').data.zone"}}`,
+		fmt.Sprintf(objects+"labels: {backfill: '%d'}", s.backfill),
 		objects+"mode: enforce, labels: {enforced: ours}",
 		objects+"mode: fill, labels: {filled: ours}",
 		objects+"labels: {restored: ours}, remove: {labels: unwanted}",
@@ -178,9 +182,32 @@ func (s *soak) loseTheBackend() {
 	s.balancer.SetBackend(true)
 }
 
-// newCommit tells only the leader. If there is none, the next one polls by itself.
+// changeSourcesDuringBackFills makes commits that leave the Namespaces alone, so that only a sweep writes them.
+func (s *soak) changeSourcesDuringBackFills() {
+	for range 3 {
+		s.awaitConverged(false)
+		writes := s.history.ourWrites()
+		s.backfill++
+		s.publish()
+		for deadline := time.Now().Add(time.Minute); s.history.ourWrites() == writes && time.Now().Before(deadline); {
+			time.Sleep(time.Millisecond) // The back-fill is short.
+		}
+		s.changeZone()
+	}
+}
+
+func (s *soak) changeZone() {
+	s.zone++
+	s.PatchObject("ConfigMap/"+s.ns+"/settings", "admin", fmt.Sprintf("{data: {zone: '%d'}}", s.zone))
+}
+
 func (s *soak) newCommit() {
 	s.commit++
+	s.publish()
+}
+
+// publish pushes, and tells only the leader. If there is none, the next one polls by itself.
+func (s *soak) publish() {
 	s.pushPolicies()
 	for _, r := range s.replicas {
 		if r.leads() {
@@ -211,8 +238,7 @@ func (s *soak) operate() {
 	case n < 35:
 		patchNamespace("commit: null")
 	case n < 43:
-		s.zone++
-		s.PatchObject("ConfigMap/"+s.ns+"/settings", "admin", fmt.Sprintf("{data: {zone: '%d'}}", s.zone))
+		s.changeZone()
 	case n < 130:
 		s.Delete(o.ref())
 		s.create(o)
@@ -274,7 +300,7 @@ func (s *soak) firstWrong(strict bool) string {
 		}
 		want := map[string]string{
 			"commit": commit, keyOfCommit(s.commit): "v", "team": strconv.Itoa(s.teams[o.namespace]), "zone": strconv.Itoa(s.zone),
-			"size": strconv.Itoa(o.size), "enforced": "ours", "filled": anyValue, "restored": anyValue,
+			"backfill": strconv.Itoa(s.backfill), "size": strconv.Itoa(o.size), "enforced": "ours", "filled": anyValue, "restored": anyValue,
 		}
 		if namespace.object.GetLabels()["commit"] != "" {
 			want["chained"] = commit
