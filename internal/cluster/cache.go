@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,9 +109,12 @@ func (c *Cache) Confirm(ctx context.Context, q Query) error {
 		return nil
 	}
 	ours := w.resourceVersion()
+	// Any list gives the server's resourceVersion. One for a single name in one namespace costs it a single key.
+	probe := Query{Kind: q.Kind, Namespace: cmp.Or(q.Namespace, metav1.NamespaceDefault), Name: "metadrift-probe"}
+	options := metav1.ListOptions{FieldSelector: probe.fieldSelector(), Limit: 1}
 	var list *metav1.PartialObjectMetadataList
 	err := retry(ctx, func(ctx context.Context) (err error) {
-		list, err = c.client.metadata.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, metav1.ListOptions{Limit: 1})
+		list, err = c.client.metadata.Resource(q.Kind.Resource).Namespace(probe.namespace()).List(ctx, options)
 		return err
 	})
 	err = explainRead(err, "list", q)
@@ -121,6 +125,8 @@ func (c *Cache) Confirm(ctx context.Context, q Query) error {
 		if incomparable == nil && order < 0 {
 			c.relist(fmt.Errorf("the server went back from resourceVersion %s to %s, as after a restore of etcd", ours, list.ResourceVersion))
 		}
+	case apierrors.IsBadRequest(err): // An aggregated API need not know field selectors.
+		return nil
 	case errors.Is(context.Cause(ctx), context.Canceled), errors.As(err, new(apierrors.APIStatus)):
 		// We gave up, or the server answered. Neither says anything against the watch.
 	case ctx.Err() != nil:
