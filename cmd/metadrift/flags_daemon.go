@@ -10,6 +10,7 @@ import (
 
 	"github.com/metadrift/metadrift/internal/daemon"
 	"github.com/metadrift/metadrift/internal/fleet"
+	"github.com/metadrift/metadrift/internal/report"
 )
 
 // daemonFlags are run's, which manifests takes too, to pass them on.
@@ -58,5 +59,5 @@ func (d *daemonFlags) logger() *slog.Logger {
 	if d.logFormat == "text" {
 		return slog.New(slog.NewTextHandler(os.Stderr, options))
 	}
-	return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	return slog.New(slog.NewJSONHandler(report.Escaping(os.Stderr), options))
 }

@@ -12,7 +12,7 @@ import (
 // WriteManifests prints a stream of YAML documents as it is, or for "json" as one List.
 func WriteManifests(w io.Writer, documents []byte, format string) error {
 	if format != "json" {
-		_, err := w.Write(documents)
+		_, err := Escaping(w).Write(documents)
 		return err
 	}
 	list := struct {

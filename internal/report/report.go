@@ -3,8 +3,6 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
-	"io"
 	"slices"
 	"strings"
 
@@ -127,12 +125,4 @@ func (r *Report) Incomplete() bool {
 func NeedsAttention(f drift.Finding) bool {
 	unresolved := f.Status == drift.Conflict || f.Status == drift.Ambiguous || f.Status == drift.Unknown
 	return f.Result == drift.Blocked || f.Result == drift.Reported && unresolved
-}
-
-// WriteJSON prints one document.
-func WriteJSON[T any](w io.Writer, document T) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
 }

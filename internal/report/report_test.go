@@ -1,6 +1,7 @@
 package report
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -97,6 +98,16 @@ func TestJSONHasNoNullLists(t *testing.T) {
 	r.Sort()
 	var out strings.Builder
 	if err := WriteJSON(&out, r); err != nil || strings.Contains(out.String(), "null") {
+		t.Errorf("got %s, %v", &out, err)
+	}
+}
+
+func TestJSONEscapesWhatWouldSteerATerminal(t *testing.T) {
+	const value = "é\u009b\u202e\u2066\x7f😀"
+	var out strings.Builder
+	var back string
+	err := errors.Join(WriteJSON(&out, value), json.Unmarshal([]byte(out.String()), &back))
+	if want := `"é\u009b\u202e\u2066\u007f😀"` + "\n"; out.String() != want || back != value || err != nil {
 		t.Errorf("got %s, %v", &out, err)
 	}
 }
