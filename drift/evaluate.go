@@ -32,7 +32,7 @@ type Options struct {
 	Prune bool
 	// Resolver finds the related objects that policies read.
 	Resolver policies.Resolver
-	// Hold, if set, can veto a planned action by returning Blocked or Skipped with
+	// Hold, if set, can veto a planned action by returning Blocked, Skipped or Failed with
 	// a reason, or "" to let it pass. Nothing is then built on that action.
 	Hold func(Finding) (Result, string)
 }

@@ -20,6 +20,7 @@ const (
 	Ambiguous Status = "ambiguous" // the policies disagree
 	Unknown   Status = "unknown"   // a policy could not be evaluated
 	Orphaned  Status = "orphaned"  // ours, and no policy accounts for it
+	Kept      Status = "kept"      // ours, no policy has a value for it, and yet it is no orphan
 )
 
 // Action is what would put a key right.
@@ -68,9 +69,9 @@ type Finding struct {
 // ID returns the key that the finding is about.
 func (f Finding) ID() policies.Key { return policies.Key{Field: f.Field, Name: f.Key} }
 
-// IsDrift reports whether the finding counts as drift. Skipped keys never do, and orphans only when pruned.
+// IsDrift reports whether the finding counts as drift. Skipped and kept keys never do, and orphans only when pruned.
 func (f Finding) IsDrift() bool {
-	return f.Result != Skipped && (f.Status != Orphaned || f.Action != None)
+	return f.Result != Skipped && f.Status != Kept && (f.Status != Orphaned || f.Action != None)
 }
 
 // Compare orders findings by object, then by key.

@@ -24,10 +24,14 @@ func (e *evaluation) judge(o *policies.Object, ours map[policies.Key]bool, inten
 		}
 	}
 	for id := range ours {
-		if k := state(id); k.present {
-			if policy, orphaned := intent.Orphaned(id); orphaned {
-				findings = append(findings, e.finding(id, k, policies.Want{Policy: policy}, Orphaned, classifyOrphan(k, e.opts.Prune)))
-			}
+		k := state(id)
+		if w, wanted := intent.Wants[id]; !k.present || wanted && w.Goal != policies.Required {
+			continue
+		}
+		if policy, orphaned := intent.Orphaned(id); orphaned {
+			findings = append(findings, e.finding(id, k, policies.Want{Policy: policy}, Orphaned, classifyOrphan(k, e.opts.Prune)))
+		} else if policy, reason := intent.Kept(id); reason != "" {
+			findings = append(findings, e.finding(id, k, policies.Want{Policy: policy, Reason: reason}, Kept, None))
 		}
 	}
 	keepInputs(findings, intent)
@@ -44,7 +48,7 @@ func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Sta
 		if k.ours {
 			f.Managers = ownership.With(f.Managers, e.opts.Manager)
 		}
-		if id == policies.LastApplied {
+		if o.Hides(id) {
 			f.Have = new(Hidden)
 		}
 	}
@@ -83,8 +87,9 @@ func keepInputs(findings []Finding, intent *policies.Intent) {
 		}
 		var waiting []policies.Key
 		for _, f := range findings {
-			stuck := f.Status == Unknown || f.Status == Ambiguous || f.Action == Set && f.Result != Planned
-			if stuck && intent.Wants[f.ID()].DependsOn(removal.ID()) {
+			want := intent.Wants[f.ID()]
+			unwritten := want.Goal == policies.Present && want.Mode != policies.Audit && f.Status != Unadopted && f.Result != Planned
+			if (unwritten || f.Status == Unknown || f.Status == Ambiguous) && want.DependsOn(removal.ID()) {
 				waiting = append(waiting, f.ID())
 			}
 		}

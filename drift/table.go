@@ -65,7 +65,7 @@ func classifyOrphan(k key, prune bool) Action {
 // whyReported explains a finding whose action is None.
 func whyReported(f Finding, w policies.Want) string {
 	switch {
-	case w.Undecided():
+	case w.Undecided(), f.Status == Kept:
 		return w.Reason
 	case f.Status == Required:
 		return "the policy requires it and gives no value"

@@ -50,6 +50,10 @@ func (c *checker) compile(n *yaml.Node) *Policy {
 	if len(s.TakeOverFrom) > 0 && p.mode == Fill {
 		c.warnf(s.TakeOverFrom[0].Line, "takeOverFrom has no effect in fill mode, which accepts any value; use restore")
 	}
+	if namespace := yamldoc.Scalar(n, "metadata", "namespace"); namespace != "" && len(s.Target.Namespaces) == 0 && p.target.namespaceSelector == nil {
+		c.warnf(lineOf(n, "metadata", "namespace"), "the policy's own namespace, %s, has no effect: it applies in every namespace; "+
+			"to keep it to one, set spec.target.namespaces", quote(namespace))
+	}
 	if len(p.set)+len(p.remove)+len(p.require) == 0 && p.copy == nil {
 		c.warnf(n.Line, "it names no key; add labels, annotations, copy, remove or require under spec")
 	}
@@ -90,6 +94,8 @@ func (c *checker) settings(p *Policy, field Field, vs values) {
 			s.expr = c.expression(p, v.Expr.Expr, givesString, k.String())
 		} else if err := checkValue(k, s.literal); err != nil {
 			c.errorf(v.Literal.Line, "%s: %v", k, err)
+		} else {
+			c.checkPodSecurity(p, k, v.Literal)
 		}
 		p.set[k] = s
 	}
@@ -139,6 +145,8 @@ func (c *checker) copier(p *Policy, s copySpec, line int) *copier {
 			}
 			if k == LastApplied {
 				c.errorf(t.Line, "copy: %s holds a whole object and is never copied; delete it from the list", k)
+			} else if holdsObject(k) {
+				c.warnf(t.Line, "copy: %s can hold a Secret's data and is never copied; delete it from the list", k)
 			}
 			c.writable(p, k, t.Line)
 		}

@@ -1,9 +1,9 @@
 package policies
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 )
 
@@ -107,7 +107,9 @@ func (in *Intent) collect(p *Policy, matchErr error) {
 	}
 	for k, s := range p.set {
 		c := claim{goal: Present, value: s.literal, position: s.position, err: matchErr}
-		if s.expr != nil && matchErr == nil {
+		if in.live.Hides(k) {
+			c.err = cmp.Or(matchErr, errHidden)
+		} else if s.expr != nil && matchErr == nil {
 			v, err := in.evaluator.eval(s.expr, in.next)
 			c.err = err
 			if err == nil {
@@ -171,44 +173,6 @@ func (in *Intent) noteFailure(p *Policy, err error) {
 	if errors.As(err, &failed) && !slices.ContainsFunc(in.Failures, noted) {
 		in.Failures = append(in.Failures, Failure{p.name, failed.error})
 	}
-}
-
-// Orphaned reports whether Git has let go of a key, and names a policy that used
-// to account for it if there still is one. Missing cluster data never orphans a key.
-func (in *Intent) Orphaned(k Key) (policy string, orphaned bool) {
-	if _, wanted := in.claims[k]; wanted {
-		return "", false
-	}
-	for _, p := range in.rules.unplaced {
-		if _, required := p.require[k]; required || p.decides(k) || p.copies(k) {
-			return "", false
-		}
-	}
-	for _, p := range in.rules.copying {
-		if !p.copies(k) || p.decides(k) {
-			continue
-		}
-		source, read := in.sources[p]
-		if !read || source[k] || !p.document.Spec.Copy.Prune || !p.Writes() || p.selectsOn(k, in.live) {
-			return "", false
-		}
-		policy = p.name
-	}
-	for _, p := range in.rules.naming[k] {
-		if p.set[k].expr != nil || p.document.Spec.Suspend || p.selectsOn(k, in.live) || in.mayStillMatch(p) {
-			return "", false
-		}
-		policy = p.name
-	}
-	return policy, true
-}
-
-func (in *Intent) mayStillMatch(p *Policy) bool {
-	m := p.retains.match(&in.evaluator, in.next)
-	in.noteFailure(p, m.err)
-	return m.failed == "" || slices.ContainsFunc(slices.Collect(maps.Keys(in.Wants)), func(k Key) bool {
-		return in.Wants[k].Undecided() && p.selectsOn(k, in.live)
-	})
 }
 
 // Mismatches returns, for each policy that does not match the object, the condition that failed, as it was written.

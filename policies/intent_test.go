@@ -219,7 +219,7 @@ func TestOnlyGitOrphansAKey(t *testing.T) {
 		"require: {labels: b}":                                 false,
 		elsewhere + "labels: {b: v}":                           true,
 		elsewhere + "labels: {b: v}, suspend: true":            false,
-		elsewhere + `labels: {b: {expr: "'v'"}}`:               false,
+		elsewhere + `labels: {b: {expr: "'v'"}}`:               true,
 		"target: {kinds: x, selector: pool=z}, labels: {b: v}": true,
 		"target: {kinds: x, selector: b=v}, labels: {b: v}":    false,
 
@@ -232,7 +232,7 @@ func TestOnlyGitOrphansAKey(t *testing.T) {
 		`target: {kinds: x, when: "owner('Gone').kind != ''"}, labels: {b: v}`:               false,
 		"copy: {from: namespaceObject.metadata, labels: '*'}":                                false,
 		"copy: {from: namespaceObject.metadata, labels: '*', prune: true}":                   true,
-		elsewhere + "copy: {from: namespaceObject.metadata, labels: '*', prune: true}":       false,
+		elsewhere + "copy: {from: namespaceObject.metadata, labels: '*', prune: true}":       true,
 		`copy: {from: "owner('Gone').metadata", labels: '*', prune: true}`:                   false,
 		`copy: {from: "owner('Job').metadata", labels: '*', prune: true}`:                    false,
 	} {
@@ -251,4 +251,39 @@ func TestOnlyGitOrphansAKey(t *testing.T) {
 			t.Error("orphaned")
 		}
 	})
+}
+
+func TestAKeyThatIsKeptOnPurposeHasAReason(t *testing.T) {
+	const elsewhere = "target: {kinds: x, names: other}, "
+	for spec, want := range map[string]string{
+		"require: {labels: b}":                                                "requires it",
+		`labels: {b: {expr: "object.metadata.labels.?none"}}`:                 "gives no value now",
+		`copy: {from: "owner('Job').metadata", labels: b}`:                    "is missing",
+		"copy: {from: namespaceObject.metadata, labels: b}":                   "set copy.prune",
+		elsewhere + "labels: {b: v}, suspend: true":                           "suspended",
+		`target: {kinds: x, when: "owner('Job').kind != ''"}, labels: {b: v}`: "not known whether",
+
+		"labels: {b: v}":                   "",
+		elsewhere + "require: {labels: b}": "",
+		"target: {kinds: x, selector: old}, labels: {b: {expr: object.metadata.labels.old}}, remove: {labels: old}": "",
+	} {
+		if _, got := intent(t, onMachine(spec), object(t, machine), related(t)).Kept(label("b")); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s: got %q, want %q", spec, got, want)
+		}
+	}
+}
+
+func TestWarningsOfValuesAndKindsThatNoClusterTakes(t *testing.T) {
+	const namespaces, psa = "target: {kinds: ns}, labels: {", "pod-security.kubernetes.io/"
+	for spec, want := range map[string]string{
+		namespaces + psa + "enforce-version: 1.30}":                           "such as v1.30",
+		namespaces + psa + "warn: Restricted}":                                "write privileged, baseline or restricted",
+		namespaces + psa + "audit-version: v1.30, " + psa + "warn: baseline}": "[]",
+		"labels: {" + psa + "warn: any}":                                      "[]",
+		"target: {kinds: all, optional: true}, labels: {a: v}":                "a category",
+	} {
+		if got := fmt.Sprint(mustLoad(t, onMachine(spec)).Warnings()); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", spec, got, want)
+		}
+	}
 }

@@ -96,12 +96,7 @@ func (o *Object) namespace() string {
 // celValue is the object as an expression sees it. It lacks resourceVersion and
 // managedFields, which our own writes change.
 func (o *Object) celValue() map[string]any {
-	annotations := o.Annotations
-	if _, ok := annotations[LastApplied.Name]; ok {
-		annotations = maps.Clone(annotations)
-		annotations[LastApplied.Name] = ""
-	}
-	metadata := map[string]any{"name": o.Name, "uid": string(o.UID), "labels": o.Labels, "annotations": annotations}
+	metadata := map[string]any{"name": o.Name, "uid": string(o.UID), "labels": o.Labels, "annotations": o.celAnnotations()}
 	put := func(name string, present bool, value any) {
 		if present {
 			metadata[name] = value

@@ -101,7 +101,7 @@ func (p *Policy) reads(k Key, o *Object) bool {
 }
 
 func (p *Policy) copies(k Key) bool {
-	if p.copy == nil || k == LastApplied {
+	if p.copy == nil || holdsObject(k) {
 		return false
 	}
 	patterns := p.copy.keys[k.Field]

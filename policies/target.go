@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -42,6 +43,9 @@ func (c *checker) target(p *Policy, s targetSpec) target {
 		if !kindSyntax.MatchString(kind.Value) {
 			c.errorf(kind.Line, "%s is not a kind; list each as kubectl takes it, such as [Node, deploy, Machine.cluster.x-k8s.io]",
 				quote(kind.Value))
+		}
+		if strings.EqualFold(kind.Value, "all") {
+			c.warnf(kind.Line, "%s is a category and not a kind, so every cluster refuses it; list the kinds", quote(kind.Value))
 		}
 	}
 	t := target{

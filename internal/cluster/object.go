@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"slices"
 	"strings"
 	"sync"
 
@@ -15,16 +14,6 @@ import (
 
 var mask = sync.OnceValue(func() string { return strings.Repeat("*", apivalidation.TotalAnnotationSizeLimitB) })
 
-// secretCopies are where other tools keep a copy of a Secret's data.
-var secretCopies = []string{
-	"kapp.k14s.io/original", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied", "openshift.io/token-secret.value",
-}
-
-// Masked reports whether a key's value is replaced as soon as it is read.
-func Masked(kind string, k policies.Key) bool {
-	return k == policies.LastApplied || kind == "Secret" && k.Field == policies.Annotations && slices.Contains(secretCopies, k.Name)
-}
-
 // FromMetadata makes an object of the metadata, which it takes over. The last-applied
 // annotation keeps only its length, which counts towards the size limit: its text
 // can hold a Secret's data, and can be most of an object's size.
@@ -33,12 +22,13 @@ func FromMetadata(kind Kind, meta metav1.ObjectMeta) *policies.Object {
 }
 
 func newObject(t metav1.TypeMeta, meta metav1.ObjectMeta) *policies.Object {
+	o := &policies.Object{TypeMeta: t, ObjectMeta: meta}
 	for name, v := range meta.Annotations {
-		if Masked(t.Kind, policies.Key{Field: policies.Annotations, Name: name}) {
+		if o.Hides(policies.Key{Field: policies.Annotations, Name: name}) {
 			meta.Annotations[name] = mask()[:min(len(v), len(mask()))]
 		}
 	}
-	return &policies.Object{TypeMeta: t, ObjectMeta: meta}
+	return o
 }
 
 // FromUnstructured makes a whole object of u, which it takes over. A Secret keeps only its metadata.

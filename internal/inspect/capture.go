@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -76,7 +77,13 @@ func (c Capture) Policies(ctx context.Context, access cluster.Access, kinds []st
 	if len(errs) > 0 {
 		return "", errors.Join(errs...)
 	}
-	return strings.Join(documents, "---\n"), nil
+	text := strings.Join(documents, "---\n")
+	var problems policies.Problems
+	if _, err := policies.Load(policies.Document{Data: []byte(text)}); errors.As(err, &problems) {
+		return "", fmt.Errorf("the %s would not load (%s); capture less at a time, with -n, -l or narrower --keys, into the files of one folder",
+			hint.Count(len(documents), "captured document"), problems[0].Message)
+	}
+	return text, nil
 }
 
 func (c Capture) values(o *policies.Object) (string, error) {
@@ -85,7 +92,7 @@ func (c Capture) values(o *policies.Object) (string, error) {
 	var field policies.Field
 	for _, k := range keysOf(o) {
 		chosen := names.Match(k.Name, c.Keys...) && (len(c.Managers) == 0 || slices.ContainsFunc(owned[k], c.namesManager))
-		if !chosen || cluster.Masked(o.Kind, k) || k == policies.Ignore || setBySystem(o, k, owned[k]) {
+		if !chosen || o.Hides(k) || k == policies.Ignore || setBySystem(o, k, owned[k]) {
 			continue
 		}
 		if k.Field != field {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/ownership"
@@ -112,7 +111,7 @@ func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
 		if value, present := o.Value(k); present {
 			key.Value = &value
 			key.Managers = report.NotNull(owned[k])
-			if cluster.Masked(o.Kind, k) {
+			if o.Hides(k) {
 				key.Value = new(drift.Hidden)
 			}
 		}

@@ -36,8 +36,8 @@ func loadBase(ctx context.Context, origin reconcile.Origin, ref string) (baseRev
 		base.unusable = "the base is itself invalid, so every policy counts as added: " + invalid.Problems[0].String()
 	case errors.Is(err, source.ErrPathNotFound):
 	case err != nil:
-		return base, fmt.Errorf("--base: %w. If this is a shallow checkout, fetch the base: set fetch-depth: 0 or GIT_DEPTH: 0, "+
-			"or run git fetch origin BRANCH:BRANCH", err)
+		return base, fmt.Errorf("--base: %w. If the checkout is shallow or has one branch, fetch the base: "+
+			"set fetch-depth: 0 or GIT_DEPTH: 0, or run git fetch origin BRANCH:BRANCH", err)
 	case len(revision.Set.Policies()) > 0:
 		return baseRevision{Revision: revision}, nil
 	}

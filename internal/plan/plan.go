@@ -32,7 +32,7 @@ type Plan struct {
 }
 
 var conditions = []string{"impact", "set", "remove", "adopt", "release", "none",
-	"missing", "outdated", "conflict", "unwanted", "unadopted", "required", "ambiguous", "unknown", "orphaned", "blocked"}
+	"missing", "outdated", "conflict", "unwanted", "unadopted", "required", "ambiguous", "unknown", "orphaned", "kept", "blocked"}
 
 // checkFailOn validates the words of --fail-on.
 func checkFailOn(words []string) error {
@@ -48,6 +48,9 @@ func checkFailOn(words []string) error {
 func (p *Plan) Matches(words []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool {
 		return word == "impact" && len(p.Impacts) > 0 || word == "blocked" && len(p.Caps) > 0 || p.Any(func(f drift.Finding) bool {
+			if f.Status == drift.Kept {
+				return word == string(drift.Kept) // and not "none"
+			}
 			return f.Result != drift.Skipped && slices.Contains([]string{string(f.Action), string(f.Status), string(f.Result)}, word)
 		})
 	})

@@ -68,7 +68,7 @@ func (p *Plan) sections(style report.Style) sections {
 var (
 	pastTense = map[drift.Action]string{drift.Set: "set", drift.Remove: "removed", drift.Adopt: "adopted", drift.Release: "released"}
 	// outcomes are in the order that the totals give them.
-	outcomes = []string{"set", "changed", "removed", "adopted", "released", "orphaned", "blocked", "failed", "reported", "skipped"}
+	outcomes = []string{"set", "changed", "removed", "adopted", "released", "orphaned", "kept", "blocked", "failed", "reported", "skipped"}
 )
 
 // totals holds only our own words and numbers.
@@ -78,8 +78,8 @@ func (p *Plan) totals() []string {
 	for _, f := range p.Findings {
 		what := string(f.Result)
 		switch {
-		case f.Result == drift.Reported && f.Status == drift.Orphaned:
-			what = "orphaned"
+		case f.Result == drift.Reported && (f.Status == drift.Orphaned || f.Status == drift.Kept):
+			what = string(f.Status)
 		case f.Result != drift.Planned:
 		case f.Action == drift.Set && f.Have != nil:
 			what = "changed"

@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
@@ -94,6 +95,9 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 	decided := func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
 		after, findings := v.Change.After(), []string{}
 		for _, f := range v.Findings {
+			if f.Status == drift.Kept {
+				continue // It says only why nothing happens, which the labels and annotations show.
+			}
 			findings = append(findings, fmt.Sprintf("%s is %s", report.Key(f.Field, f.Key), f.Status))
 		}
 		mu.Lock()
