@@ -48,8 +48,9 @@ type Catalog struct {
 
 type entry struct {
 	Kind
-	aliases []string // lowercase
-	verbs   []string
+	aliases    []string // lowercase
+	categories []string
+	verbs      []string
 }
 
 // Resolution is what a name means.
@@ -58,6 +59,8 @@ type Resolution struct {
 	HasVersion bool // the name gave a version
 	Verbs      []string
 	Err        error
+	// Similar, with ErrNoSuchKind, is a kind that may have been meant.
+	Similar string
 }
 
 // NewCatalog indexes resource lists. Within a group, the preferred version must come first.
@@ -68,7 +71,7 @@ func NewCatalog(lists []*metav1.APIResourceList, down map[string]error) *Catalog
 		for _, r := range list.APIResources {
 			if err == nil && !strings.Contains(r.Name, "/") {
 				aliases := append([]string{strings.ToLower(r.Kind), r.Name, r.SingularName}, r.ShortNames...)
-				c.entries = append(c.entries, entry{Kind{gv.WithResource(r.Name), r.Kind, r.Namespaced}, aliases, r.Verbs})
+				c.entries = append(c.entries, entry{Kind{gv.WithResource(r.Name), r.Kind, r.Namespaced}, aliases, r.Categories, r.Verbs})
 			}
 		}
 	}
@@ -119,27 +122,41 @@ func (c *Catalog) resolve(name string) Resolution {
 				name, err)}
 		}
 	}
+	inCategory := func(e entry) bool { return slices.Contains(e.categories, alias) }
+	if !qualified && (alias == "all" || slices.ContainsFunc(c.entries, inCategory)) {
+		return Resolution{Err: fmt.Errorf("%q is a category and not a kind; list the kinds that kubectl api-resources --categories %s shows",
+			name, alias)}
+	}
 	if c.dump != "" {
 		return Resolution{Err: fmt.Errorf("%s has %w %q; add it to the kubectl get that made the dump", c.dump, ErrNoSuchKind, name)}
 	}
-	return Resolution{Err: fmt.Errorf("the cluster has %w %q; %s", ErrNoSuchKind, name, c.suggest(alias, qualified))}
+	similar, fix := c.similar(alias, qualified), "check kubectl api-resources"
+	if similar != "" {
+		fix = fmt.Sprintf("did you mean %q?", similar)
+	}
+	if len(c.down) > 0 && !qualified {
+		if similar == "" {
+			fix = "check kubectl get apiservices, or write the kind with its group"
+		}
+		return Resolution{Err: fmt.Errorf("cannot tell whether the cluster has the kind %q while the API %s is unavailable; %s",
+			name, hint.List(slices.Sorted(maps.Keys(c.down)), "and"), fix)}
+	}
+	return Resolution{Err: fmt.Errorf("the cluster has %w %q; %s", ErrNoSuchKind, name, fix), Similar: similar}
 }
 
-func (c *Catalog) suggest(alias string, qualified bool) string {
+// similar finds the same name in another group or version, or a name that is spelt nearly alike.
+func (c *Catalog) similar(alias string, qualified bool) string {
 	var names []string
 	for _, e := range c.entries {
 		if qualified && slices.Contains(e.aliases, alias) {
-			return fmt.Sprintf("did you mean %q?", e.String())
+			return e.String()
 		}
 		names = append(names, e.Name)
 	}
-	if closest := hint.Closest(alias, names); closest != "" && !qualified {
-		return fmt.Sprintf("did you mean %q?", closest)
+	if qualified {
+		return ""
 	}
-	if len(c.down) > 0 && !qualified {
-		return "it may be in " + hint.List(slices.Sorted(maps.Keys(c.down)), "or") + ", which is unavailable"
-	}
-	return "check kubectl api-resources"
+	return hint.Closest(alias, names)
 }
 
 // FromDump reports whether the kinds are only those that a dump happens to hold.

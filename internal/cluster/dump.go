@@ -4,152 +4,229 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	"k8s.io/apimachinery/pkg/api/meta"
+	"github.com/gobuffalo/flect"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/policies"
 )
 
 // Dump is objects from a file, which stand in for a cluster.
 type Dump struct {
 	name    string
-	kinds   map[schema.GroupKind]Kind
-	objects map[schema.GroupKind]map[[2]string]*policies.Object
-	owned   bool // some object has managedFields
+	builtin *Catalog
+	kinds   map[schema.GroupKind]*dumpedKind
+	// fromFiles is false in a policy test, whose objects need not be complete.
+	fromFiles bool
+}
+
+type dumpedKind struct {
+	Kind
+	builtin bool
+	aliases []string
+	objects map[types.NamespacedName]*policies.Object
+	owned   bool   // some object has managedFields
+	bare    string // the name of an object with no namespace
 }
 
 // NewDump returns an empty dump, which errors call by this name.
 func NewDump(name string) *Dump {
-	return &Dump{name: name, kinds: map[schema.GroupKind]Kind{}, objects: map[schema.GroupKind]map[[2]string]*policies.Object{}}
+	return &Dump{name: name, builtin: BuiltinCatalog(), kinds: map[schema.GroupKind]*dumpedKind{}}
 }
 
-// ReadDump reads what kubectl get -o yaml or -o json printed. The file "-" is stdin.
-func ReadDump(files []string, stdin io.Reader) (*Dump, error) {
-	d := NewDump("the dump " + strings.Join(files, ", "))
-	for _, file := range files {
-		if err := d.readFile(file, stdin); err != nil {
-			return nil, fmt.Errorf("--objects %s: %w", file, err)
-		}
-	}
-	return d, nil
+// GuessResource names a kind's resource as controller-gen does, for when there is no cluster to ask.
+func GuessResource(kind string) string { return flect.Pluralize(strings.ToLower(kind)) }
+
+// itemError is a fault in one item of a list.
+type itemError struct {
+	index int
+	cause error
 }
 
-func (d *Dump) readFile(file string, r io.Reader) error {
-	if file != "-" {
-		f, err := os.Open(file)
-		if err != nil {
-			return errors.Unwrap(err)
-		}
-		defer f.Close()
-		r = f
-	}
-	// PowerShell's > writes UTF-16.
-	decoder := yaml.NewYAMLOrJSONDecoder(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 4096)
-	for n := 1; ; n++ {
-		var document runtime.RawExtension
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			// The parser's message can quote the text, which may be a Secret's.
-			return fmt.Errorf("document %d is not YAML or JSON; give the output of kubectl get -o yaml --show-managed-fields", n)
-		}
-		if len(document.Raw) > 0 {
-			if err := d.Add(document.Raw); err != nil {
-				return fmt.Errorf("document %d: %w", n, err)
-			}
-		}
-	}
-}
+func (e *itemError) Error() string { return fmt.Sprintf("item %d: %v", e.index+1, e.cause) }
 
-// Add takes an object or a list, as JSON.
+// Add takes an object, a list or an array of them, as JSON.
 func (d *Dump) Add(data []byte) error {
-	var content map[string]any
+	var content any
 	if json.Unmarshal(data, &content) != nil {
-		return errors.New("it is not an object; give the output of kubectl get -o yaml --show-managed-fields")
+		return errNoObject
 	}
-	return d.add(&unstructured.Unstructured{Object: content})
+	return d.add(content, schema.GroupVersionKind{})
 }
 
-func (d *Dump) add(u *unstructured.Unstructured) error {
-	if strings.HasSuffix(u.GetKind(), "List") && u.GetName() == "" {
-		items, _ := u.Object["items"].([]any)
-		for i, item := range items {
-			content, _ := item.(map[string]any)
-			if err := d.add(&unstructured.Unstructured{Object: content}); err != nil {
-				return fmt.Errorf("item %d: %w", i+1, err)
-			}
-		}
-		return nil
+var errNoObject = errors.New("it is not an object; " + howToDump)
+
+// add gives an object that has neither apiVersion nor kind those of its list.
+func (d *Dump) add(content any, ofList schema.GroupVersionKind) error {
+	if items, isArray := content.([]any); isArray {
+		return d.addItems(items, ofList)
 	}
-	gvk, name := u.GroupVersionKind(), u.GetName()
-	if gvk.Version == "" || gvk.Kind == "" || name == "" {
+	fields, isObject := content.(map[string]any)
+	if !isObject {
+		return errNoObject
+	}
+	u := &unstructured.Unstructured{Object: fields}
+	if u.GetKind() == "" && u.GetAPIVersion() == "" {
+		u.SetGroupVersionKind(ofList)
+	}
+	gvk := u.GroupVersionKind()
+	_, hasItems := fields["items"]
+	switch {
+	case gvk.Group == "meta.k8s.io":
+		return errors.New("it is a table or partial metadata, which does not say what kind its objects are; " + howToDump)
+	case gvk.Group == "" && gvk.Kind == "Status":
+		return errors.New("it is an error that the API server sent, and holds no objects; make the dump again")
+	case strings.HasSuffix(gvk.Kind, "List") && u.GetName() == "" && hasItems:
+		return d.addList(u)
+	case gvk.Version == "" || gvk.Kind == "" || u.GetName() == "":
 		return errors.New("it lacks apiVersion, kind or metadata.name; add what is missing")
 	}
 	o, err := FromUnstructured(u)
 	if err != nil {
-		return fmt.Errorf("%s %q: its metadata is malformed; check that every label and annotation is a quoted string", gvk.Kind, name)
+		return fmt.Errorf("%s %q: its metadata is malformed; check that every label and annotation is a quoted string", gvk.Kind, u.GetName())
 	}
-	d.AddKind(gvk, o.Namespace != "")
-	d.objects[gvk.GroupKind()][[2]string{o.Namespace, o.Name}] = o
-	d.owned = d.owned || len(o.ManagedFields) > 0
+	return d.addObject(o)
+}
+
+func (d *Dump) addList(list *unstructured.Unstructured) error {
+	items, isArray := list.Object["items"].([]any)
+	switch {
+	case !isArray && list.Object["items"] != nil:
+		return errors.New("its items are not a list; " + howToDump)
+	case list.GetContinue() != "":
+		return errors.New("it is only one page of a list; make the dump without a limit")
+	}
+	itemKind := list.GroupVersionKind()
+	itemKind.Kind = strings.TrimSuffix(itemKind.Kind, "List")
+	if itemKind.Kind != "" && itemKind.Version != "" && len(items) == 0 {
+		d.AddKind(itemKind, true) // Unlike kubectl's List, it says which kind has no objects.
+	}
+	return d.addItems(items, itemKind)
+}
+
+func (d *Dump) addItems(items []any, kind schema.GroupVersionKind) error {
+	for i, item := range items {
+		if err := d.add(item, kind); err != nil {
+			return &itemError{i, err}
+		}
+	}
 	return nil
+}
+
+func (d *Dump) addObject(o *policies.Object) error {
+	kind := d.kind(o.GroupVersionKind())
+	switch {
+	case !kind.builtin || !d.fromFiles:
+		kind.Namespaced = o.Namespace != "" || kind.Namespaced && len(kind.objects) > 0
+	case !kind.Namespaced:
+		o.Namespace = "" // Charts often give one, and the server ignores it.
+	}
+	if o.Namespace == "" {
+		kind.bare = o.Name
+	}
+	name := types.NamespacedName{Namespace: o.Namespace, Name: o.Name}
+	earlier := kind.objects[name]
+	switch {
+	case earlier == nil || !d.fromFiles || Newer(o, earlier):
+	case Newer(earlier, o):
+		return nil
+	case !maps.Equal(earlier.Labels, o.Labels) || !maps.Equal(earlier.Annotations, o.Annotations):
+		return fmt.Errorf("%s %q is in the dump twice, with different labels or annotations; keep one of the two",
+			o.Kind, strings.TrimPrefix(name.String(), "/"))
+	case len(o.ManagedFields) == 0 || o.APIVersion != kind.APIVersion():
+		return nil
+	}
+	kind.objects[name] = o
+	kind.owned = kind.owned || len(o.ManagedFields) > 0
+	return nil
+}
+
+func (d *Dump) kind(gvk schema.GroupVersionKind) *dumpedKind {
+	if known := d.kinds[gvk.GroupKind()]; known != nil {
+		return known
+	}
+	kind := &dumpedKind{objects: map[types.NamespacedName]*policies.Object{}}
+	kind.Kind = Kind{Resource: gvk.GroupVersion().WithResource(GuessResource(gvk.Kind)), Name: gvk.Kind}
+	kind.aliases = []string{strings.ToLower(gvk.Kind), kind.Resource.Resource}
+	for _, e := range d.builtin.entries {
+		if e.ID() == gvk.GroupKind() {
+			kind.builtin, kind.aliases = true, e.aliases
+			kind.Resource.Resource, kind.Namespaced = e.Resource.Resource, e.Namespaced
+		}
+	}
+	d.kinds[gvk.GroupKind()] = kind
+	return kind
 }
 
 // AddKind makes a kind known even if it has no objects.
 func (d *Dump) AddKind(gvk schema.GroupVersionKind, namespaced bool) {
-	if id := gvk.GroupKind(); d.objects[id] == nil {
-		resource, _ := meta.UnsafeGuessKindToResource(gvk)
-		d.kinds[id] = Kind{resource, gvk.Kind, namespaced}
-		d.objects[id] = map[[2]string]*policies.Object{}
+	if kind := d.kind(gvk); !kind.builtin && len(kind.objects) == 0 {
+		kind.Namespaced = namespaced
 	}
 }
 
 // Catalog has only the kinds in the dump: one that is missing was not read, and must not pass for empty.
 func (d *Dump) Catalog() *Catalog {
 	c := &Catalog{dump: d.name}
-	known := BuiltinCatalog().entries
 	for _, kind := range d.kinds {
-		e := entry{kind, []string{strings.ToLower(kind.Name), kind.Resource.Resource}, []string{"list"}}
-		if i := slices.IndexFunc(known, func(e entry) bool { return e.ID() == kind.ID() }); i >= 0 {
-			e.aliases = known[i].aliases
-		}
-		c.entries = append(c.entries, e)
+		c.entries = append(c.entries, entry{Kind: kind.Kind, aliases: kind.aliases, verbs: []string{"list"}})
 	}
 	return c
 }
 
 // Warnings says if ownership cannot be told from the dump.
 func (d *Dump) Warnings() []string {
-	if d.owned {
+	var unowned []string
+	someOwned := false
+	for _, kind := range d.kinds {
+		someOwned = someOwned || kind.owned
+		if !kind.owned && len(kind.objects) > 0 {
+			unowned = append(unowned, kind.String())
+		}
+	}
+	if len(unowned) == 0 {
 		return nil
 	}
-	return []string{d.name + " has no managedFields, so ownership is unknown: our own keys look like conflicts, and no orphan shows; " +
-		"make it with --show-managed-fields"}
+	which := ""
+	if someOwned {
+		slices.Sort(unowned)
+		which = " for " + hint.List(unowned, "or")
+	}
+	return []string{d.name + " has no managedFields" + which + ", so ownership is unknown: our own keys look like conflicts, " +
+		"and no orphan shows; make it with --show-managed-fields"}
+}
+
+// objects fails for a kind whose objects cannot be told apart, or tested against a policy's namespaces.
+func (d *Dump) objects(id schema.GroupKind) (map[types.NamespacedName]*policies.Object, error) {
+	kind := d.kinds[id]
+	switch {
+	case kind == nil:
+		return nil, nil
+	case d.fromFiles && kind.Namespaced && kind.bare != "":
+		return nil, fmt.Errorf("in %s, %s %q has no metadata.namespace, so it is not known where it would be; "+
+			"render it with its namespace, as kustomize's namespace field does", d.name, kind.Name, kind.bare)
+	}
+	return kind.objects, nil
 }
 
 // List calls visit with the objects.
 func (d *Dump) List(_ context.Context, q Query, visit func([]*policies.Object)) error {
-	visit(slices.DeleteFunc(slices.Collect(maps.Values(d.objects[q.Kind.ID()])), func(o *policies.Object) bool {
+	objects, err := d.objects(q.Kind.ID())
+	visit(slices.DeleteFunc(slices.Collect(maps.Values(objects)), func(o *policies.Object) bool {
 		return q.namespace() != "" && o.Namespace != q.namespace()
 	}))
-	return nil
+	return err
 }
 
 // Get returns an object, or nil.
 func (d *Dump) Get(_ context.Context, q Query, name string) (*policies.Object, error) {
-	return d.objects[q.Kind.ID()][[2]string{q.namespace(), name}], nil
+	objects, err := d.objects(q.Kind.ID())
+	return objects[types.NamespacedName{Namespace: q.namespace(), Name: name}], err
 }

@@ -11,7 +11,6 @@ import (
 	"unicode"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/internal/cluster"
@@ -27,7 +26,7 @@ func (in *installer) resolve(name string) (cluster.Kind, error) {
 	if !errors.Is(r.Err, cluster.ErrNoSuchKind) || !strings.Contains(group, ".") {
 		return r.Kind, r.Err
 	}
-	resource, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Group: apiVersion.ReplaceAllString(group, ""), Kind: kind})
+	resource := schema.GroupVersionResource{Group: apiVersion.ReplaceAllString(group, ""), Resource: cluster.GuessResource(kind)}
 	if unicode.IsLower(rune(kind[0])) && strings.HasSuffix(kind, "s") {
 		resource.Resource = kind
 	}

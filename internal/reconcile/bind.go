@@ -91,6 +91,8 @@ func Bind(revision *Revision, catalog *cluster.Catalog, scope Scope) *Binding {
 				continue
 			case missing && p.Optional() && catalog.FromDump(): // The cluster may well have it.
 				b.Warnings = append(b.Warnings, r.Err.Error())
+			case missing && p.Optional() && r.Similar != "":
+				b.Warnings = append(b.Warnings, fmt.Sprintf("%s: policy %q is optional, and %v", p.Position(), p.Name(), r.Err))
 			case missing && p.Optional():
 			case missing && !catalog.FromDump():
 				b.fail(p, fmt.Errorf("%w (set target.optional if some clusters lack it)", r.Err))

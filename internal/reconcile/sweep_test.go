@@ -185,9 +185,10 @@ func TestOneFailingKindDoesNotStopTheOthers(t *testing.T) {
 	w.Prune = true
 	r := w.sync("labels: {a: v}", "target: {kinds: Secret}, labels: {a: v}", "target: {kinds: X.dead.example.com, optional: true}, labels: {a: v}",
 		"target: {kinds: ConfigMpa}, labels: {kept: v}", "target: {kinds: Absent, optional: true}, labels: {a: v}", `labels: {b: {expr: namespaceObject.kind}}`)
-	equal(t, results(r), "c0 a set done; c0 b none reported")
-	equal(t, len(r.Errors), 4)
-	for i, want := range []string{`add the rule {apiGroups: [""], resources: [secrets], verbs: [get, list]}`, "its API is unavailable", `did you mean "ConfigMap"?`, "resources: [namespaces]"} {
+	equal(t, results(r), "c0 a set done; c0 b none reported; c0 kept none reported")
+	equal(t, len(r.Errors), 5)
+	for i, want := range []string{`add the rule {apiGroups: [""], resources: [secrets], verbs: [get, list]}`, "its API is unavailable", `did you mean "ConfigMap"?`,
+		`cannot tell whether the cluster has the kind "Absent"`, "resources: [namespaces]"} {
 		contains(t, r.Errors[i], want)
 	}
 }
