@@ -6,6 +6,7 @@ package apistatus
 
 import (
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -42,4 +43,13 @@ func IsEscalation(err error) bool {
 func IsDeniedByAuthorizer(err error) bool {
 	_, rest, _ := strings.Cut(statusOf(err).Message, `User "`)
 	return apierrors.IsForbidden(err) && strings.Contains(rest, `" cannot `)
+}
+
+// IsRefusal reports whether validation or admission refused a write, which may be for one of its keys alone.
+func IsRefusal(err error) bool {
+	code := statusOf(err).Code
+	aboutTheRequest := slices.Contains([]int32{
+		http.StatusUnauthorized, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusConflict, http.StatusTooManyRequests,
+	}, code)
+	return code >= 400 && code < 500 && !aboutTheRequest && !IsDeniedByAuthorizer(err) && !IsEscalation(err) && !IsOtherUID(err)
 }

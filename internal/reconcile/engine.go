@@ -27,12 +27,18 @@ type Reader interface {
 }
 
 // Writer is an apply.Writer whose requests can be withdrawn until the moment that they are sent.
-type Writer struct{ writer *apply.Writer }
+type Writer struct{ writer, dryRunner *apply.Writer }
 
 // NewWriter returns a Writer for the cluster that config names.
 func NewWriter(config *rest.Config, options apply.Options) (Writer, error) {
-	writer, err := apply.New(cluster.AskPermits(config), options)
-	return Writer{writer}, err
+	config = cluster.AskPermits(config)
+	writer, err := apply.New(config, options)
+	if err != nil {
+		return Writer{}, err
+	}
+	options.DryRun = true
+	dryRunner, err := apply.New(config, options)
+	return Writer{writer, dryRunner}, err
 }
 
 // GuardMode says which writes are dry-run first.

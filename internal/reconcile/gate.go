@@ -35,6 +35,7 @@ const (
 	KindNotCounted           // no sweep has yet counted its kind against --max-changes
 	RemovalNotCounted        // it appeared after the sweep had counted
 	LeftForSweep             // an event never removes or releases a key
+	Refused                  // by the server, as a dry run of it has shown
 	Excluded                 // from a plan's dry run
 )
 
@@ -47,16 +48,20 @@ type Hold struct {
 	Rivals []string
 	// Count is the number of objects that went past a cap's Limit.
 	Count, Limit int
+	// Cause is the server's answer to a Refused key.
+	Cause error
 }
 
 // Held reports whether the change has to wait.
 func (h Hold) Held() bool { return h.Reason != 0 }
 
-// Result returns Blocked if a person should look at the change, and otherwise Skipped.
+// Result returns Skipped unless a person should look at the change.
 func (h Hold) Result() drift.Result {
 	switch h.Reason {
 	case Contested, RemovalCap, ChangeCap, RemovalNotCounted:
 		return drift.Blocked
+	case Refused:
+		return drift.Failed
 	default:
 		return drift.Skipped
 	}
@@ -87,6 +92,8 @@ func (h Hold) String() string {
 		return "it appeared after the removals were counted; the next sweep will remove it"
 	case LeftForSweep:
 		return "left for the next sweep, which counts removals first"
+	case Refused:
+		return fmt.Sprint(h.Cause)
 	case Excluded:
 		return "not part of the change"
 	}

@@ -1,13 +1,16 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/apistatus"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -44,6 +47,7 @@ type repair struct {
 	done     []drift.Finding
 	latest   *policies.Object
 	sent     bool
+	probes   int // dry runs spent on finding refused keys
 	outdated int // writes that were withdrawn because a related object had changed
 }
 
@@ -79,7 +83,9 @@ func (r *repair) run(abort context.Context) (result Result, interrupted bool) {
 		result.Failures, result.Requeue = []policies.Failure{{Err: err}}, true
 		return result, false
 	}
-	if r.object != nil {
+	if r.scanStands() {
+		r.verdict.Findings = r.ticket.findings
+	} else if r.object != nil {
 		r.decide(ctx)
 	}
 	for conflicts, failures := 0, 0; r.planned() && len(r.verdict.WaitingFor) == 0; {
@@ -90,17 +96,20 @@ func (r *repair) run(abort context.Context) (result Result, interrupted bool) {
 			break
 		}
 		err := r.write(ctx, change, busy, failures+1 < transientTries)
+		if err == nil {
+			break
+		}
+		decideAgain := errors.Is(err, errWithdrawn) || errors.Is(err, errRefused)
 		switch {
-		case err == nil:
 		case r.sweepStopped() && !r.task.event:
 			return Result{}, true
 		case r.sweepStopped(), r.superseded():
 			result = r.result()
 			result.Findings, result.Superseded = r.done, true
 			return result, false
-		case errors.Is(err, errWithdrawn) && r.latest == nil:
+		case decideAgain && r.latest == nil:
 			r.decide(ctx)
-		case errors.Is(err, errWithdrawn):
+		case decideAgain:
 			r.reread(ctx)
 		case errors.Is(err, apply.ErrStale):
 			conflicts++
@@ -110,11 +119,14 @@ func (r *repair) run(abort context.Context) (result Result, interrupted bool) {
 			cluster.Backoff(ctx, failures)
 			r.reread(ctx)
 		}
-		if err == nil {
-			break
-		}
 	}
 	return r.result(), false
+}
+
+// scanStands reports whether a decision now would rest on nothing but what the scan's did, as in most of a sync.
+func (r *repair) scanStands() bool {
+	sameObject := r.ticket.findings != nil && r.object == r.ticket.object
+	return sameObject && !r.target.Related && len(r.engine.config.Gates) == 0 && !r.ticket.removalCap.Held()
 }
 
 func (r *repair) query() cluster.Query {
@@ -207,13 +219,18 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 		Resource: r.target.Kind.Resource, Change: change, Busy: busy,
 		Guard: r.engine.guarded(ctx, r.binding, r.target.Kind, r.mutatorsSince()),
 	}
-	out := config.Writer.writer.Write(cluster.WithPermit(ctx, r.permit), request)
+	ctx = cluster.WithPermit(ctx, r.permit)
+	out := config.Writer.writer.Write(ctx, request)
+	refusals := slices.DeleteFunc(slices.Collect(maps.Values(out.Errors)), func(err error) bool { return !apistatus.IsRefusal(err) })
+	search := len(refusals) > 1 && r.probes < maxProbes
 	for i := range r.verdict.Findings {
 		f := &r.verdict.Findings[i]
 		var blocked *apply.BlockedError
 		switch err := out.Errors[f.ID()]; {
 		case f.Result != drift.Planned:
-		case errors.Is(err, errWithdrawn), errors.Is(err, apply.ErrStale), retryTransient && cluster.Transient(err):
+		case search && apistatus.IsRefusal(err):
+			again = errRefused
+		case deservesRetry(err) && (retryTransient || !cluster.Transient(err)):
 			again = err
 		case errors.As(err, &blocked):
 			f.Result, f.Reason = drift.Blocked, blocked.Reason
@@ -226,8 +243,14 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 	}
 	if out.Latest != nil {
 		r.latest = cluster.FromMetadata(r.target.Kind, *out.Latest)
+	} else if search { // After a part was stored, the search waits for the next try, on the object as it is now.
+		return cmp.Or(r.findRefused(ctx, request, refusals[0]), errRefused)
 	}
 	return again
+}
+
+func deservesRetry(err error) bool {
+	return errors.Is(err, errWithdrawn) || errors.Is(err, apply.ErrStale) || cluster.Transient(err)
 }
 
 // mutatorsSince is how recently the webhook configurations must have been read, where no watch has them.

@@ -145,6 +145,7 @@ func (s *Sweep) blockKind(kind *kindScan) {
 // ticket is what a sweep's count allows the repair of one object.
 type ticket struct {
 	object     *policies.Object // as it was scanned, or nil
+	findings   []drift.Finding  // the scan's, if they were kept
 	started    time.Time
 	scanEnded  time.Time // zero while the scan goes on
 	removalCap Hold
@@ -156,7 +157,7 @@ func (s *Sweep) ticket(e *entry) ticket {
 	defer s.mu.Unlock()
 	t := ticket{started: s.started, scanEnded: s.scanEnded, removalCap: s.caps.Removals, mayRemove: e.removes}
 	if e.detail != nil {
-		t.object = e.detail.object
+		t.object, t.findings = e.detail.object, slices.Clone(e.detail.findings)
 	}
 	return t
 }
