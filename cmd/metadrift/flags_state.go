@@ -23,7 +23,7 @@ func (s *stateFlags) add(cmd *cobra.Command) {
 		"where the daemon's state lives (default: the context's namespace, else wherever it is found)")
 }
 
-func (s *stateFlags) open(ctx context.Context) (*state.Store, error) {
+func (s *stateFlags) open(ctx context.Context, verbs ...string) (*state.Store, error) {
 	if err := cmp.Or(s.cluster.check(), checkNamespace("--state-namespace", s.namespace)); err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (s *stateFlags) open(ctx context.Context) (*state.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	store, err := state.NewStore(config, cmp.Or(s.namespace, s.cluster.HomeNamespace()), s.manager)
+	store, err := state.NewStore(config, cmp.Or(s.namespace, s.cluster.HomeNamespace()), s.manager, verbs...)
 	if err == nil && s.namespace == "" {
 		err = store.Locate(ctx)
 	}

@@ -2,12 +2,15 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/state"
 )
+
+const confirmationWait = 5 * time.Second
 
 func newPause() *cobra.Command {
 	return pauseCommand("pause", "Stop a daemon's writes, to everything or to one object", true)
@@ -28,7 +31,7 @@ func pauseCommand(name, short string, paused bool) *cobra.Command {
 		ValidArgsFunction: flags.cluster.completeKinds,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			store, err := flags.open(ctx)
+			store, err := flags.open(ctx, "get", "update")
 			if err != nil {
 				return err
 			}
@@ -39,14 +42,30 @@ func pauseCommand(name, short string, paused bool) *cobra.Command {
 				}
 			}
 			pauses, err := store.SetPause(ctx, object, paused)
-			if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "Paused now, in %s/%s: %s.\n", store.Namespace, store.Name, pauses)
+			if err != nil {
+				return err
 			}
-			return err
+			fmt.Fprintln(cmd.OutOrStdout(), describePauses(pauses, paused))
+			if !store.AwaitConfirmation(ctx, confirmationWait) {
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: this is saved in %s/%s, but no daemon has confirmed it within %s; "+
+					"check that one is running with this field manager, and that its log has no error about the state\n",
+					store.Namespace, store.Name, confirmationWait)
+			}
+			return nil
 		},
 	}
 	flags.add(cmd)
 	return cmd
+}
+
+func describePauses(pauses state.Pauses, paused bool) string {
+	switch {
+	case paused:
+		return fmt.Sprintf("Paused: %s.", pauses)
+	case pauses.All || len(pauses.Objects) > 0:
+		return fmt.Sprintf("Resumed. Still paused: %s.", pauses)
+	}
+	return "Resumed. Nothing is paused."
 }
 
 // objectToPause takes an object that does not exist, which may be about to be created again, but warns of a typo.

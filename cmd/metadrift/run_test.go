@@ -293,3 +293,23 @@ func TestLeaderFailover(t *testing.T) {
 	s.await(a, "team:a")
 	third.metric("leader 1")
 }
+
+func TestPauseSaysWhenNoDaemonHasSeenIt(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, team)
+	d := s.start()
+	s.cli("pause")
+	sandbox.Eventually(t, "the pause is confirmed", func() bool { return !strings.Contains(s.cli("status"), "confirmed") })
+	d.metric("paused 1")
+	d.stop()
+	holds(t, s.cli("resume"), "Resumed. Nothing is paused.", "no daemon has confirmed it")
+	holds(t, s.cli("status"), "no daemon has confirmed this yet")
+	s.start()
+	sandbox.Eventually(t, "the next daemon confirms it", func() bool { return !strings.Contains(s.cli("status"), "confirmed") })
+
+	stranger := s.Account(s.ns, `[{apiGroups: [""], resources: [pods], verbs: [get]}]`)
+	for command, verbs := range map[string]string{"status": "verbs: [get]}", "pause": "verbs: [get, update]}"} {
+		out, _ := program(t, stranger, command, "--field-manager", s.ns, "--state-namespace", s.ns).CombinedOutput()
+		holds(t, string(out), verbs)
+	}
+}

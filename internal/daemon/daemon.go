@@ -98,7 +98,7 @@ func newDaemon(config Config) (*daemon, error) {
 		return nil, err
 	}
 	stateConfig := cluster.AskPermits(ownConnection(config.Cluster))
-	if d.store, err = state.NewStore(stateConfig, config.StateNamespace, config.Manager); err != nil {
+	if d.store, err = state.NewStore(stateConfig, config.StateNamespace, config.Manager, "get", "list", "watch", "update"); err != nil {
 		return nil, err
 	}
 	stateClient, err := cluster.New(stateConfig)

@@ -166,3 +166,21 @@ func (s *stateSaver) permit() error {
 	}
 	return nil
 }
+
+// confirmPauses answers the pause and resume commands. A failure is tried again after the state's next reading.
+func (s *stateSaver) confirmPauses(ctx context.Context, unconfirmed signal) {
+	var trouble condition
+	for !s.dryRun {
+		select {
+		case <-ctx.Done():
+			return
+		case <-unconfirmed:
+		}
+		bounded, cancel := context.WithTimeout(ctx, stateTimeout)
+		err := s.store.Confirm(cluster.WithPermit(bounded, s.permit), s.current().Unconfirmed)
+		cancel()
+		if ctx.Err() == nil {
+			trouble.set(s.log, err, "the pauses are in effect, but that cannot be confirmed in the state", "the pauses are confirmed")
+		}
+	}
+}

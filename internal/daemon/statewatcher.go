@@ -46,14 +46,15 @@ type stateWatcher struct {
 	metrics *metrics
 	trouble condition
 
-	resumed signal // a pause has ended
+	resumed     signal // a pause has ended
+	unconfirmed signal // a change of the pauses is in effect, and its author waits to hear so
 
 	reading sync.Mutex // so that an earlier read cannot overwrite a later one
 	known   atomic.Pointer[knownState]
 }
 
 func newStateWatcher(client *cluster.Client, store *state.Store, log *slog.Logger, m *metrics) *stateWatcher {
-	w := &stateWatcher{client: client, store: store, log: log, metrics: m, resumed: newSignal()}
+	w := &stateWatcher{client: client, store: store, log: log, metrics: m, resumed: newSignal(), unconfirmed: newSignal()}
 	w.known.Store(&knownState{})
 	return w
 }
@@ -128,6 +129,9 @@ func (w *stateWatcher) read(ctx context.Context) error {
 	}
 	w.known.Store(&knownState{State: next, readable: err == nil})
 	w.notePauses(before.Pauses, next.Pauses)
+	if next.Unconfirmed != "" {
+		w.unconfirmed.send()
+	}
 	return nil
 }
 

@@ -56,6 +56,7 @@ func (d *daemon) lead(ctx context.Context, m mandate) error {
 	d.state.resumed.clear()
 	var parts sync.WaitGroup
 	parts.Go(func() { t.saver.run(ctx) })
+	parts.Go(func() { t.saver.confirmPauses(ctx, d.state.unconfirmed) })
 	parts.Go(func() { t.sweeper.run(ctx) })
 	parts.Go(func() { t.follower.followRevisions(ctx) })
 	<-ctx.Done()

@@ -23,13 +23,15 @@ const (
 	sweepKey    = "lastSweep"
 	// pausesKey keeps its name and meaning in every later version, so that any release honours an emergency stop.
 	pausesKey = "pauses"
+	// unconfirmedKey is written with each change of the pauses, and deleted by the leader once that is in effect.
+	unconfirmedKey = "unconfirmed"
 )
 
 // decode reads a ConfigMap. Even with an error, Pauses is set: to a pause of everything if they cannot be read.
 func decode(m *corev1.ConfigMap) (State, error) {
-	var s State
+	s := State{Unconfirmed: m.Data[unconfirmedKey]}
 	refuse := func(format string, args ...any) (State, error) {
-		return State{Pauses: s.Pauses}, fmt.Errorf("the state in ConfigMap %s/%s %s", m.Namespace, m.Name, fmt.Sprintf(format, args...))
+		return State{Pauses: s.Pauses, Unconfirmed: s.Unconfirmed}, fmt.Errorf("the state in ConfigMap %s/%s %s", m.Namespace, m.Name, fmt.Sprintf(format, args...))
 	}
 	corrupt := func(key string, err error) (State, error) {
 		return refuse("is corrupt, in %q (%v), and is left as it is; correct that key, or delete all its data to start afresh", key, err)

@@ -23,6 +23,8 @@ type State struct {
 	Kinds     []string  `json:"kinds"` // that may carry keys of ours
 	LastSweep *Sweep    `json:"lastSweep"`
 	Pauses    Pauses    `json:"pauses"`
+	// Unconfirmed, if set, names a change of the pauses that no daemon has yet confirmed.
+	Unconfirmed string `json:"-"`
 }
 
 // Revision is the one in force.

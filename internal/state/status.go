@@ -53,6 +53,9 @@ func (s Status) Write(w io.Writer, format string, now time.Time) error {
 		row("Kinds:", "%s", hint.List(s.Kinds, "and"))
 	}
 	row("Paused:", "%s", s.Pauses)
+	if s.Unconfirmed != "" {
+		row("", "no daemon has confirmed this yet")
+	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if _, err := b.WriteTo(table); err != nil {
 		return err

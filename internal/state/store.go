@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -47,14 +48,15 @@ func Name(manager string) string { return InstallName(manager) + "-state" }
 // Store reads and writes one state ConfigMap.
 type Store struct {
 	Namespace, Name string
+	verbs           []string // that its user needs
 	client          corev1client.ConfigMapsGetter
 	host            string
 }
 
-// NewStore returns the store of a field manager.
-func NewStore(config *rest.Config, namespace, manager string) (*Store, error) {
+// NewStore returns the store of a field manager. If it is forbidden, its errors ask for these verbs.
+func NewStore(config *rest.Config, namespace, manager string, verbs ...string) (*Store, error) {
 	client, err := corev1client.NewForConfig(config)
-	return &Store{Namespace: namespace, Name: Name(manager), client: client, host: config.Host}, err
+	return &Store{Namespace: namespace, Name: Name(manager), verbs: verbs, client: client, host: config.Host}, err
 }
 
 // Locate is for when the namespace is only a guess: if the ConfigMap is not there, it looks in all the others.
@@ -116,9 +118,12 @@ func (s *Store) SetPause(ctx context.Context, o *Object, paused bool) (pauses Pa
 		state.Pauses.set(o, paused)
 		pauses = state.Pauses
 		if err != nil && m.Data != nil {
-			return pauses.encode(m)
+			err = pauses.encode(m)
+		} else {
+			err = cmp.Or(err, state.encode(m))
 		}
-		return cmp.Or(err, state.encode(m))
+		m.Data[unconfirmedKey] = rand.Text()
+		return err
 	})
 	return pauses, err
 }
@@ -156,7 +161,7 @@ func (s *Store) explain(err error) error {
 	switch {
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; the state needs the ConfigMap %s/%s and the rule %s", err, s.Namespace, s.Name,
-			cluster.Rule(schema.GroupResource{Resource: "configmaps"}, "get", "list", "watch", "update"))
+			cluster.Rule(schema.GroupResource{Resource: "configmaps"}, s.verbs...))
 	case apierrors.IsUnauthorized(err), errors.As(err, new(*url.Error)):
 		return cluster.ExplainConnection(s.host, err)
 	case errors.As(err, &status):

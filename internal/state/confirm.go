@@ -1,0 +1,28 @@
+package state
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+)
+
+// Confirm tells whoever changed the pauses that they are in effect, unless they have been changed again since.
+func (s *Store) Confirm(ctx context.Context, request string) error {
+	return s.modify(ctx, func(m *corev1.ConfigMap) error {
+		if m.Data[unconfirmedKey] == request {
+			delete(m.Data, unconfirmedKey)
+		}
+		return nil
+	})
+}
+
+// AwaitConfirmation reports whether a daemon confirms the last change of the pauses in time.
+func (s *Store) AwaitConfirmation(ctx context.Context, timeout time.Duration) bool {
+	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, false, func(ctx context.Context) (bool, error) {
+		m, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
+		return err == nil && m.Data[unconfirmedKey] == "", nil //nolint:nilerr // A read that fails is tried again.
+	}) == nil
+}
