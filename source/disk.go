@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,8 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/metadrift/metadrift/internal/gitrepo"
@@ -17,19 +20,38 @@ import (
 
 // disk is the files below a root: the enclosing Git work tree, so that a
 // checkout loads as its commit would, or else the whole file system.
-type disk struct{ root string }
+type disk struct {
+	root string
+	// leftOut is what a sparse checkout lacks. To take it for deleted would orphan its policies' keys.
+	leftOut []string
+}
 
 func (d disk) path(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
 
 func (d disk) Type(name string) (fs.FileMode, error) {
 	info, err := os.Lstat(d.path(name))
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && d.isLeftOut(name):
+		return 0, sparseError(name)
 	case errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ENAMETOOLONG), errors.Is(err, syscall.EINVAL):
 		return 0, fs.ErrNotExist // No file can have this name, which is what a commit would answer too.
 	case err != nil:
 		return 0, err
 	}
 	return info.Mode().Type(), nil
+}
+
+func (d disk) isLeftOut(name string) bool {
+	return slices.ContainsFunc(d.leftOut, func(other string) bool {
+		return other == name || strings.HasPrefix(other, name+"/") || strings.HasPrefix(name, other+"/")
+	})
+}
+
+func sparseError(name string) error {
+	if hasYAMLName(name) {
+		name = path.Dir(name)
+	}
+	return fmt.Errorf("the sparse checkout leaves it out; add %s to it, as with git sparse-checkout add", name)
 }
 
 var submodulePath = regexp.MustCompile(`(?m)^\s*path\s*=\s*(.*?)\s*$`)
@@ -51,7 +73,15 @@ func (d disk) List(name string) ([]string, error) {
 	for i, e := range entries {
 		names[i] = e.Name()
 	}
-	return names, err
+	for _, other := range d.leftOut {
+		rest, inside := strings.CutPrefix(other, strings.TrimPrefix(name+"/", "./"))
+		child, _, deeper := strings.Cut(rest, "/")
+		if inside && (deeper || path.Ext(child) == "" || hasYAMLName(child)) {
+			names = append(names, child) // Whoever reads it is told why it cannot.
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
 }
 
 func (d disk) Open(name string) (io.ReadCloser, error) { return os.Open(d.path(name)) }
@@ -98,7 +128,7 @@ func (s *Source) useEnclosingRepo() error {
 	return nil
 }
 
-func (s *Source) loadDisk() (*Revision, error) {
+func (s *Source) loadDisk(ctx context.Context) (*Revision, error) {
 	info, err := os.Stat(filepath.Join(s.location, s.opts.Path))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -108,11 +138,17 @@ func (s *Source) loadDisk() (*Revision, error) {
 	case info.Mode()&fs.ModeNamedPipe != 0:
 		return s.loadPipe()
 	}
-	root, rest, _, err := locate(s.location)
+	root, rest, inRepo, err := locate(s.location)
 	if err != nil {
 		return nil, err
 	}
-	f := &files{tree: treeReader{tree: disk{root}}, display: func(name string) string {
+	tree := disk{root: root}
+	if inRepo {
+		if tree.leftOut, err = gitrepo.LeftOut(ctx, root); err != nil {
+			return nil, fmt.Errorf("%s: %w", root, err)
+		}
+	}
+	f := &files{tree: treeReader{tree: tree}, display: func(name string) string {
 		relative, err := filepath.Rel(filepath.FromSlash(rest), filepath.FromSlash(name))
 		if err != nil {
 			return name

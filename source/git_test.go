@@ -217,7 +217,7 @@ func TestSignatures(t *testing.T) {
 		opts.Ref = "stranger"
 		s := open(t, url, opts)
 		for _, step := range [][2]string{{keys, invalid}, {strangerPublic, "stranger"}, {keys, invalid}, {"", "error: holds no key"}, {"\nrubbish", "error: keys:2: this is not a public key"},
-			{`me valid-before="20200101" ` + strangerPublic, "error: not supported"}} {
+			{"me cert-authority " + strangerPublic, "error: not supported"}} {
 			sandbox.WriteFiles(t, dir, files{"keys": step[0]})
 			expect(t, outcome(s), step[1])
 		}

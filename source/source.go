@@ -165,7 +165,7 @@ func (s *Source) Load(ctx context.Context) (*Revision, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.repo == nil {
-		return s.loadDisk()
+		return s.loadDisk(ctx)
 	}
 	commit, err := s.repo.Fetch(ctx, s.opts.Ref, s.stamp)
 	var refused *gitrepo.RefusedError

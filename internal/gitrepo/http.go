@@ -79,7 +79,7 @@ func (r *Repo) httpTransport(secrets *secrets) (*http.Transport, error) {
 }
 
 func (r *Repo) authorization(ctx context.Context, base http.RoundTripper, secrets *secrets) (string, error) {
-	user := cmp.Or(r.opts.Username, r.user, "x-access-token")
+	user := cmp.Or(r.opts.Username, r.user)
 	switch {
 	case r.opts.GitHubAppID != "":
 		token, err := r.installationToken(ctx, base, secrets)
@@ -89,12 +89,12 @@ func (r *Repo) authorization(ctx context.Context, base http.RoundTripper, secret
 		return "Bearer " + token, err
 	case r.opts.PasswordFile != "":
 		password, err := secrets.read("--git-password-file or --git-token-file", r.opts.PasswordFile)
-		return secrets.basic(user, password), err
+		return secrets.basic(cmp.Or(user, r.tokenUser(password)), password), err
 	case r.user != "" || r.password != "":
-		if r.password == "" {
+		if r.password == "" && !strings.HasPrefix(r.path, "/"+r.user+"/") {
 			secrets.add(r.user) // https://TOKEN@host
 		}
-		return secrets.basic(user, r.password), nil
+		return secrets.basic(cmp.Or(user, r.tokenUser(r.password)), r.password), nil
 	}
 	return "", nil
 }

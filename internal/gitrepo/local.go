@@ -1,23 +1,31 @@
 package gitrepo
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
 )
 
 // local reads a repository in place. go-git's own file:// transport would run the git program.
-type local struct{ repo *git.Repository }
+type local struct {
+	repo *git.Repository
+	// askGit reads an object that is not where go-git looks.
+	askGit func(plumbing.Hash) (plumbing.EncodedObject, error)
+}
 
-func openLocal(dir string) (connection, error) {
-	repo, err := git.PlainOpenWithOptions(dir, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
-	if errors.Is(err, git.ErrRepositoryNotExists) {
-		return nil, errors.New("there is no Git repository here; give its top folder, and use --path for a folder inside it")
-	}
-	return local{repo}, err
+func openLocal(dir string, timeout time.Duration) (connection, error) {
+	repo, _, err := openRepository(dir)
+	// Objects are read after Fetch has returned, so each has a time limit of its own.
+	return local{repo, func(hash plumbing.Hash) (plumbing.EncodedObject, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), timeout)
+		defer cancel()
+		return askGit(ctx, dir, hash)
+	}}, err
 }
 
 func (l local) refs() (refs, error) {
@@ -46,17 +54,20 @@ func (l local) refs() (refs, error) {
 	})
 }
 
-func (l local) fetch(target) (objects, error) { return l, nil }
+func (l local) fetch(target, bool) (objects, error) { return l, nil }
 
 func (l local) object(hash plumbing.Hash) (plumbing.EncodedObject, error) {
-	size, err := l.repo.Storer.EncodedObjectSize(hash)
-	if err != nil {
-		return nil, err
-	}
-	if size > maxObjectBytes {
+	if size, err := l.repo.Storer.EncodedObjectSize(hash); err == nil && size > maxObjectBytes {
 		return nil, ErrTooLarge
 	}
-	return l.repo.Storer.EncodedObject(plumbing.AnyObject, hash)
+	object, err := l.repo.Storer.EncodedObject(plumbing.AnyObject, hash)
+	switch {
+	case errors.Is(err, plumbing.ErrObjectNotFound):
+		return l.askGit(hash)
+	case err == nil && object.Size() > maxObjectBytes: // A borrowed object's size is not known beforehand.
+		return nil, ErrTooLarge
+	}
+	return object, err
 }
 
 func (l local) expand(prefix string) (plumbing.Hash, error) {

@@ -72,6 +72,33 @@ func parseLocation(raw string) (location, error) {
 	return l, nil
 }
 
+// isAzureDevOps goes by the path too, which is the same on a company's own server.
+func (l location) isAzureDevOps() bool {
+	return strings.Contains(l.path, "/_git/") || strings.HasSuffix(l.host, "dev.azure.com") || strings.HasSuffix(l.host, ".visualstudio.com")
+}
+
+// Organization returns the user name in a URL such as https://org@dev.azure.com/org/project/_git/repo, or "".
+// That is no secret, since the path repeats it. Any other lone user name may be a token.
+func Organization(rawURL string) string {
+	l, err := parseLocation(rawURL)
+	first, _, _ := strings.Cut(strings.TrimPrefix(l.path, "/"), "/")
+	if err != nil || l.scheme == "ssh" || l.password != "" || !strings.EqualFold(l.user, first) {
+		return ""
+	}
+	return l.user
+}
+
+// tokenUser is the user name that a server wants with a token.
+func (l location) tokenUser(token string) string {
+	switch {
+	case !strings.EqualFold(l.host, "bitbucket.org"):
+		return "x-access-token"
+	case strings.HasPrefix(token, "ATATT"): // an Atlassian account's API token
+		return "x-bitbucket-api-token-auth"
+	}
+	return "x-token-auth"
+}
+
 func (r *Repo) checkOptions() error {
 	o := r.opts
 	app := o.GitHubAppID != "" || o.GitHubAppInstallationID != "" || o.GitHubAppKeyFile != ""

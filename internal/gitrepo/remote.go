@@ -50,11 +50,24 @@ func (r *remote) refs() (refs, error) {
 	return out, nil
 }
 
-func (r *remote) fetch(t target) (objects, error) {
-	request, err := r.request(t)
+// filteredError is the failure of a fetch with a filter, which may have been the cause.
+type filteredError struct{ error }
+
+func (r *remote) fetch(t target, filter bool) (objects, error) {
+	request, err := r.request(t, filter)
 	if err != nil {
 		return nil, err
 	}
+	store, err := r.download(t, request)
+	if err != nil && request.Filter != "" && !errors.Is(err, errDownloadTooLarge) {
+		err = filteredError{err}
+	}
+	return store, err
+}
+
+var errDownloadTooLarge = errors.New("the download is larger")
+
+func (r *remote) download(t target, request *packp.UploadPackRequest) (objects, error) {
 	response, err := r.UploadPack(r.ctx, request)
 	if err != nil && t.name == "" {
 		return nil, fmt.Errorf("fetching the commit: %w; check that --ref is on a branch or tag there", explainRemote(err))
@@ -68,18 +81,18 @@ func (r *remote) fetch(t target) (objects, error) {
 	} else if request.Capabilities.Supports(capability.Sideband) {
 		data = sideband.NewDemuxer(sideband.Sideband, response)
 	}
-	tooLarge := fmt.Errorf("the download is larger than %d MiB; keep policies in a smaller repository, or raise --git-max-size",
-		r.maxBytes>>20)
+	tooLarge := fmt.Errorf("%w than %d MiB; keep policies in a smaller repository, or raise --git-max-size",
+		errDownloadTooLarge, r.maxBytes>>20)
 	return savePack(r.ctx, &limitedReader{data, r.maxBytes, tooLarge}, request.Filter != "")
 }
 
-func (r *remote) request(t target) (*packp.UploadPackRequest, error) {
+func (r *remote) request(t target, filter bool) (*packp.UploadPackRequest, error) {
 	server := r.advertised.Capabilities
 	server.Delete(capability.ThinPack)
 	request := packp.NewUploadPackRequestFromCapabilities(server)
 	use := func(c capability.Capability) bool { return server.Supports(c) && request.Capabilities.Set(c) == nil }
 	use(capability.NoProgress)
-	if use(capability.Filter) {
+	if filter && use(capability.Filter) {
 		request.Filter = packp.FilterBlobLimit(maxObjectBytes, packp.BlobLimitPrefixNone)
 	}
 	if t.name == "" && !slices.Contains(slices.Collect(maps.Values(r.advertised.References)), t.hash) &&

@@ -57,6 +57,8 @@ type Repo struct {
 	location
 	opts Options
 	app  appToken
+	// noFilter is set for a server that cannot leave large files out of a fetch.
+	noFilter bool
 }
 
 // New checks a Git URL and the options that go with it. It does not connect.
@@ -65,7 +67,7 @@ func New(rawURL string, opts Options) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Repo{location: l, opts: opts}
+	r := &Repo{location: l, opts: opts, noFilter: l.isAzureDevOps()}
 	return r, r.checkOptions()
 }
 
@@ -98,7 +100,8 @@ type objects interface {
 type connection interface {
 	refs() (refs, error)
 	// fetch returns a store that holds the target. It may be called once.
-	fetch(target) (objects, error)
+	// With filter, the store may lack the files that are too large to read.
+	fetch(t target, filter bool) (objects, error)
 	io.Closer
 }
 
@@ -110,6 +113,12 @@ func (r *Repo) Fetch(ctx context.Context, ref, stamp string) (*Commit, error) {
 	secrets := &secrets{}
 	secrets.add(r.password)
 	commit, err := r.fetch(ctx, ref, stamp, secrets)
+	if errors.As(err, new(filteredError)) && ctx.Err() == nil {
+		// A server offers filters without saying which. Azure DevOps, for one, lacks blob:limit.
+		r.noFilter = true
+		commit, err = r.fetch(ctx, ref, stamp, secrets)
+		r.noFilter = err == nil
+	}
 	var refused *RefusedError
 	switch {
 	case err == nil, errors.Is(err, ErrUnchanged), errors.As(err, &refused):
@@ -142,7 +151,7 @@ func (r *Repo) fetch(ctx context.Context, ref, known string, secrets *secrets) (
 	if stamp == known {
 		return nil, ErrUnchanged
 	}
-	store, err := conn.fetch(t)
+	store, err := conn.fetch(t, !r.noFilter)
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +165,7 @@ func (r *Repo) fetch(ctx context.Context, ref, known string, secrets *secrets) (
 func (r *Repo) connect(ctx context.Context, secrets *secrets) (connection, error) {
 	switch r.scheme {
 	case "file":
-		return openLocal(r.path)
+		return openLocal(r.path, r.opts.Timeout)
 	case "ssh":
 		return r.connectSSH(ctx, secrets)
 	}

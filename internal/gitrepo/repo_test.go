@@ -185,3 +185,28 @@ func TestLocations(t *testing.T) {
 		}
 	}
 }
+
+func TestUserNames(t *testing.T) {
+	for url, want := range map[string]string{
+		"https://org@dev.azure.com/org/project/_git/repo":         "org",
+		"https://hunter2@dev.azure.com/org/project/_git/repo":     "",
+		"https://org:hunter2@dev.azure.com/org/project/_git/repo": "",
+	} {
+		if got := Organization(url); got != want {
+			t.Errorf("%s: the organization is %q, want %q", url, got, want)
+		}
+	}
+	for _, c := range [][3]string{
+		{"https://github.com/org/repo", "token", "x-access-token"},
+		{"https://bitbucket.org/team/repo", "ATCTT-token", "x-token-auth"},
+		{"https://bitbucket.org/team/repo", "ATATT-token", "x-bitbucket-api-token-auth"},
+		{"https://me@bitbucket.org/team/repo", "token", "me"},
+	} {
+		file := filepath.Join(sandbox.WriteFiles(t, t.TempDir(), files{"token": c[1]}), "token")
+		header, err := newRepo(t, c[0], Options{PasswordFile: file}).authorization(t.Context(), nil, &secrets{})
+		user, _, _ := (&http.Request{Header: http.Header{"Authorization": {header}}}).BasicAuth()
+		if user != c[2] || err != nil {
+			t.Errorf("%s: the user is %q (%v), want %q", c[0], user, err, c[2])
+		}
+	}
+}

@@ -8,14 +8,14 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
+	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/hiddeco/sshsig"
-	"golang.org/x/crypto/ssh"
 
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
@@ -24,17 +24,10 @@ import (
 type keyring struct {
 	text []byte
 	pgp  openpgp.EntityList
-	ssh  []ssh.PublicKey
+	ssh  []sshSigner
 }
 
-var (
-	pgpBlock = regexp.MustCompile(`(?s)-----BEGIN PGP PUBLIC KEY BLOCK-----.*?-----END PGP PUBLIC KEY BLOCK-----`)
-	// An authorized_keys or allowed_signers line: what comes before the key, and the key.
-	sshLine = regexp.MustCompile(`^(.*?)((?:ssh|ecdsa|sk)-\S+\s+AAAA.*)$`)
-	// Honouring only part of such a line would trust the key further than its owner meant.
-	sshLimits    = regexp.MustCompile(`(?i)cert-authority|valid-after=|valid-before=|namespaces=`)
-	gitNamespace = regexp.MustCompile(`(?i)namespaces="([^"]*,)?git(,[^"]*)?"`)
-)
+var pgpBlock = regexp.MustCompile(`(?s)-----BEGIN PGP PUBLIC KEY BLOCK-----.*?-----END PGP PUBLIC KEY BLOCK-----`)
 
 func readKeyring(file string) (*keyring, error) {
 	if file == "" {
@@ -58,33 +51,19 @@ func readKeyring(file string) (*keyring, error) {
 	rest := pgpBlock.ReplaceAllFunc(text, func(block []byte) []byte { return bytes.Repeat([]byte("\n"), bytes.Count(block, []byte("\n"))) })
 	for i, line := range strings.Split(string(rest), "\n") {
 		line = strings.TrimSpace(line)
-		if line != "" && line[0] != '#' {
-			if err := k.addSSH(line); err != nil {
-				return nil, fmt.Errorf("%s:%d: %w", file, i+1, err)
-			}
+		if line == "" || line[0] == '#' {
+			continue
 		}
+		signer, err := parseSigner(line)
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", file, i+1, err)
+		}
+		k.ssh = append(k.ssh, signer)
 	}
 	if len(k.pgp)+len(k.ssh) == 0 {
 		return nil, fmt.Errorf("%s holds no key; add armored PGP or SSH public keys", file)
 	}
 	return k, nil
-}
-
-func (k *keyring) addSSH(line string) error {
-	errNoKey := errors.New("this is not a public key; give armored PGP public keys, or SSH public keys one to a line")
-	m := sshLine.FindStringSubmatch(line)
-	if m == nil {
-		return errNoKey
-	}
-	if sshLimits.MatchString(gitNamespace.ReplaceAllString(m[1], "")) {
-		return errors.New("certificate authorities, validity dates and namespaces other than git are not supported; list the plain key")
-	}
-	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(m[2]))
-	if err != nil {
-		return errNoKey
-	}
-	k.ssh = append(k.ssh, key)
-	return nil
 }
 
 func (k *keyring) digest() [sha256.Size]byte {
@@ -97,35 +76,71 @@ func (k *keyring) digest() [sha256.Size]byte {
 // verify accepts a signed commit, or a signed tag under its own name: an old
 // release's tag pushed again as v99 must not pass for a new one.
 func (k *keyring) verify(commit *object.Commit, tag *object.Tag, name string) error {
-	switch {
-	case k == nil, k.signed(commit.PGPSignature, commit.EncodeWithoutSignature):
+	if k == nil {
 		return nil
-	case tag != nil && (name == "" || tag.Name == name) && k.signed(tag.PGPSignature, tag.EncodeWithoutSignature):
-		return nil
-	case commit.PGPSignature == "" && (tag == nil || tag.PGPSignature == ""):
-		return errors.New("it is not signed; sign the commit or its tag with a key in --verify-keys")
 	}
-	return errors.New("it has no valid signature by a key in --verify-keys; sign it with one of those, or add the signer's key")
+	err := k.check(commit.PGPSignature, commit.EncodeWithoutSignature, commit.Committer.When)
+	if err == nil || tag == nil || tag.PGPSignature == "" {
+		return err
+	}
+	if name != "" && tag.Name != name {
+		return errUntrusted
+	}
+	tagErr := k.check(tag.PGPSignature, tag.EncodeWithoutSignature, tag.Tagger.When)
+	if errors.Is(tagErr, errUntrusted) && !errors.Is(err, errUnsigned) {
+		return err // It may say more.
+	}
+	return tagErr
 }
 
-func (k *keyring) signed(signature string, encode func(plumbing.EncodedObject) error) bool {
+var (
+	errUnsigned  = errors.New("it is not signed; sign the commit or its tag with a key in --verify-keys")
+	errUntrusted = errors.New("it has no valid signature by a key in --verify-keys; sign it with one of those, or add the signer's key")
+)
+
+func (k *keyring) check(signature string, encode func(plumbing.EncodedObject) error, date time.Time) error {
+	if signature == "" {
+		return errUnsigned
+	}
 	payload := &plumbing.MemoryObject{}
-	if signature == "" || encode(payload) != nil {
-		return false
+	if err := encode(payload); err != nil {
+		return err
 	}
 	r, err := payload.Reader()
 	if err != nil {
-		return false
+		return err
 	}
 	message, err := io.ReadAll(r)
 	if err != nil {
-		return false
+		return err
 	}
 	if s, err := sshsig.Unarmor([]byte(signature)); err == nil {
-		return slices.ContainsFunc(k.ssh, func(key ssh.PublicKey) bool {
-			return sshsig.Verify(bytes.NewReader(message), s, key, s.HashAlgorithm, "git") == nil
-		})
+		return k.checkSSH(message, s, date)
 	}
 	_, err = openpgp.CheckArmoredDetachedSignature(k.pgp, bytes.NewReader(message), strings.NewReader(signature), nil)
-	return err == nil
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, pgperrors.ErrKeyExpired):
+		return errors.New("the PGP key that signed it has expired; extend the key and export it to --verify-keys again, or sign with another")
+	case errors.Is(err, pgperrors.ErrKeyRevoked):
+		return errors.New("the PGP key that signed it is revoked; sign it with another")
+	case errors.Is(err, pgperrors.ErrSignatureExpired):
+		return errors.New("its PGP signature has expired, or is dated in the future; sign it again")
+	}
+	return errUntrusted
+}
+
+// checkSSH accepts a signature if any line allows it: a key may be listed once for each time that it was valid.
+func (k *keyring) checkSSH(message []byte, s *sshsig.Signature, date time.Time) error {
+	err := errUntrusted
+	for _, signer := range k.ssh {
+		if sshsig.Verify(bytes.NewReader(message), s, signer.key, s.HashAlgorithm, "git") != nil {
+			continue
+		}
+		if err = signer.check(date); err == nil {
+			break
+		}
+	}
+	return err
 }

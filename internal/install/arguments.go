@@ -50,7 +50,7 @@ func (o Options) remoteURL() (string, error) {
 	if gitrepo.IsURL(location) && !strings.HasPrefix(strings.ToLower(location), "file:") {
 		url = o.Member.Loader.Location()
 	}
-	typedIn := url != "" && strings.Count(location, "@") > strings.Count(url, "@")
+	typedIn := url != "" && strings.Count(location, "@") > strings.Count(url, "@") && gitrepo.Organization(location) == ""
 	if o.Mode != ReadOnly && (typedIn || strings.Contains(o.Member.Origin.Git.Proxy, "@")) {
 		return "", errors.New("a credential in a URL would end up in the manifests; " +
 			"use --git-username and --git-token-file, or set HTTPS_PROXY from a Secret")
@@ -91,6 +91,9 @@ func (in *installer) arguments() {
 func (in *installer) memberFlags() []Flag {
 	origin, scope := in.Member.Origin, in.Member.Scope
 	flags := []Flag{{"ref", origin.Ref, true}, {"path", origin.Path, true}, {"namespace", scope.Namespace, false}}
+	if origin.Git.Username == "" {
+		flags = append(flags, Flag{"git-username", gitrepo.Organization(origin.Location), true}) // The URL is passed on without it.
+	}
 	for _, name := range slices.Sorted(maps.Keys(scope.Vars)) {
 		flags = append(flags, Flag{Name: "var", Value: name + "=" + scope.Vars[name]})
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/metadrift/metadrift/internal/fleet"
+	"github.com/metadrift/metadrift/internal/reconcile"
 )
 
 func TestTheFilesThatAPodNeeds(t *testing.T) {
@@ -28,5 +29,20 @@ func TestTheFilesThatAPodNeeds(t *testing.T) {
 		if strings.Join(in.GitKeys, " ") != c.want || strings.Count(args, gitDir) != len(in.GitKeys) || strings.Contains(args, "/here") {
 			t.Errorf("%+v: the secret has %v, and the arguments are %s", c, in.GitKeys, args)
 		}
+	}
+}
+
+func TestAnAzureURLKeepsItsOrganization(t *testing.T) {
+	m := &fleet.Member{}
+	m.Origin.Location = "https://org@dev.azure.com/org/project/_git/repo"
+	var err error
+	if m.Loader, err = reconcile.NewLoader(m.Origin); err != nil { // It does not connect.
+		t.Fatal(err)
+	}
+	in := &installer{Options: Options{Member: m}}
+	in.URL, err = in.remoteURL()
+	in.arguments()
+	if got := strings.Join(in.Args, " "); got != "sync https://dev.azure.com/org/project/_git/repo --git-username=org" || err != nil {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
