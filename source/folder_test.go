@@ -27,7 +27,7 @@ func TestPlainFolders(t *testing.T) {
 		"hidden folders, charts and other files are passed over": {files: files{"p/a.yaml": a, "p/.github/a.yaml": a, "p/._a.yaml": "\x00\x05", "p/a.yaml.bak": a,
 			"p/chart/Chart.yaml": "name: c", "p/chart/templates/t.yaml": "{{- if .x }}", "p/other.yaml": "kind: ConfigMap"}, want: "a"},
 		"one broken file refuses them all": {files: files{"p/a.yaml": a, "p/b.yaml": "a: ["}, want: "error: b.yaml:1: not valid YAML"},
-		"a kustomization further down":     {files: files{"p/a.yaml": a, "p/x/kustomization.yaml": ""}, want: "error: p/x/kustomization.yaml: a kustomization lies below"},
+		"a kustomization further down":     {files: files{"p/a.yaml": a, "p/x/kustomization.yaml": ""}, want: "error: p/x/kustomization.yaml: the folder"},
 		"a misspelt kustomization":         {files: files{"p/Kustomization.YAML": ""}, want: "error: did you mean kustomization.yaml?"},
 		"symlinks are followed once":       {files: files{"common/a.yaml": a, "p/x": ""}, links: files{"p/one": "../common", "p/two.yaml": "../common/a.yaml", "p/self": "."}, want: "a"},
 		"a symlinked path":                 {files: files{"common/a.yaml": a}, links: files{"p": "common"}, want: "a"},

@@ -34,12 +34,12 @@ func (f *files) kustomizations(dir string) []string {
 }
 
 // These run programs or fetch from the network, or, for crds, can recurse until the process dies.
-var refusedFields = []string{"transformers", "generators", "validators", "helmCharts", "helmGlobals", "helmChartInflationGenerator", "crds"}
+var refusedFields = []string{"generators", "validators", "helmCharts", "helmGlobals", "helmChartInflationGenerator", "crds"}
 
 // isNumberOrBool picks the fields of a kustomization that must not be quoted.
 func isNumberOrBool(key string) bool {
 	return slices.Contains([]string{"count", "index", "create", "includeSelectors", "includeTemplates",
-		"allowNameChange", "allowKindChange", "disableNameSuffixHash", "immutable"}, key)
+		"allowNameChange", "allowKindChange", "disableNameSuffixHash", "immutable", "unsetOnly"}, key)
 }
 
 func (b *build) readKustomization(f *folder) *types.Kustomization {

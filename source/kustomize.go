@@ -22,7 +22,9 @@ type build struct {
 
 	folders map[string]*folder // by real path
 	staged  map[string][]byte
-	names   []string // the real path behind each staged name
+	// stagedMarking has the other form of some staged files, for keepText.
+	stagedMarking map[string][]byte
+	names         []string // the real path behind each staged name
 
 	resources []origin // indexed by the value of originField
 	patches   []*patch // indexed by the number after patchField
@@ -35,7 +37,8 @@ type build struct {
 
 // kustomize builds the folder dir.
 func (f *files) kustomize(dir string) []Document {
-	b := &build{files: f, folders: map[string]*folder{}, staged: map[string][]byte{}, resourceFiles: map[string][2]int{}}
+	b := &build{files: f, folders: map[string]*folder{}, resourceFiles: map[string][2]int{}}
+	b.staged, b.stagedMarking = map[string][]byte{}, map[string][]byte{}
 	top := b.stageFolder(dir, 0)
 	b.checkCopies()
 	if len(f.problems) > 0 {
@@ -46,7 +49,8 @@ func (f *files) kustomize(dir string) []Document {
 		b.explain(err, top)
 		return nil
 	}
-	return b.documents(output, top)
+	b.warnOfUnlisted()
+	return b.documents(b.keepText(output, top), top)
 }
 
 // stagedName registers a real path, and returns the name that kustomize will know it by.

@@ -49,22 +49,13 @@ func (b *build) stagePatch(f *folder, p *types.Patch) {
 		return
 	case p.Path != "":
 		file, data = b.readReference(f, p.Path)
-	case entry.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
-		offset = entry.Line
 	default:
-		offset = entry.Line - 1
+		offset = f.offsetOf(p.Patch)
 	}
 	documents := b.parse(file, offset, data)
 	for i, d := range documents {
 		b.warnOfBareKeys(file, offset, d)
-		d = quoteScalars(d, "", nil)
-		d.Line += offset
-		visit(d, nil, func(_ []string, key, value *yaml.Node) {
-			value.Line += offset
-			if key != nil {
-				key.Line += offset
-			}
-		})
+		d = shiftLines(quoteScalars(d, "", nil), offset)
 		marker := patchField + strconv.Itoa(len(b.patches))
 		staged := &patch{
 			origin:  origin{file: file, node: d},
@@ -88,6 +79,17 @@ func (b *build) stagePatch(f *folder, p *types.Patch) {
 	}
 	p.Path = b.stage(f, file, "", data)
 	p.Patch = ""
+}
+
+// shiftLines returns a copy of a tree that was written inline, with the lines of the file that holds it.
+func shiftLines(n *yaml.Node, offset int) *yaml.Node {
+	shifted := *n
+	shifted.Line += offset
+	shifted.Content = nil
+	for _, child := range n.Content {
+		shifted.Content = append(shifted.Content, shiftLines(child, offset))
+	}
+	return &shifted
 }
 
 func (b *build) warnOfBareKeys(file string, offset int, d *yaml.Node) {

@@ -43,6 +43,7 @@ func (b *build) stageReplacements(f *folder, k *types.Kustomization) {
 		}
 	}
 	k.Replacements = inline
+	b.crossReferences = b.crossReferences || len(inline) > 0
 	split := func(fieldPath string) []string {
 		return kyamlutils.SmarterPathSplitter(cmp.Or(fieldPath, types.DefaultReplacementFieldPath), ".")
 	}

@@ -59,11 +59,17 @@ func (b *build) stageKustomization(f *folder, k *types.Kustomization) {
 	if len(k.Resources) == 0 && yamldoc.Get(f.root, "resources") != nil {
 		k.MetaData = &types.ObjectMeta{Name: "empty"} // "resources: []" would be written as nothing, which kustomize refuses.
 	}
-	data, err := json.Marshal(k)
+	stageJSON(b, b.staged, f, "kustomization.yaml", k)
+	k.Replacements = markingText(k.Replacements)
+	stageJSON(b, b.stagedMarking, f, "kustomization.yaml", k)
+}
+
+func stageJSON[T *types.Kustomization | transformer](b *build, files map[string][]byte, f *folder, name string, value T) {
+	data, err := json.Marshal(value)
 	if err != nil {
 		b.problem(f.file, 1, "%v", err)
 	}
-	b.staged[f.staged+"/kustomization.yaml"] = data
+	files[f.staged+"/"+name] = data
 }
 
 // parse returns the documents of data, which starts after line offset of file.
@@ -94,7 +100,8 @@ func (b *build) stageReferences(f *folder, k *types.Kustomization, depth int) {
 	}
 	b.stagePatches(f, k)
 	b.stageReplacements(f, k)
-	b.crossReferences = b.crossReferences || len(k.Replacements)+len(k.Vars)+len(k.Configurations) > 0 //nolint:staticcheck // As above.
+	k.Transformers = b.stageTransformers(f, k.Transformers)
+	b.crossReferences = b.crossReferences || len(k.Vars)+len(k.Configurations) > 0 //nolint:staticcheck // As above.
 	for i := range k.Configurations {
 		k.Configurations[i] = b.stageYAML(f, k.Configurations[i])
 	}
@@ -213,6 +220,15 @@ func (b *build) stageResource(f *folder, reference string, depth int) string {
 	f.documents += base.documents
 	f.bytes += base.bytes
 	return ".." + base.staged
+}
+
+// offsetOf returns the line after which a text that is written inline starts.
+func (f *folder) offsetOf(text string) int {
+	entry := f.find(text)
+	if entry.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		return entry.Line
+	}
+	return entry.Line - 1
 }
 
 // find returns the scalar of the kustomization that is this text, or key=text, or else its root.

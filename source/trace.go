@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -126,6 +127,9 @@ func (b *build) trace(n *yaml.Node, base *origin, patches []*origin) (Document, 
 				}
 			}
 		}
+		if slices.Equal(at, []string{"metadata", "namespace"}) {
+			place = cmp.Or(b.namespaceSetAt(value.Value), place)
+		}
 		places = append(places, place)
 		if value.Value == nullText {
 			value.Tag, value.Style, value.Value = "!!null", 0, "null"
@@ -152,6 +156,16 @@ func (b *build) trace(n *yaml.Node, base *origin, patches []*origin) (Document, 
 		}
 		return place.File, place.Line
 	}}, nil
+}
+
+// namespaceSetAt finds a kustomization that gives its resources this namespace.
+func (b *build) namespaceSetAt(namespace string) Problem {
+	for _, dir := range slices.Sorted(maps.Keys(b.folders)) {
+		if f := b.folders[dir]; namespace != "" && yamldoc.Scalar(f.root, "namespace") == namespace {
+			return Problem{File: b.display(f.file), Line: yamldoc.Get(f.root, "namespace").Line}
+		}
+	}
+	return Problem{}
 }
 
 // warnOfDroppedExclusions catches the commonest overlay mistake: a patch merges maps but replaces lists.

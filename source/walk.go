@@ -28,8 +28,8 @@ func (w *walker) walk(top, dir string, depth int) {
 	}
 	if i := slices.IndexFunc(names, looksLikeKustomization); i >= 0 {
 		if name := path.Join(dir, names[i]); isKustomization(names[i]) {
-			w.problem(name, 0, "a kustomization lies below %s, which has none, so its bases and overlays would all be read at once; "+
-				"point --path at the one to build, or add a kustomization.yaml at the top", w.display(top))
+			w.problem(name, 0, "the folder %s has no kustomization.yaml, but this one below it does; did you mean to give %s?",
+				w.display(top), w.display(dir))
 		} else {
 			w.problem(name, 0, "kustomize would not find this file; did you mean kustomization.yaml?")
 		}
@@ -57,10 +57,14 @@ func (w *walker) visit(top, name string, depth int) {
 	case w.seen[actual]:
 	case mode.IsDir():
 		w.walk(top, actual, depth+1)
-	case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))):
+	case hasYAMLName(name):
 		w.seen[actual] = true
 		if data, ok := w.read(actual); ok {
 			w.documents = append(w.documents, Document{File: w.display(name), Data: data})
 		}
 	}
+}
+
+func hasYAMLName(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
