@@ -37,7 +37,7 @@ lint: ## Run go vet, golangci-lint, and promtool and actionlint if they are inst
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
 	$(if $(PROMTOOL),$(PROMTOOL) check rules examples/monitoring/alerts.yaml,@echo 'promtool was not found, so the alert rules were not checked.')
-	$(if $(ACTIONLINT),$(ACTIONLINT) examples/ci/github.yaml,@echo 'actionlint was not found, so the workflow was not checked.')
+	$(if $(ACTIONLINT),$(ACTIONLINT) examples/ci/github.yaml examples/ci/gitea.yaml,@echo 'actionlint was not found, so the workflow was not checked.')
 
 fuzz: ## Fuzz the loader, kustomize, the pack reader and schedules, each for FUZZTIME
 	go test ./policies -run '^$$' -fuzz FuzzLoad -fuzztime $(FUZZTIME) -fuzzminimizetime 2s

@@ -33,7 +33,7 @@ func newInit() *cobra.Command {
 			return nil
 		},
 	}
-	addChoice(cmd, &ci, "ci", "", "which workflow to write", "github", "gitlab", "none")
+	addChoice(cmd, &ci, "ci", "", "which workflow to write", "github", "gitlab", "gitea", "none")
 	cmd.Flags().StringSliceVar(&libraries, "library", nil, "ready-made policies to copy in: "+strings.Join(scaffold.Libraries(), ", "))
 	complete(cmd, "library", cobra.FixedCompletions(scaffold.Libraries(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd

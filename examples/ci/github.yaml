@@ -1,22 +1,24 @@
-# Every pull request is validated and tested. Only one from this repository gets a
-# plan, because that needs a credential: the secret KUBECONFIG_READ_ONLY, a
-# kubeconfig for the account that `metadrift manifests --read-only` prints.
+# Every pull request is validated and tested. Only one from this repository gets a plan, because that
+# needs a credential. Set these in the repository's settings:
+#   METADRIFT_ARCHIVE  a variable: the URL of the linux_amd64 archive from `make dist`, of the version that your clusters run
+#   KUBECONFIG_PROD    a secret for each cluster: a kubeconfig for the account that `metadrift manifests --read-only` prints
 name: metadrift
 on: pull_request
 permissions:
   contents: read
 env:
-  # Pin this to the version that your clusters run.
-  PACKAGE: github.com/metadrift/metadrift/cmd/metadrift@latest
+  ARCHIVE: ${{ vars.METADRIFT_ARCHIVE }}
 jobs:
   check:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
         with: {persist-credentials: false}
-      - uses: actions/setup-go@v6
-        with: {go-version: "1.26", cache: false}
-      - run: go install "$PACKAGE"
+      - name: Install
+        run: |
+          curl --fail --silent --show-error --location --output "$RUNNER_TEMP/metadrift.tar.gz" "${ARCHIVE:?set the variable METADRIFT_ARCHIVE}"
+          mkdir "$RUNNER_TEMP/bin" && tar -xzf "$RUNNER_TEMP/metadrift.tar.gz" --strip-components 1 -C "$RUNNER_TEMP/bin"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
       - run: for cluster in clusters/*/; do metadrift validate "$cluster" -o github; done
       - run: metadrift test
   plan:
@@ -27,22 +29,27 @@ jobs:
       contents: read
       pull-requests: write
     strategy:
+      fail-fast: false
       matrix:
-        cluster: [prod]
+        include:
+          - {cluster: prod, kubeconfig: KUBECONFIG_PROD}
     concurrency:
       group: metadrift-${{ github.ref }}-${{ matrix.cluster }}
       cancel-in-progress: true
     steps:
       - uses: actions/checkout@v5
-        with: {fetch-depth: 0, persist-credentials: false}
-      - uses: actions/setup-go@v6
-        with: {go-version: "1.26", cache: false}
-      - run: go install "$PACKAGE"
-      - env:
+        with: {fetch-depth: 2, persist-credentials: false}
+      - name: Install
+        run: |
+          curl --fail --silent --show-error --location --output "$RUNNER_TEMP/metadrift.tar.gz" "${ARCHIVE:?set the variable METADRIFT_ARCHIVE}"
+          mkdir "$RUNNER_TEMP/bin" && tar -xzf "$RUNNER_TEMP/metadrift.tar.gz" --strip-components 1 -C "$RUNNER_TEMP/bin"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+      # The checkout is a merge commit. Its first parent is the base, even if the branch has moved on since.
+      - name: Plan
+        env:
           CLUSTER: ${{ matrix.cluster }}
           GITHUB_TOKEN: ${{ github.token }}
-          READ_ONLY: ${{ secrets.KUBECONFIG_READ_ONLY }}
+          READ_ONLY: ${{ secrets[matrix.kubeconfig] }}
         run: |
           printenv READ_ONLY > "$RUNNER_TEMP/kubeconfig"
-          metadrift plan "clusters/$CLUSTER" --base "origin/$GITHUB_BASE_REF" --kubeconfig "$RUNNER_TEMP/kubeconfig" \
-            --comment --cluster-name "$CLUSTER"
+          metadrift plan "clusters/$CLUSTER" --base 'HEAD^1' --kubeconfig "$RUNNER_TEMP/kubeconfig" --comment --cluster-name "$CLUSTER"

@@ -1,12 +1,13 @@
-# Every merge request is validated and tested. Only one from this project gets a
-# plan, which needs two variables: KUBECONFIG, of type File, for the account that
-# `metadrift manifests --read-only` prints; and GITLAB_TOKEN, a project access
-# token with the api scope, since a job's own token cannot comment.
+# Every merge request is validated and tested. Only one from this project gets a plan, because that
+# needs credentials. Set these CI/CD variables:
+#   METADRIFT_ARCHIVE  the URL of the linux_amd64 archive from `make dist`, of the version that your clusters run
+#   KUBECONFIG_PROD    of type File, for each cluster: a kubeconfig for the account that `metadrift manifests --read-only` prints
+#   GITLAB_TOKEN       a project access token with the api scope, since a job's own token cannot comment
 default:
-  image: golang:1.26
+  image: buildpack-deps:trixie-scm
   before_script:
-    # Pin this to the version that your clusters run.
-    - go install github.com/metadrift/metadrift/cmd/metadrift@latest
+    - curl --fail --silent --show-error --location --output /tmp/metadrift.tar.gz "${METADRIFT_ARCHIVE:?set this variable}"
+    - tar -xzf /tmp/metadrift.tar.gz --strip-components 1 -C /usr/local/bin --wildcards '*/metadrift'
 
 check:
   rules:
@@ -21,8 +22,12 @@ plan:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID == $CI_MERGE_REQUEST_PROJECT_ID
   parallel:
     matrix:
-      - CLUSTER: [prod]
+      - {CLUSTER: prod, KUBECONFIG_VARIABLE: KUBECONFIG_PROD}
   variables:
     GIT_DEPTH: "0"
   script:
-    - metadrift plan "clusters/$CLUSTER" --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --comment --cluster-name "$CLUSTER"
+    # A merged-results pipeline runs on a merge with the target branch, and only it has the first variable.
+    # Any other runs on the head, whose base is where it left that branch.
+    - base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
+    - kubeconfig=$(printenv "$KUBECONFIG_VARIABLE")
+    - metadrift plan "clusters/$CLUSTER" --base "$base" --kubeconfig "$kubeconfig" --comment --cluster-name "$CLUSTER"

@@ -34,6 +34,7 @@ func Libraries() (names []string) {
 
 var workflows = map[string][2]string{
 	"github": {"examples/ci/github.yaml", ".github/workflows/metadrift.yaml"},
+	"gitea":  {"examples/ci/gitea.yaml", ".gitea/workflows/metadrift.yaml"},
 	"gitlab": {"examples/ci/gitlab.yaml", ".gitlab-ci.yml"},
 }
 

@@ -1,0 +1,48 @@
+# Every pull request is validated and tested. Only one from this repository gets a plan, because that
+# needs a credential. Set these in the repository's settings:
+#   METADRIFT_ARCHIVE  a variable: the URL of the linux_amd64 archive from `make dist`, of the version that your clusters run
+#   KUBECONFIG_PROD    a secret for each cluster: a kubeconfig for the account that `metadrift manifests --read-only` prints
+name: metadrift
+on: pull_request
+env:
+  ARCHIVE: ${{ vars.METADRIFT_ARCHIVE }}
+jobs:
+  check:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - name: Install
+        run: |
+          curl --fail --silent --show-error --location --output "$RUNNER_TEMP/metadrift.tar.gz" "${ARCHIVE:?set the variable METADRIFT_ARCHIVE}"
+          mkdir "$RUNNER_TEMP/bin" && tar -xzf "$RUNNER_TEMP/metadrift.tar.gz" --strip-components 1 -C "$RUNNER_TEMP/bin"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+      - run: for cluster in clusters/*/; do metadrift validate "$cluster"; done
+      - run: metadrift test
+  plan:
+    if: github.event.pull_request.head.repo.full_name == github.repository
+    needs: check
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - {cluster: prod, kubeconfig: KUBECONFIG_PROD}
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0, persist-credentials: false}
+      - name: Install
+        run: |
+          curl --fail --silent --show-error --location --output "$RUNNER_TEMP/metadrift.tar.gz" "${ARCHIVE:?set the variable METADRIFT_ARCHIVE}"
+          mkdir "$RUNNER_TEMP/bin" && tar -xzf "$RUNNER_TEMP/metadrift.tar.gz" --strip-components 1 -C "$RUNNER_TEMP/bin"
+          echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
+      # Gitea checks out the pull request's head, not a merge commit, so the base is where that left the branch.
+      - name: Plan
+        env:
+          CLUSTER: ${{ matrix.cluster }}
+          GITEA_TOKEN: ${{ secrets.GITEA_TOKEN }}
+          READ_ONLY: ${{ secrets[matrix.kubeconfig] }}
+        run: |
+          printenv READ_ONLY > "$RUNNER_TEMP/kubeconfig"
+          base=$(git merge-base HEAD "origin/$GITHUB_BASE_REF")
+          metadrift plan "clusters/$CLUSTER" --base "$base" --kubeconfig "$RUNNER_TEMP/kubeconfig" --comment --cluster-name "$CLUSTER"
