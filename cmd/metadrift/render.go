@@ -1,11 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/yamldoc"
 )
 
 func newRender() *cobra.Command {
@@ -27,7 +29,16 @@ func newRender() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return report.WriteManifests(cmd.OutOrStdout(), rendered, output.format)
+			var out bytes.Buffer
+			if err := report.WriteManifests(&out, rendered, output.format); err != nil {
+				return err
+			}
+			if out.Len() > yamldoc.MaxFileBytes {
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: this is larger than the %d MiB that one policy file may be; to load it again, "+
+					"split the YAML at its --- lines into the files of a folder\n", yamldoc.MaxFileBytes>>20)
+			}
+			_, err = out.WriteTo(cmd.OutOrStdout())
+			return err
 		},
 	}
 	src.add(cmd)
