@@ -51,7 +51,7 @@ func (h *history) state(ref string) objectState {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	state := h.objects[ref]
-	state.repeats = maps.Clone(state.repeats)
+	state.highest, state.repeats = maps.Clone(state.highest), maps.Clone(state.repeats)
 	return state
 }
 

@@ -72,6 +72,7 @@ func TestTheDaemonKeepsItsPromises(t *testing.T) {
 	s.awaitConverged(true)
 	writes := s.history.ourWrites()
 	leader := s.leader()
+	leader.sweep() // This may only see the end of the last commit's sweep.
 	leader.sweep()
 	if last := leader.Output()[strings.LastIndex(leader.Output(), "sweep finished"):]; !strings.Contains(last, `"written":0`) {
 		t.Fatalf("a sweep of the converged cluster wrote something: %s", last)
@@ -184,12 +185,12 @@ func (s *soak) loseTheBackend() {
 
 // changeSourcesDuringBackFills makes commits that leave the Namespaces alone, so that only a sweep writes them.
 func (s *soak) changeSourcesDuringBackFills() {
-	for range 3 {
+	begun := func(o soakObject) bool { return s.history.state(o.ref()).highest["backfill"] == s.backfill }
+	for range 6 {
 		s.awaitConverged(false)
-		writes := s.history.ourWrites()
 		s.backfill++
 		s.publish()
-		for deadline := time.Now().Add(time.Minute); s.history.ourWrites() == writes && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(time.Minute); !slices.ContainsFunc(s.objects, begun) && time.Now().Before(deadline); {
 			time.Sleep(time.Millisecond) // The back-fill is short.
 		}
 		s.changeZone()
