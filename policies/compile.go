@@ -50,10 +50,7 @@ func (c *checker) compile(n *yaml.Node) *Policy {
 	if len(s.TakeOverFrom) > 0 && p.mode == Fill {
 		c.warnf(s.TakeOverFrom[0].Line, "takeOverFrom has no effect in fill mode, which accepts any value; use restore")
 	}
-	if namespace := yamldoc.Scalar(n, "metadata", "namespace"); namespace != "" && len(s.Target.Namespaces) == 0 && p.target.namespaceSelector == nil {
-		c.warnf(lineOf(n, "metadata", "namespace"), "the policy's own namespace, %s, has no effect: it applies in every namespace; "+
-			"to keep it to one, set spec.target.namespaces", quote(namespace))
-	}
+	c.checkOwnNamespace(p, n)
 	if len(p.set)+len(p.remove)+len(p.require) == 0 && p.copy == nil {
 		c.warnf(n.Line, "it names no key; add labels, annotations, copy, remove or require under spec")
 	}
@@ -67,6 +64,15 @@ func (c *checker) compile(n *yaml.Node) *Policy {
 		c.errorf(lineOf(n, "metadata", "name"), "metadata.name is missing; give the policy a name that is unique in the source")
 	}
 	return nil
+}
+
+// checkOwnNamespace warns where metadata.namespace, which kustomize's namespace field sets, looks as if it chose the objects.
+func (c *checker) checkOwnNamespace(p *Policy, n *yaml.Node) {
+	namespace := yamldoc.Scalar(n, "metadata", "namespace")
+	if namespace != "" && !slices.Equal(p.document.Spec.Target.Namespaces.strings(), []string{namespace}) {
+		c.warnf(lineOf(n, "metadata", "namespace"), "the policy's own namespace, %s, has no effect on which objects it applies to; "+
+			"to keep it to that namespace, set spec.target.namespaces", quote(namespace))
+	}
 }
 
 func (c *checker) mode(t text) Mode {

@@ -71,6 +71,7 @@ func TestWhatACheckoutLacksIsNeverTakenForEmpty(t *testing.T) {
 	for name, c := range map[string]struct{ script, ref, want string }{
 		"a blob":              {"git clone --filter=blob:none $URL ." + gone, "main", "git fetch --refetch"},
 		"a tree":              {"git clone --filter=tree:0 $URL ." + gone, "main", "git fetch --refetch"},
+		"a parent":            {"git clone --depth 1 $URL .", "HEAD^1", "its history has no commit"},
 		"a folder":            {"git clone --sparse $URL . && git sparse-checkout set policies", "", "add other to it"},
 		"one in a slim index": {"git clone $URL . && git sparse-checkout set --sparse-index policies", "", "add other to it"},
 		"a file":              {"git clone $URL . && git sparse-checkout set --no-cone '/*' '!x.yaml'", "", "add other to it"},

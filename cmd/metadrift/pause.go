@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,6 +41,9 @@ func pauseCommand(name, short string, paused bool) *cobra.Command {
 				if object, err = objectToPause(cmd, flags.cluster.Access, args, paused); err != nil {
 					return err
 				}
+			}
+			if before, err := store.Read(ctx); err == nil && !paused && object != nil && !slices.Contains(before.Pauses.Objects, *object) {
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s was not paused by name; check the name and -n\n", object)
 			}
 			pauses, err := store.SetPause(ctx, object, paused)
 			if err != nil {

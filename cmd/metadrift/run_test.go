@@ -298,6 +298,8 @@ func TestPauseSaysWhenNoDaemonHasSeenIt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, team)
 	d := s.start()
+	s.Create(s.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: metadrift-$NS-state, namespace: default}}")) // which no daemon uses
+	holds(t, s.cli("resume", "sa/typo", "-n", s.ns), "was not paused")
 	s.cli("pause")
 	sandbox.Eventually(t, "the pause is confirmed", func() bool { return !strings.Contains(s.cli("status"), "confirmed") })
 	d.metric("paused 1")

@@ -67,6 +67,9 @@ func TestTheDaemonKeepsItsPromises(t *testing.T) {
 		}
 		s.gitHangs.Store(false)
 		s.awaitConverged(false)
+		if round%10 == 9 {
+			t.Logf("%d operations so far", s.operation)
+		}
 	}
 	s.newCommit() // It ends the fights, and its sweep makes the removals.
 	s.awaitConverged(true)
@@ -230,27 +233,28 @@ func (s *soak) operate() {
 	patchNamespace := func(labels string) {
 		s.Patch("Namespace/"+namespace, "admin", fmt.Sprintf("{labels: {%s}, annotations: {operation: '%d'}}", labels, s.operation))
 	}
+	// The first four each have every object written again, so they are rare.
 	switch n := s.random.IntN(1000); {
-	case n < 5:
+	case n < 3:
 		s.newCommit()
-	case n < 30:
+	case n < 11:
 		s.teams[namespace]++
 		patchNamespace(fmt.Sprintf("team: '%d'", s.teams[namespace]))
-	case n < 35:
+	case n < 13:
 		patchNamespace("commit: null")
-	case n < 43:
+	case n < 16:
 		s.changeZone()
-	case n < 130:
+	case n < 70:
 		s.Delete(o.ref())
 		s.create(o)
-	case n < 250:
+	case n < 150:
 		o.size++
 		patch("")
-	case n < 500:
+	case n < 400:
 		patch(fmt.Sprintf("%s: theirs-%d", pick(s.random, "enforced", "filled", "restored", "unwanted", "foreign"), s.operation))
-	case n < 550:
+	case n < 430:
 		patch("commit: null, team: null, chained: null, size: null, zone: null, enforced: null, filled: null, restored: null")
-	case n < 750:
+	case n < 600:
 		patch(pick(s.random, "commit", "team", "chained", "size", "zone", "enforced", "filled", "restored") + ": null")
 	default:
 		patch("") // It moves the resourceVersion under a write of ours.

@@ -291,9 +291,12 @@ func TestTheRevisionInForceGoesOnWhileANewOneIsHeld(t *testing.T) {
 	a := s.add("a")
 	d := s.start("--max-changes", "1")
 	s.await(s.add("b"), "team:a")
-	s.push("labels: {team: b}")
+	commit := s.push("labels: {team: b}")
 	for range 2 {
+		d.logs(`"held":true`)
 		d.metric("last_sweep_capped 1")
+		d.metric(`drifted_objects{policy="p0"} 0`)
+		holds(t, s.cli("status"), commit+" is not in force", "2 drifted, 0 written, 2 still drifted")
 		s.strip(a)
 		s.await(a, "team:a")
 		d.Kill() // It is the same after a restart.

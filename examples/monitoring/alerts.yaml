@@ -36,7 +36,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A sweep went past a cap"
-          description: "Watch repairs wait for a revision that has not passed the caps. Revert it, or raise the cap."
+          description: "Removals, or a whole revision, are held back. See metadrift status, then revert the commit or raise the cap."
       - alert: MetadriftRepairsFail
         expr: sum by (job, namespace, policy) (increase(metadrift_repairs_total{result="failed"}[30m])) > 0
         for: 30m

@@ -24,7 +24,8 @@ type Dump struct {
 	builtin *Catalog
 	kinds   map[schema.GroupKind]*dumpedKind
 	// fromFiles is false in a policy test, whose objects need not be complete.
-	fromFiles bool
+	fromFiles  bool
+	passedOver []string // files in its folders
 }
 
 type dumpedKind struct {
@@ -181,8 +182,17 @@ func (d *Dump) Catalog() *Catalog {
 	return c
 }
 
-// Warnings says if ownership cannot be told from the dump.
+// Warnings says what the dump cannot tell.
 func (d *Dump) Warnings() []string {
+	warnings := d.ownershipWarnings()
+	if len(d.passedOver) > 0 {
+		warnings = append(warnings, fmt.Sprintf("only .yaml, .yml and .json files are read from a folder, which leaves out %s, such as %s",
+			hint.Count(len(d.passedOver), "file"), d.passedOver[0]))
+	}
+	return warnings
+}
+
+func (d *Dump) ownershipWarnings() []string {
 	var unowned []string
 	someOwned := false
 	for _, kind := range d.kinds {

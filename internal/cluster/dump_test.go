@@ -70,6 +70,7 @@ func TestDumpsAsPeopleMakeThem(t *testing.T) {
 		"with separators":      {map[string]string{"d.yaml": "---\n# Source: a\n" + nodes + "--- # b\n---\n" + pods}, both},
 		"JSON appended":        {map[string]string{"d.json": rawNodes + pod}, both},
 		"JSON, then YAML":      {map[string]string{"d.yaml": rawNodes + "\n" + pods}, both},
+		"YAML, then JSON":      {map[string]string{"d.yaml": nodes + pod}, both},
 		"an array from jq":     {map[string]string{"d.json": "[" + pod + "]"}, "pods pods/shop/p"},
 		"an empty typed list":  {map[string]string{"d.json": `{"kind": "NodeList", "apiVersion": "v1", "items": []}`}, "nodes"},
 		"a typed Secret list":  {map[string]string{"d.json": `{"kind": "SecretList", "apiVersion": "v1", "items": [{"metadata": {"name": "s", "namespace": "a"}, "data": {"k": "hunter2"}}]}`}, "secrets secrets/a/s"},
@@ -124,5 +125,16 @@ func TestResourcesAreGuessedAsControllerGenDoes(t *testing.T) {
 		if got := GuessResource(kind); got != want {
 			t.Errorf("%s: got %s, want %s", kind, got, want)
 		}
+	}
+}
+
+func TestADumpWarnsOfWhatItLeavesOut(t *testing.T) {
+	contents(t, map[string]string{"pods.txt": "x", "d.yaml": kubectlList("Node", "name: a, managedFields: [{manager: m}]") + kubectlList("Namespace", "name: b")})
+	d, err := ReadDump([]string{"."}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := d.Warnings(); len(got) != 2 || !strings.Contains(got[0], "no managedFields for Namespace,") || !strings.Contains(got[1], "pods.txt") {
+		t.Errorf("got %q", got)
 	}
 }

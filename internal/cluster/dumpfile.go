@@ -67,6 +67,8 @@ func (d *Dump) readPath(path string, stdin io.Reader) (documents int, err error)
 			n, err = d.readFile(file)
 		case entry.Type() == fs.ModeSymlink && isFolder(file):
 			err = fmt.Errorf("%s: it is a link to a folder, which is not followed; give that folder in --objects too", file)
+		default:
+			d.passedOver = append(d.passedOver, file)
 		}
 		documents += n
 		return err
@@ -140,6 +142,9 @@ func splitDocuments(text []byte) []document {
 			cut()
 			start += len("---")
 		case bytes.HasPrefix(line, apiVersion) && bytes.HasPrefix(firstKey, apiVersion):
+			cut()
+			firstKey = line
+		case line[0] == '{' && bytes.HasPrefix(firstKey, apiVersion):
 			cut()
 			firstKey = line
 		case firstKey == nil && line[0] != '#' && len(bytes.TrimSpace(line)) > 0:

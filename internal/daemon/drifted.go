@@ -82,6 +82,12 @@ func (d *driftedObjects) endSweep(b *reconcile.Binding, scanned []*reconcile.Tar
 	}
 }
 
+func (d *driftedObjects) clear() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.kinds = nil
+}
+
 func (d *driftedObjects) count() (n int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -47,6 +47,7 @@ type sweepRun struct {
 	*reconcile.Sweep
 	binding *reconcile.Binding
 	why     string
+	held    bool // its revision was only counted
 	started time.Time
 }
 
@@ -162,11 +163,11 @@ func (s *sweeper) sweep(ctx context.Context, why string) (stalled *sweepRun, rea
 		return nil, false
 	}
 	run := &sweepRun{binding: b, why: why, started: s.clock.Now()}
-	firstCount := s.reconciler.Binding() == nil
+	first := s.reconciler.Binding() == nil
 	s.drifted.beginSweep()
 	run.Sweep = s.rollout.tryToEnforce(ctx, b)
-	held := run.Sweep != nil
-	if !held {
+	run.held = run.Sweep != nil
+	if !run.held {
 		run.Sweep = s.reconciler.Sweep(ctx)
 		if !run.Wait() {
 			stalled = run
@@ -176,9 +177,11 @@ func (s *sweeper) sweep(ctx context.Context, why string) (stalled *sweepRun, rea
 		s.log.Info("sweep interrupted", "revision", b.Revision.ID, "written", run.Report().Summary.Written)
 		return nil, false
 	}
-	// A held revision says nothing of the drift from the one in force.
-	if !held || firstCount {
+	switch {
+	case !run.held || s.reconciler.Binding() == nil:
 		s.drifted.endSweep(b, run.Scanned())
+	case first: // The saved revision has come into force instead, and the count says nothing of the drift from that.
+		s.drifted.clear()
 	}
 	s.report(ctx, run)
 	return stalled, run.ReadFailed()
@@ -191,10 +194,13 @@ func (s *sweeper) report(ctx context.Context, run *sweepRun) {
 		s.log.Error("the sweep is incomplete", "revision", r.Revision, "error", problem)
 	}
 	remaining, took := s.drifted.count(), s.clock.Since(run.started)
+	if run.held {
+		remaining = r.Summary.Drifted
+	}
 	s.metrics.swept(took, len(r.Errors), len(capped) > 0)
 	summary := &state.Sweep{
 		Time: s.clock.Now().UTC().Truncate(time.Second), Revision: r.Revision, Summary: r.Summary,
-		Remaining: remaining, Errors: report.NotNull(problems[:min(len(problems), errorsInStatus)]),
+		Remaining: remaining, Errors: report.NotNull(problems[:min(len(problems), errorsInStatus)]), Held: run.held,
 	}
 	var forget []string
 	if len(r.Errors) == 0 && s.reconciler.Binding() == run.binding {
@@ -202,7 +208,8 @@ func (s *sweeper) report(ctx context.Context, run *sweepRun) {
 	}
 	s.saver.saveSweep(ctx, summary, forget)
 	s.log.Info("sweep finished", "trigger", run.why, "revision", r.Revision, "objects", r.Summary.Objects, "drifted", r.Summary.Drifted,
-		"written", r.Summary.Written, "remaining", remaining, "errors", len(r.Errors), "seconds", took.Round(time.Millisecond).Seconds())
+		"written", r.Summary.Written, "remaining", remaining, "errors", len(r.Errors), "capped", len(capped) > 0, "held", run.held,
+		"seconds", took.Round(time.Millisecond).Seconds())
 	if len(run.Scanned()) > 0 || len(run.binding.Targets) == 0 {
 		s.served()
 	}

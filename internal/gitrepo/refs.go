@@ -91,6 +91,9 @@ func (r refs) resolve(ref string) (target, error) {
 			return target{name: ref, hash: hash}, nil
 		}
 	}
+	if r.revision != nil && strings.ContainsAny(ref, "^~") { // No branch's name has these.
+		return target{}, fmt.Errorf("its history has no commit %q", ref)
+	}
 	return target{}, fmt.Errorf("it has no branch or tag %q; %s", ref, r.suggest(ref))
 }
 

@@ -48,6 +48,8 @@ type Sweep struct {
 	// Remaining counts the objects that it left drifted.
 	Remaining int      `json:"remaining"`
 	Errors    []string `json:"errors"` // the first few
+	// Held says that its revision was only counted, and is not in force.
+	Held bool `json:"held,omitempty"`
 }
 
 // Pauses are the emergency stops in force.

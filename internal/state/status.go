@@ -42,6 +42,9 @@ func (s Status) Write(w io.Writer, format string, now time.Time) error {
 	if sweep := s.LastSweep; sweep == nil {
 		row("Last sweep:", "none yet")
 	} else {
+		if sweep.Held {
+			row("Held:", "%s is not in force; until it is, sweeps only count it, and only watch events are repaired", sweep.Revision)
+		}
 		row("Last sweep:", "%s (%s ago)", sweep.Time.Format(time.RFC3339), duration.HumanDuration(now.Sub(sweep.Time)))
 		row("", "%s checked, %d drifted, %d written, %d still drifted",
 			hint.Count(sweep.Summary.Objects, "object"), sweep.Summary.Drifted, sweep.Summary.Written, sweep.Remaining)

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,21 +60,30 @@ func NewStore(config *rest.Config, namespace, manager string, verbs ...string) (
 	return &Store{Namespace: namespace, Name: Name(manager), verbs: verbs, client: client, host: config.Host}, err
 }
 
-// Locate is for when the namespace is only a guess: if the ConfigMap is not there, it looks in all the others.
+// Locate is for when the namespace is only a guess: unless a daemon has used the ConfigMap there, it looks in all the others.
 // A pause written where no daemon reads would be worse than an error.
 func (s *Store) Locate(ctx context.Context) error {
-	_, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
-	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+	used := func(m corev1.ConfigMap) bool { return m.Data[sweepKey] != "" && m.Data[sweepKey] != "null" }
+	guess, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
+	if err == nil && used(*guess) || err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return s.explain(err)
 	}
-	list, listErr := s.client.ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + s.Name})
-	if listErr != nil || len(list.Items) == 0 {
+	var found []corev1.ConfigMap
+	if list, err := s.client.ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + s.Name}); err == nil {
+		found = list.Items
+	}
+	switch {
+	case slices.ContainsFunc(found, used):
+		found = slices.DeleteFunc(found, func(m corev1.ConfigMap) bool { return !used(m) })
+	case err == nil:
+		return nil
+	case len(found) == 0:
 		return fmt.Errorf("%w; pass the daemon's --state-namespace and --field-manager", s.explain(err))
 	}
-	s.Namespace = list.Items[0].Namespace
-	if len(list.Items) > 1 {
+	s.Namespace = found[0].Namespace
+	if len(found) > 1 {
 		var namespaces []string
-		for _, m := range list.Items {
+		for _, m := range found {
 			namespaces = append(namespaces, m.Namespace)
 		}
 		return fmt.Errorf("several daemons use this field manager; pass --state-namespace %s", hint.List(namespaces, "or"))
