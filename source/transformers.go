@@ -66,14 +66,14 @@ func (b *build) stageTransformers(f *folder, entries []string) (staged []string)
 }
 
 func (b *build) transformerFiles(f *folder, entry, dir string) (files []string) {
-	refuse := func() []string {
+	refuse := func() {
 		b.problem(f.file, f.find(entry).Line, "%q: a folder of transformers is supported only with a kustomization that "+
 			"does nothing but list their files under resources; list the files here instead", entry)
-		return nil
 	}
 	found := b.kustomizations(dir)
 	if len(found) != 1 {
-		return refuse()
+		refuse()
+		return nil
 	}
 	list := &folder{dir: dir, file: found[0]}
 	k := b.readKustomization(list)
@@ -82,13 +82,15 @@ func (b *build) transformerFiles(f *folder, entry, dir string) (files []string) 
 	}
 	for key := range yamldoc.Pairs(list.root) {
 		if !slices.Contains([]string{"apiVersion", "kind", "resources"}, key.Value) {
-			return refuse()
+			refuse()
+			return nil
 		}
 	}
 	for _, reference := range k.Resources {
 		actual, isDir, ok := b.follow(list, reference)
 		if isDir {
-			return refuse()
+			refuse()
+			return nil
 		}
 		if ok {
 			files = append(files, actual)

@@ -76,7 +76,7 @@ func (r *relatedObjects) read(ctx context.Context, id ObjectID, q cluster.Query,
 	key := relatedKey{id, q.Whole}
 	r.mu.Lock()
 	got := r.reads[key]
-	if got != nil && !got.started.Before(since) && !(got.finished() && got.abandoned) {
+	if got != nil && !got.started.Before(since) && (!got.finished() || !got.abandoned) {
 		r.mu.Unlock()
 		return got
 	}

@@ -23,6 +23,6 @@ func (s *Store) Confirm(ctx context.Context, request string) error {
 func (s *Store) AwaitConfirmation(ctx context.Context, timeout time.Duration) bool {
 	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, false, func(ctx context.Context) (bool, error) {
 		m, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
-		return err == nil && m.Data[unconfirmedKey] == "", nil //nolint:nilerr // A read that fails is tried again.
+		return err == nil && m.Data[unconfirmedKey] == "", nil // A read that fails is tried again.
 	}) == nil
 }
