@@ -48,7 +48,7 @@ func (d disk) isLeftOut(name string) bool {
 }
 
 func sparseError(name string) error {
-	if hasYAMLName(name) {
+	if yamldoc.HasExtension(name) {
 		name = path.Dir(name)
 	}
 	return fmt.Errorf("the sparse checkout leaves it out; add %s to it, as with git sparse-checkout add", name)
@@ -76,7 +76,7 @@ func (d disk) List(name string) ([]string, error) {
 	for _, other := range d.leftOut {
 		rest, inside := strings.CutPrefix(other, strings.TrimPrefix(name+"/", "./"))
 		child, _, deeper := strings.Cut(rest, "/")
-		if inside && (deeper || path.Ext(child) == "" || hasYAMLName(child)) {
+		if inside && (deeper || path.Ext(child) == "" || yamldoc.HasExtension(child)) {
 			names = append(names, child) // Whoever reads it is told why it cannot.
 		}
 	}

@@ -58,7 +58,7 @@ func (s *unlistedSearch) walk(dir string, top bool) {
 		case err != nil:
 		case mode == fs.ModeDir:
 			folders = append(folders, file)
-		case mode.IsRegular() && hasYAMLName(name):
+		case mode.IsRegular() && yamldoc.HasExtension(name):
 			s.check(file)
 		}
 	}

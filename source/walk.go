@@ -57,14 +57,10 @@ func (w *walker) visit(top, name string, depth int) {
 	case w.seen[actual]:
 	case mode.IsDir():
 		w.walk(top, actual, depth+1)
-	case hasYAMLName(name):
+	case yamldoc.HasExtension(name):
 		w.seen[actual] = true
 		if data, ok := w.read(actual); ok {
 			w.documents = append(w.documents, Document{File: w.display(name), Data: data})
 		}
 	}
-}
-
-func hasYAMLName(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -55,7 +54,6 @@ func (d *Dump) readPath(path string, stdin io.Reader) (documents int, err error)
 	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
 		file := filepath.Join(path, name)
 		hidden := name != "." && strings.HasPrefix(filepath.Base(name), ".")
-		wanted := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 		var n int
 		switch {
 		case err != nil:
@@ -63,7 +61,7 @@ func (d *Dump) readPath(path string, stdin io.Reader) (documents int, err error)
 		case hidden && entry.IsDir():
 			return fs.SkipDir
 		case hidden || entry.IsDir():
-		case wanted:
+		case yamldoc.HasExtension(name):
 			n, err = d.readFile(file)
 		case entry.Type() == fs.ModeSymlink && isFolder(file):
 			err = fmt.Errorf("%s: it is a link to a folder, which is not followed; give that folder in --objects too", file)
@@ -141,10 +139,7 @@ func splitDocuments(text []byte) []document {
 		case line[0] == '-' && separator.Match(line):
 			cut()
 			start += len("---")
-		case bytes.HasPrefix(line, apiVersion) && bytes.HasPrefix(firstKey, apiVersion):
-			cut()
-			firstKey = line
-		case line[0] == '{' && bytes.HasPrefix(firstKey, apiVersion):
+		case bytes.HasPrefix(firstKey, apiVersion) && (bytes.HasPrefix(line, apiVersion) || line[0] == '{'):
 			cut()
 			firstKey = line
 		case firstKey == nil && line[0] != '#' && len(bytes.TrimSpace(line)) > 0:

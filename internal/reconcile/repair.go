@@ -57,7 +57,7 @@ func newRepair(e *Engine, b *Binding, target *Target, t task, reading func(self,
 	if t.entry != nil {
 		r.ticket = t.entry.kind.sweep.ticket(t.entry)
 		r.gates = append(r.gates, holdRemovals(r.ticket.removalCap))
-		if !r.ticket.mayRemove {
+		if !t.entry.removes {
 			r.ownGate = holdRemovals(Hold{Reason: RemovalNotCounted})
 		}
 	} else {

@@ -149,13 +149,12 @@ type ticket struct {
 	started    time.Time
 	scanEnded  time.Time // zero while the scan goes on
 	removalCap Hold
-	mayRemove  bool
 }
 
 func (s *Sweep) ticket(e *entry) ticket {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := ticket{started: s.started, scanEnded: s.scanEnded, removalCap: s.caps.Removals, mayRemove: e.removes}
+	t := ticket{started: s.started, scanEnded: s.scanEnded, removalCap: s.caps.Removals}
 	if e.detail != nil {
 		t.object, t.findings = e.detail.object, slices.Clone(e.detail.findings)
 	}

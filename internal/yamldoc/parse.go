@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -122,4 +124,9 @@ func syntaxError(err error, lines [][]byte) *Error {
 	}
 	return errorAt(line, "not valid YAML: %s; "+
 		"check the indentation near here, and quote any value that holds ': ' or starts with one of * & ! %% @ { [", message)
+}
+
+// HasExtension reports whether a file is named as YAML or JSON.
+func HasExtension(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
