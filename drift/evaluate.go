@@ -86,7 +86,6 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.
 	planned := map[policies.Key]bool{}
 	for o := e.live; ; {
 		intent, findings, looping := e.oneSync(o, ours)
-		change := NewChange(o, findings)
 		for _, f := range findings {
 			if f.Result == Planned && planned[f.ID()] {
 				looping = append(looping, f.ID())
@@ -99,20 +98,27 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.
 			d.Intent, d.Matched = intent, intent.Matched
 		}
 		d.Failures = append(d.Failures, intent.Failures...)
+		last := !e.feedsBack(findings)
 		for _, f := range findings {
-			if f.Result == Planned || change.Empty() && !planned[f.ID()] {
+			if f.Result == Planned || last && !planned[f.ID()] {
 				d.Findings = append(d.Findings, f)
 				planned[f.ID()] = true
 			}
 		}
-		if change.Empty() {
+		if last {
 			slices.SortFunc(d.Findings, Finding.Compare)
 			d.Change = NewChange(e.live, d.Findings)
 			return d, nil
 		}
+		change := NewChange(o, findings)
 		o = change.After()
 		ours = ownedAfter(ours, change)
 	}
+}
+
+// feedsBack reports whether the planned keys could change the outcome for any key, so that another look is needed.
+func (e *evaluation) feedsBack(findings []Finding) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Result == Planned && e.rules.MayRead(f.ID()) })
 }
 
 func ownedAfter(ours map[policies.Key]bool, c Change) map[policies.Key]bool {
@@ -140,6 +146,9 @@ func (e *evaluation) oneSync(o *policies.Object, ours map[policies.Key]bool) (*p
 			return intent, nil, nil
 		}
 		findings := e.judge(o, ours, intent)
+		if round == 1 && !e.feedsBack(findings) {
+			return intent, findings, nil
+		}
 		next := map[policies.Key]policies.Pending{}
 		for _, f := range findings {
 			if f.Result == Planned && f.Action == Set {

@@ -17,6 +17,9 @@ type Rules struct {
 
 	naming  map[Key][]*Policy // by each exact key that they set or require
 	copying []*Policy
+	// computes says that some policy has an expression. selectedOn has the labels that selectors name.
+	computes   bool
+	selectedOn map[string]bool
 
 	// The policies, by one condition each that an object must meet, so that a
 	// thousand of them cost an object little more than one.
@@ -29,7 +32,7 @@ type Rules struct {
 // kind that could not be resolved: it might be this one, so their keys are never orphaned.
 func NewRules(targeting, unplaced []*Policy, vars map[string]string) *Rules {
 	r := &Rules{policies: slices.Clone(targeting), unplaced: slices.Clone(unplaced), vars: maps.Clone(vars),
-		naming: map[Key][]*Policy{}, byLabel: map[[2]string][]int{}}
+		naming: map[Key][]*Policy{}, byLabel: map[[2]string][]int{}, selectedOn: map[string]bool{}}
 	for i, p := range r.policies {
 		r.whole = r.whole || p.readsWhole()
 		for _, k := range slices.AppendSeq(slices.Collect(maps.Keys(p.set)), maps.Keys(p.require)) {
@@ -37,6 +40,10 @@ func NewRules(targeting, unplaced []*Policy, vars map[string]string) *Rules {
 		}
 		if p.copy != nil {
 			r.copying = append(r.copying, p)
+		}
+		r.computes = r.computes || len(p.expressions) > 0
+		for _, requirement := range slices.Concat(p.target.selector, p.target.excludeSelector, p.target.namespaceSelector) {
+			r.selectedOn[requirement.Key()] = true
 		}
 		r.index(i, &p.target)
 	}
@@ -48,6 +55,9 @@ func (r *Rules) Policies() []*Policy { return slices.Clone(r.policies) }
 
 // ReadsWhole reports whether objects need their Body.
 func (r *Rules) ReadsWhole() bool { return r.whole }
+
+// MayRead reports whether a change to a key could change what the policies want of the object that carries it.
+func (r *Rules) MayRead(k Key) bool { return r.computes || k.Field == Labels && r.selectedOn[k.Name] }
 
 func (r *Rules) index(i int, t *target) {
 	if r.byName.add(i, t.names) {
