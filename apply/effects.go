@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -66,35 +65,4 @@ func changedPaths(path string, a, b any) []string {
 		return []string{path}
 	}
 	return paths
-}
-
-type excuses []*regexp.Regexp
-
-var (
-	fieldPath    = regexp.MustCompile(`^[A-Za-z][^\s\[\]*]*(\[(\d+|\*)\](\.[^\s\[\]*]+)?)*$`)
-	metadataKey  = regexp.MustCompile(`^metadata\.(labels|annotations)\.`)
-	pointerIndex = regexp.MustCompile(`\.(\d+|\*)(\.|$)`)
-)
-
-func parseExcuses(paths []string) (excuses, error) {
-	var out excuses
-	for _, given := range paths {
-		path := strings.TrimPrefix(given, ".")
-		if pointer, ok := strings.CutPrefix(path, "/"); ok {
-			path = pointerIndex.ReplaceAllString(strings.NewReplacer("/", ".", "~1", "/", "~0", "~").Replace(pointer), "[$1]$2")
-		}
-		if !fieldPath.MatchString(path) {
-			return nil, fmt.Errorf("side effect %q is not a field path; write one such as spec.replicas or spec.containers[*].image", given)
-		}
-		end := `($|[.\[])`
-		if metadataKey.MatchString(path) {
-			end = "$" // A dot in a key does not start a field below it.
-		}
-		out = append(out, regexp.MustCompile("^"+strings.ReplaceAll(regexp.QuoteMeta(path), `\[\*\]`, `\[\d+\]`)+end))
-	}
-	return out, nil
-}
-
-func (e excuses) cover(path string) bool {
-	return slices.ContainsFunc(e, func(excuse *regexp.Regexp) bool { return excuse.MatchString(path) })
 }

@@ -3,9 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
-	"unicode"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,7 +11,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/ownership"
+	"github.com/metadrift/metadrift/internal/names"
+	"github.com/metadrift/metadrift/internal/sideeffect"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -31,21 +29,8 @@ type Options struct {
 
 // Validate checks the options without connecting to anything.
 func (o Options) Validate() error {
-	_, err := parseExcuses(o.AllowSideEffects)
-	return cmp.Or(checkManager(o.Manager), err)
-}
-
-func checkManager(m string) error {
-	switch {
-	case strings.HasPrefix(m, "kubectl"):
-		return fmt.Errorf("field manager %q: Flux takes over the fields of any manager whose name starts with kubectl; "+
-			"choose another name", m)
-	case m == ownership.BeforeFirstApply:
-		return fmt.Errorf("field manager %q is the API server's own; choose another name", m)
-	case len(m) > 128 || strings.ContainsFunc(m, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return fmt.Errorf("field manager %q: use at most 128 printable characters", m)
-	}
-	return nil
+	_, err := sideeffect.Parse(o.AllowSideEffects...)
+	return cmp.Or(names.CheckManager(o.Manager), err)
 }
 
 // Writer writes changes. It is safe for concurrent use.
@@ -53,18 +38,13 @@ type Writer struct {
 	metadata metadata.Interface
 	dynamic  dynamic.Interface
 	opts     Options
-	excuses  excuses
+	excuses  sideeffect.Excuses
 }
 
 // New returns a Writer for the cluster that config names.
 func New(config *rest.Config, opts Options) (*Writer, error) {
-	opts.Manager = cmp.Or(opts.Manager, drift.DefaultManager)
-	w := &Writer{opts: opts}
-	err := checkManager(opts.Manager)
+	w, err := new(Writer).WithOptions(opts)
 	if err != nil {
-		return nil, err
-	}
-	if w.excuses, err = parseExcuses(opts.AllowSideEffects); err != nil {
 		return nil, err
 	}
 	if w.metadata, err = metadata.NewForConfig(config); err != nil {
@@ -74,6 +54,16 @@ func New(config *rest.Config, opts Options) (*Writer, error) {
 		return nil, err
 	}
 	return w, nil
+}
+
+// WithOptions returns a Writer that has other options, and shares this one's connections.
+func (w *Writer) WithOptions(opts Options) (*Writer, error) {
+	opts.Manager = cmp.Or(opts.Manager, drift.DefaultManager)
+	excuses, err := sideeffect.Parse(opts.AllowSideEffects...)
+	if err := cmp.Or(names.CheckManager(opts.Manager), err); err != nil {
+		return nil, err
+	}
+	return &Writer{metadata: w.metadata, dynamic: w.dynamic, opts: opts, excuses: excuses}, nil
 }
 
 // Request is one change to one object.

@@ -36,6 +36,10 @@ func (c *checker) decode(n *yaml.Node, out any, path string) {
 		*out = c.boolean(n, path)
 	case *int32:
 		*out = c.integer(n, path)
+	case **bool:
+		*out = new(c.boolean(n, path))
+	case **int32:
+		*out = new(c.integer(n, path))
 	case *list:
 		*out = c.list(n, path)
 	case *selectorSpec:
@@ -76,23 +80,38 @@ func (c *checker) fields(n *yaml.Node, out reflect.Value, path string) {
 			c.decode(v, out.Field(i).Addr().Interface(), full)
 		case path == "" && strings.HasPrefix(k.Value, "x-"): // A place to define anchors.
 		default:
-			c.errorf(k.Line, "unknown field %s; %s", quote(full), unknownFieldHint(k.Value, names, path))
+			c.errorf(k.Line, "unknown field %s; %s", quote(full), c.unknownFieldHint(k.Value, names, path))
 			c.misshapen = true
 		}
 	}
 }
 
-func unknownFieldHint(name string, names []string, path string) string {
-	switch {
+func (c *checker) unknownFieldHint(name string, names []string, path string) string {
+	switch misplaced := misplacedFieldHint(name, path, c.kind == SettingsKind); {
 	case hint.Closest(name, names) != "":
 	case strings.HasSuffix(path, "elector"):
 		return `put labels under matchLabels, or write the selector as text: "key=value"`
-	case path != "spec.target" && slices.Contains(yamldoc.FieldNames(reflect.TypeFor[targetSpec]()), name):
-		return "did you mean spec.target." + name + "? Check the indentation"
-	case path != "spec" && slices.Contains(yamldoc.FieldNames(reflect.TypeFor[spec]()), name):
-		return "did you mean spec." + name + "? Check the indentation"
+	case misplaced != "":
+		return misplaced
 	}
 	return hint.Choose(name, names)
+}
+
+// misplacedFieldHint is for a field that belongs at another level of the document, or in the other kind. It may return "".
+func misplacedFieldHint(name, path string, inSettings bool) string {
+	has := func(t reflect.Type) bool { return slices.Contains(yamldoc.FieldNames(t), name) }
+	ofSettings, ofSpec := has(reflect.TypeFor[settingsSpec]()), has(reflect.TypeFor[spec]())
+	switch {
+	case inSettings && ofSettings, !inSettings && ofSpec && path != "spec":
+		return "did you mean spec." + name + "? Check the indentation"
+	case inSettings && ofSpec:
+		return "it belongs in a " + Kind
+	case !inSettings && has(reflect.TypeFor[targetSpec]()) && path != "spec.target":
+		return "did you mean spec.target." + name + "? Check the indentation"
+	case !inSettings && ofSettings:
+		return "it belongs in the source's " + SettingsKind
+	}
+	return ""
 }
 
 func (c *checker) mapping(n *yaml.Node, path string) *yaml.Node {

@@ -30,6 +30,9 @@ type Document struct {
 type Set struct {
 	policies []*Policy
 	warnings []Problem
+
+	settings         *settingsDocument // nil if there is none
+	settingsPosition Position
 }
 
 // Policies returns the policies, ordered by name.
@@ -38,17 +41,20 @@ func (s *Set) Policies() []*Policy { return slices.Clone(s.policies) }
 // Warnings lists what is valid but probably not meant.
 func (s *Set) Warnings() []Problem { return slices.Clone(s.warnings) }
 
-// YAML returns the policies in one canonical form, which loads as the same set.
+// YAML returns the settings and the policies in one canonical form, which loads as the same set.
 // Each is a document of its own, and no line but the separator between them is "---".
 func (s *Set) YAML() ([]byte, error) {
-	documents := make([]*document, len(s.policies))
-	for i, p := range s.policies {
-		documents[i] = p.document
+	var documents []any
+	if s.settings != nil {
+		documents = append(documents, s.settings)
+	}
+	for _, p := range s.policies {
+		documents = append(documents, p.document)
 	}
 	return yamldoc.Encode(documents...)
 }
 
-// Load compiles the policies among the documents and passes over other tools'
+// Load compiles the policies and the settings among the documents and passes over other tools'
 // documents. If any is invalid it returns no set, and all the [Problems].
 func Load(documents ...Document) (*Set, error) {
 	c := &checker{expressions: map[exprKey]*expression{}}
@@ -64,7 +70,11 @@ func Load(documents ...Document) (*Set, error) {
 		}
 		for _, n := range yamldoc.Items(nodes) {
 			c.policy = ""
-			if !c.isPolicy(n) {
+			c.kind = c.kindOf(n)
+			if c.kind == SettingsKind {
+				c.addSettings(set, n)
+			}
+			if c.kind != Kind {
 				continue
 			}
 			count++
@@ -101,6 +111,7 @@ type checker struct {
 	expressions map[exprKey]*expression
 
 	document Document
+	kind     string
 	policy   string
 	// misshapen says that part of this policy could not be decoded, so that
 	// complaints about what it lacks would only repeat that.
@@ -130,33 +141,38 @@ func (c *checker) warnf(line int, format string, args ...any) {
 	}
 }
 
-// isPolicy tells policies from other tools' documents. Anything in between is an
+// kindOf returns Kind, SettingsKind, or "" for another tool's document. Anything in between is an
 // error: passing over a misspelt policy would orphan its keys.
-func (c *checker) isPolicy(n *yaml.Node) bool {
+func (c *checker) kindOf(n *yaml.Node) string {
 	apiVersion := yamldoc.Scalar(n, "apiVersion")
 	kind := yamldoc.Scalar(n, "kind")
 	group, _, _ := strings.Cut(apiVersion, "/")
-	ourKind := hint.Closest(kind, []string{Kind}) != ""
+	meant := hint.Closest(kind, []string{Kind, SettingsKind})
 	ourGroup := hint.Closest(group, []string{"metadrift.dev", "metadrift"}) != ""
 	for k, v := range yamldoc.Pairs(n) {
-		if k.Value == "kind" && v.Value != kind && (v.Value == Kind || ourGroup) || k.Value == "items" && kind == "List" {
+		if k.Value == "kind" && v.Value != kind && (v.Value == Kind || v.Value == SettingsKind || ourGroup) || k.Value == "items" && kind == "List" {
 			// Documents run together, the first of which need not be ours.
 			c.report(yamldoc.Duplicates(n, 1))
-			return false
+			return ""
 		}
 	}
 	switch {
-	case apiVersion == APIVersion && kind == Kind:
-		return true
+	case apiVersion == APIVersion && (kind == Kind || kind == SettingsKind):
+		return kind
 	case apiVersion == APIVersion && kind == Kind+"Test": // Tests are kept beside their policies.
-	case !ourKind && !ourGroup && (kind != "" || yamldoc.Get(n, "spec", "target", "kinds") == nil):
-	case kind != Kind:
-		c.errorf(lineOf(n, "kind"), "kind is %s; did you mean \"kind: %s\"?", quote(kind), Kind)
+	case meant == "" && !ourGroup && (kind != "" || yamldoc.Get(n, "spec", "target", "kinds") == nil):
+	case kind != Kind && kind != SettingsKind:
+		if strings.Contains(strings.ToLower(kind), "setting") {
+			meant = SettingsKind
+		}
+		c.errorf(lineOf(n, "kind"), "kind is %s; did you mean \"kind: %s\"?", quote(kind), cmp.Or(meant, Kind))
 	default:
-		c.policy = yamldoc.Scalar(n, "metadata", "name")
+		if kind == Kind {
+			c.policy = yamldoc.Scalar(n, "metadata", "name")
+		}
 		c.errorf(lineOf(n, "apiVersion"), "apiVersion is %s; did you mean \"apiVersion: %s\"?", quote(apiVersion), APIVersion)
 	}
-	return false
+	return ""
 }
 
 func (c *checker) report(faults []*yamldoc.Error) {

@@ -32,7 +32,11 @@ func schemaOf(t reflect.Type, path string) jsonObject {
 	case "apiVersion":
 		return jsonObject{"const": APIVersion}
 	case "kind":
-		return jsonObject{"const": Kind}
+		return jsonObject{"enum": []string{Kind, SettingsKind}}
+	case "guard":
+		return jsonObject{"enum": guardModes}
+	case "impact":
+		return jsonObject{"enum": impactModes}
 	case "mode":
 		return jsonObject{"enum": modes}
 	case "operator":
@@ -43,10 +47,12 @@ func schemaOf(t reflect.Type, path string) jsonObject {
 		return jsonObject{}
 	case text:
 		return scalar
-	case bool:
+	case bool, *bool:
 		return jsonObject{"type": "boolean"}
 	case int32:
 		return jsonObject{"type": "integer", "minimum": math.MinInt32, "maximum": math.MaxInt32}
+	case *int32:
+		return jsonObject{"type": "integer", "minimum": -1, "maximum": math.MaxInt32}
 	case list:
 		return oneOrMany(scalar)
 	case []requirementSpec:
@@ -74,10 +80,18 @@ func schemaOf(t reflect.Type, path string) jsonObject {
 }
 
 func TestTheSchemaFollowsTheTypes(t *testing.T) {
-	s := schemaOf(reflect.TypeFor[document](), "")
-	s["$schema"] = "http://json-schema.org/draft-07/schema#"
-	s["title"] = Kind
-	s["patternProperties"] = jsonObject{"^x-": jsonObject{}}
+	ofDocument := func(t reflect.Type) jsonObject {
+		s := schemaOf(t, "")
+		s["patternProperties"] = jsonObject{"^x-": jsonObject{}}
+		return s
+	}
+	s := jsonObject{
+		"$schema": "http://json-schema.org/draft-07/schema#",
+		"title":   Kind + " or " + SettingsKind,
+		"if":      jsonObject{"properties": jsonObject{"kind": jsonObject{"const": SettingsKind}}, "required": []string{"kind"}},
+		"then":    ofDocument(reflect.TypeFor[settingsDocument]()),
+		"else":    ofDocument(reflect.TypeFor[document]()),
+	}
 	want, err := json.MarshalIndent(s, "", "  ")
 	want = append(want, '\n')
 	if *update && err == nil {
@@ -116,6 +130,14 @@ func TestTheSchemaAcceptsTheLibraryAndRefusesMistakes(t *testing.T) {
 			if err := check(text); err != nil {
 				t.Errorf("%s: %v", file, err)
 			}
+		}
+	}
+	if err := check(settings(allSettings)); err != nil {
+		t.Error(err)
+	}
+	for _, spec := range []string{"impact: blok", "maxChanges: -2", "labels: {a: b}"} {
+		if check(settings(spec)) == nil {
+			t.Errorf("accepted the settings %s", spec)
 		}
 	}
 	for _, spec := range []string{nodes + "lables: {a: b}", nodes + "mode: force", nodes + "labels: {a: null}", "labels: {a: b}"} {

@@ -49,13 +49,13 @@ func holdsText(fieldPath string) bool {
 		return false
 	}
 	last, parent := path[len(path)-1], path[len(path)-2]
-	return slices.Contains([]string{"labels", "annotations", "matchLabels"}, parent) || last != "-" && listIndex.MatchString(last)
+	return slices.Contains([]string{"labels", "annotations", "matchLabels", "vars"}, parent) || last != "-" && listIndex.MatchString(last)
 }
 
 // findValue returns a field of a policy that should hold text and passes a test, or "".
 func findValue(output []*yaml.Node, test func(*yaml.Node) bool) (field string) {
 	for _, n := range output {
-		if yamldoc.Scalar(n, "kind") != policyKind {
+		if kind := yamldoc.Scalar(n, "kind"); kind != policyKind && kind != settingsKind {
 			continue
 		}
 		visit(n, nil, func(at []string, _, value *yaml.Node) {
@@ -68,7 +68,10 @@ func findValue(output []*yaml.Node, test func(*yaml.Node) bool) (field string) {
 	return field
 }
 
-var numbersAndBools = []string{"spec.priority", "spec.adopt", "spec.suspend", "spec.target.optional", "spec.copy.prune"}
+var numbersAndBools = []string{
+	"spec.priority", "spec.adopt", "spec.suspend", "spec.target.optional", "spec.copy.prune",
+	"spec.prune", "spec.maxRemovals", "spec.maxChanges",
+}
 
 // isRetyped can tell, because every scalar went in quoted.
 func isRetyped(value *yaml.Node) bool {

@@ -2,6 +2,7 @@ package source
 
 import (
 	"bytes"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -12,7 +13,8 @@ import (
 )
 
 const (
-	policyKind = "MetadataPolicy"
+	policyKind   = "MetadataPolicy"
+	settingsKind = "MetadataSettings"
 	// maxUnlistedEntries bounds the search, since a kustomization may be at the top of a large repository.
 	maxUnlistedEntries = 2000
 )
@@ -36,7 +38,7 @@ func (b *build) warnOfUnlisted() {
 		search.walk(dir, true)
 	}
 	for _, p := range search.found {
-		b.warn(p.File, p.Line, "no kustomization of this build lists this file, so the policy %q in it is not in force; "+
+		b.warn(p.File, p.Line, "no kustomization of this build lists this file, so the %s in it is not in force; "+
 			"add it to resources or patches, or move it away", p.Message)
 	}
 }
@@ -72,13 +74,17 @@ func (s *unlistedSearch) check(file string) {
 	if err == nil {
 		data, err = yamldoc.Text(data)
 	}
-	if err != nil || !bytes.Contains(data, []byte(policyKind)) {
+	if err != nil || !bytes.Contains(data, []byte(policyKind)) && !bytes.Contains(data, []byte(settingsKind)) {
 		return
 	}
 	documents, _ := s.parser.Parse(data)
 	for _, d := range yamldoc.Items(documents) {
-		if yamldoc.Scalar(d, "kind") == policyKind {
-			s.found = append(s.found, Problem{file, d.Line, yamldoc.Scalar(d, "metadata", "name")})
+		switch yamldoc.Scalar(d, "kind") {
+		case policyKind:
+			s.found = append(s.found, Problem{file, d.Line, fmt.Sprintf("policy %q", yamldoc.Scalar(d, "metadata", "name"))})
+			return
+		case settingsKind:
+			s.found = append(s.found, Problem{file, d.Line, settingsKind})
 			return
 		}
 	}

@@ -10,12 +10,13 @@ import (
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/policies"
 )
 
 const (
 	// BeforeFirstApply is the manager that gets all of an object when it is applied to while it has no managedFields.
-	BeforeFirstApply = "before-first-apply"
+	BeforeFirstApply = names.BeforeFirstApply
 	// BeforeFirstApplyMeans goes with that name wherever it is shown.
 	BeforeFirstApplyMeans = "the server's name for whoever wrote the object while it had no managedFields"
 )

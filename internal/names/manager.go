@@ -1,0 +1,24 @@
+package names
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// BeforeFirstApply is the manager that gets all of an object when it is applied to while it has no managedFields.
+const BeforeFirstApply = "before-first-apply"
+
+// CheckManager returns an error if a name must not be our field manager's.
+func CheckManager(m string) error {
+	switch {
+	case strings.HasPrefix(m, "kubectl"):
+		return fmt.Errorf("field manager %.200q: Flux takes over the fields of any manager whose name starts with kubectl; "+
+			"choose another name", m)
+	case m == BeforeFirstApply:
+		return fmt.Errorf("field manager %q is the API server's own; choose another name", m)
+	case len(m) > 128 || strings.ContainsFunc(m, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return fmt.Errorf("field manager %.200q: use at most 128 printable characters", m)
+	}
+	return nil
+}

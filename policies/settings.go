@@ -1,0 +1,142 @@
+package policies
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/names"
+	"github.com/metadrift/metadrift/internal/sideeffect"
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
+
+// SettingsKind is the kind of the one document in a source that says how its policies are applied.
+const SettingsKind = "MetadataSettings"
+
+// Settings are what a MetadataSettings document says. A field that it leaves out is nil or empty.
+type Settings struct {
+	// Position is where the document is.
+	Position Position
+
+	FieldManager     string
+	Prune            *bool
+	Vars             map[string]string
+	MaxRemovals      *int // -1 for no cap
+	MaxChanges       *int
+	Guard            string
+	AllowSideEffects []string
+	Impact           string
+}
+
+type settingsDocument struct {
+	APIVersion text             `yaml:"apiVersion"`
+	Kind       text             `yaml:"kind"`
+	Metadata   settingsMetadata `yaml:"metadata"`
+	Spec       settingsSpec     `yaml:"spec,omitempty"`
+}
+
+type settingsMetadata struct {
+	Name        text    `yaml:"name" doc:"Any name; a patch finds the settings by it."`
+	Namespace   ignored `yaml:"namespace,omitempty" doc:"Has no effect."`
+	Labels      ignored `yaml:"labels,omitempty" doc:"For kustomize to select on."`
+	Annotations ignored `yaml:"annotations,omitempty" doc:"Have no effect."`
+}
+
+type settingsSpec struct {
+	FieldManager     text     `yaml:"fieldManager,omitempty" doc:"Our name in managedFields. One name belongs to one whole source."`
+	Prune            *bool    `yaml:"prune,omitempty" doc:"Remove our keys that no policy accounts for. Needs fieldManager."`
+	Vars             literals `yaml:"vars,omitempty" doc:"Values for vars in expressions."`
+	MaxRemovals      *int32   `yaml:"maxRemovals,omitempty" doc:"Past this many objects to remove keys from, remove nothing. 100 by default; -1 for no cap."`
+	MaxChanges       *int32   `yaml:"maxChanges,omitempty" doc:"Past this many objects to change, hold the change. By default, and with -1, there is no cap."`
+	Guard            text     `yaml:"guard,omitempty" doc:"Which writes are dry-run first. auto by default."`
+	AllowSideEffects list     `yaml:"allowSideEffects,omitempty" doc:"Paths of fields that the guard lets admission change."`
+	Impact           text     `yaml:"impact,omitempty" doc:"What to do about a change that stops a selector matching. warn by default."`
+}
+
+var (
+	guardModes  = []string{"auto", "always", "off"}
+	impactModes = []string{"warn", "block", "off"}
+	varName     = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+)
+
+// Settings returns those of the source. If it has none, all are left out.
+func (s *Set) Settings() Settings {
+	if s.settings == nil {
+		return Settings{}
+	}
+	spec := s.settings.Spec
+	out := Settings{Position: s.settingsPosition, FieldManager: spec.FieldManager.Value, Guard: spec.Guard.Value, Impact: spec.Impact.Value}
+	if spec.Prune != nil {
+		out.Prune = new(*spec.Prune)
+	}
+	if spec.MaxRemovals != nil {
+		out.MaxRemovals = new(int(*spec.MaxRemovals))
+	}
+	if spec.MaxChanges != nil {
+		out.MaxChanges = new(int(*spec.MaxChanges))
+	}
+	if len(spec.AllowSideEffects) > 0 {
+		out.AllowSideEffects = spec.AllowSideEffects.strings()
+	}
+	if len(spec.Vars) > 0 {
+		out.Vars = map[string]string{}
+	}
+	for name, value := range spec.Vars {
+		out.Vars[name] = value.Value
+	}
+	return out
+}
+
+// addSettings checks a settings document, and makes it the set's.
+func (c *checker) addSettings(set *Set, n *yaml.Node) {
+	c.misshapen = false
+	c.report(yamldoc.Faults(n))
+	d := &settingsDocument{}
+	c.decode(n, d, "")
+	if set.settings != nil {
+		c.errorf(n.Line, "a source has at most one %s, and there is another at %s; merge them, or make this one a kustomize patch",
+			SettingsKind, set.settingsPosition)
+	}
+	set.settings, set.settingsPosition = d, c.position(n.Line)
+	if d.Metadata.Name.Value == "" && !c.misshapen {
+		c.errorf(lineOf(n, "metadata", "name"), "metadata.name is missing; any name will do, such as settings")
+	}
+	s := &d.Spec
+	if s.FieldManager.Line != 0 && s.FieldManager.Value == "" {
+		c.errorf(s.FieldManager.Line, "spec.fieldManager is empty; give a name such as metadrift")
+	} else if err := names.CheckManager(s.FieldManager.Value); err != nil {
+		c.errorf(s.FieldManager.Line, "%v", err)
+	}
+	if s.Prune != nil && *s.Prune && s.FieldManager.Line == 0 {
+		c.warnf(lineOf(n, "spec", "prune"), "prune needs an explicit field manager; set spec.fieldManager, or every command needs --field-manager")
+	}
+	for field, limit := range map[string]*int32{"maxRemovals": s.MaxRemovals, "maxChanges": s.MaxChanges} {
+		if limit != nil && *limit < -1 {
+			c.errorf(lineOf(n, "spec", field), "spec.%s takes a number of objects, or -1 for no cap", field)
+		}
+	}
+	c.oneOf(s.Guard, "guard", guardModes)
+	c.oneOf(s.Impact, "impact", impactModes)
+	for _, path := range s.AllowSideEffects {
+		if _, err := sideeffect.Parse(path.Value); err != nil {
+			c.errorf(path.Line, "%v", err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Vars)) {
+		if name == "context" {
+			c.errorf(lineOf(n, "spec", "vars", name), "vars.context is the name of the kubeconfig's context; call this one something else")
+		} else if !varName.MatchString(name) {
+			c.errorf(lineOf(n, "spec", "vars", name), "%s is no name for a variable; start with a letter, and use letters, digits, '_', '-' and '.'",
+				quote(name))
+		}
+	}
+}
+
+func (c *checker) oneOf(t text, field string, allowed []string) {
+	if t.Line != 0 && !slices.Contains(allowed, t.Value) {
+		c.errorf(t.Line, "unknown %s %s; %s", field, quote(t.Value), hint.Choose(t.Value, allowed))
+	}
+}

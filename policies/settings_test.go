@@ -1,0 +1,68 @@
+package policies
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+)
+
+func settings(spec string) string {
+	return "apiVersion: metadrift.dev/v1\nkind: MetadataSettings\nmetadata: {name: settings}\nspec:\n  " +
+		strings.ReplaceAll(spec, "\n", "\n  ") + "\n"
+}
+
+const allSettings = `fieldManager: platform
+prune: false
+vars: {version: 1.20, empty: ""}
+maxRemovals: 0
+maxChanges: -1
+guard: "off"
+allowSideEffects: spec.replicas
+impact: block`
+
+func TestSettingsAreReadAsTypedAndSurviveRendering(t *testing.T) {
+	want := Settings{
+		Position: Position{"s.yaml", 1}, FieldManager: "platform", Prune: new(false), Vars: map[string]string{"version": "1.20", "empty": ""},
+		MaxRemovals: new(0), MaxChanges: new(-1), Guard: "off", AllowSideEffects: []string{"spec.replicas"}, Impact: "block",
+	}
+	data := []byte(settings(allSettings))
+	for _, form := range []string{"typed", "rendered"} {
+		set, err := Load(Document{File: "s.yaml", Data: data})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := set.Settings(); !reflect.DeepEqual(got, want) {
+			t.Fatalf("%s: got %+v from\n%s", form, got, data)
+		}
+		if data, err = set.YAML(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestInvalidSettingsRefuseTheSet(t *testing.T) {
+	for text, want := range map[string]string{
+		settings("impact: blok"):                 `s.yaml:5: unknown impact "blok"; did you mean "block"?`,
+		settings("guard: false"):                 `s.yaml:5: unknown guard "false"; use auto, always or off`,
+		settings("prune: true\nmaxChanges: -5"):  "s.yaml:6: spec.maxChanges takes a number of objects",
+		settings("maxRemovals: many"):            "s.yaml:5: spec.maxRemovals must be a whole number",
+		settings("fieldManager: kubectl-x"):      "s.yaml:5: field manager \"kubectl-x\": Flux takes over",
+		settings(`fieldManager: ""`):             "s.yaml:5: spec.fieldManager is empty",
+		settings("allowSideEffects: ['spec a']"): "s.yaml:5: side effect \"spec a\" is not a field path",
+		settings("vars: {context: a}"):           "s.yaml:5: vars.context is the name of",
+		settings("vars: {a b: c}"):               `s.yaml:5: "a b" is no name for a variable`,
+		settings("vars: {a: }"):                  "s.yaml:5: spec.vars.a has no value",
+		settings("max-changes: 1"):               `did you mean "maxChanges"?`,
+		settings("labels: {a: b}"):               "it belongs in a MetadataPolicy",
+		settings("verifyKeys: k"):                `s.yaml:5: unknown field "spec.verifyKeys"`,
+		policy("p", nodes+"maxChanges: 1"):       "it belongs in the source's MetadataSettings",
+
+		settings("prune: no") + "---\n" + settings("prune: no"):                         "s.yaml:7: a source has at most one MetadataSettings, and there is another at s.yaml:1",
+		strings.Replace(settings("prune: no"), "MetadataSettings", "Settings", 1):       `s.yaml:2: kind is "Settings"; did you mean "kind: MetadataSettings"?`,
+		strings.Replace(settings("prune: no"), "metadrift.dev/v1", "example.com/v1", 1): "s.yaml:1: apiVersion is",
+	} {
+		if set, err := Load(Document{File: "s.yaml", Data: []byte(text)}); set != nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
