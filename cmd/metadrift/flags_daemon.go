@@ -48,7 +48,7 @@ func (d *daemonFlags) member(cmd *cobra.Command, args []string) (*fleet.Member, 
 		return nil, errors.New("--interval: give a time of at least 100ms, such as 1m")
 	case c.LeaseDuration < time.Second || c.LeaseDuration%time.Second != 0:
 		return nil, errors.New("--lease-duration: give whole seconds, such as 15s")
-	case c.LeaderElect && d.options.Settings.DryRun:
+	case c.LeaderElect && d.options.DryRun:
 		return nil, errors.New("--dry-run with --leader-elect would take the lease from the replica that repairs; leave one of them out")
 	}
 	return members[0], checkNamespace("--state-namespace", c.StateNamespace)

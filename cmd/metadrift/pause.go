@@ -32,7 +32,7 @@ func pauseCommand(name, short string, paused bool) *cobra.Command {
 		ValidArgsFunction: flags.cluster.completeKinds,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			store, err := flags.open(ctx, "get", "update")
+			store, err := flags.open(cmd, "get", "update")
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/daemon"
+	"github.com/metadrift/metadrift/internal/reconcile"
 )
 
 func newRun() *cobra.Command {
@@ -45,10 +47,16 @@ func (d *daemonFlags) run(cmd *cobra.Command, args []string) error {
 	if _, _, err := net.SplitHostPort(c.Listen); err != nil && c.Listen != "" {
 		return fmt.Errorf("--listen %q: write it as host:port, such as 127.0.0.1:8080", c.Listen)
 	}
+	if flags := m.Origin.Flags; flags.Prune != nil && flags.FieldManager == "" {
+		if _, err := m.Revision(); errors.Is(err, reconcile.ErrPruneNeedsManager) {
+			return err
+		}
+	}
 	if c.Cluster, err = m.Access.Config(); err != nil {
 		return err
 	}
-	c.Settings, c.Scope, c.Loader = m.Settings, m.Scope, m.Loader
+	c.Manager, c.DryRun, c.Concurrency = m.Origin.Flags.FieldManager, m.DryRun, m.Concurrency
+	c.Scope, c.Loader = m.Scope, m.Loader
 	c.StateNamespace = cmp.Or(c.StateNamespace, m.Access.HomeNamespace())
 	c.Hangup = hangup
 	c.Log = d.logger()

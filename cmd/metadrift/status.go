@@ -16,7 +16,7 @@ func newStatus() *cobra.Command {
 		Short: "Show a daemon's revision, last sweep and pauses",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			store, err := flags.open(cmd.Context(), "get")
+			store, err := flags.open(cmd, "get")
 			if err != nil {
 				return err
 			}

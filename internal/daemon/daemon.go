@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
@@ -24,10 +25,13 @@ import (
 
 // Config is everything that a daemon needs.
 type Config struct {
-	reconcile.Settings
-	Scope   reconcile.Scope
-	Loader  *reconcile.Loader
-	Cluster *rest.Config
+	// Manager is the field manager that a flag gave. If it is "", the source decides.
+	Manager     string
+	DryRun      bool
+	Concurrency int
+	Scope       reconcile.Scope
+	Loader      *reconcile.Loader
+	Cluster     *rest.Config
 
 	Interval       time.Duration
 	Schedule       Schedule
@@ -46,11 +50,15 @@ type daemon struct {
 	config  Config
 	clock   clock.RealClock
 	client  *cluster.Client
-	writer  reconcile.Writer
-	store   *state.Store
+	writer  *reconcile.Writer
 	metrics *metrics
 	poller  *poller
-	state   *stateWatcher
+	manager *fieldManager
+
+	// These are set once the field manager is known, which stateKnown then says.
+	store      *state.Store
+	state      *stateWatcher
+	stateKnown atomic.Bool
 
 	// served is set once this replica has swept, or has seen another lead.
 	served atomic.Bool
@@ -67,23 +75,52 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer stopServing()
-	config.Log.Info("started", "source", config.Loader.String(), "fieldManager", config.Manager,
-		"schedule", config.Schedule.Spec, "watch", config.Watch, "dryRun", config.DryRun)
-
 	ctx, cancel := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	background.Go(func() { d.poller.run(ctx) })
 	background.Go(func() { d.poller.answerHangups(ctx, config.Hangup) })
-	background.Go(func() { d.state.run(ctx) })
-	if config.LeaderElect {
-		err = d.elect(ctx)
-	} else {
-		err = d.lead(ctx, mandate{held: context.WithoutCancel(ctx), expired: func() bool { return false }})
-	}
+	err = d.work(ctx, &background)
 	cancel()
 	background.Wait()
 	config.Log.Info("stopped")
 	return err
+}
+
+func (d *daemon) work(ctx context.Context, background *sync.WaitGroup) error {
+	c := &d.config
+	stateConfig := cluster.AskPermits(ownConnection(c.Cluster))
+	newStore := func(manager string) (*state.Store, error) {
+		return state.NewStore(stateConfig, c.StateNamespace, manager, "get", "list", "watch", "update")
+	}
+	defaultStore, err := newStore(drift.DefaultManager)
+	if err != nil {
+		return err
+	}
+	c.Manager = d.manager.await(ctx, d.clock, func() bool {
+		bounded, cancel := context.WithTimeout(ctx, stateTimeout)
+		defer cancel()
+		saved, err := defaultStore.Read(bounded)
+		return err == nil && knownState{State: saved}.revisionOf(c.Loader.String()) != nil
+	})
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // Being stopped is no failure.
+	}
+	c.Log.Info("started", "source", c.Loader.String(), "fieldManager", c.Manager,
+		"schedule", c.Schedule.Spec, "watch", c.Watch, "dryRun", c.DryRun)
+	if d.store, err = newStore(c.Manager); err != nil {
+		return err
+	}
+	stateClient, err := cluster.New(stateConfig)
+	if err != nil {
+		return err
+	}
+	d.state = newStateWatcher(stateClient, d.store, c.Log, d.metrics)
+	d.stateKnown.Store(true)
+	background.Go(func() { d.state.run(ctx) })
+	if c.LeaderElect {
+		return d.elect(ctx)
+	}
+	return d.lead(ctx, mandate{held: context.WithoutCancel(ctx), expired: func() bool { return false }})
 }
 
 func newDaemon(config Config) (*daemon, error) {
@@ -94,19 +131,11 @@ func newDaemon(config Config) (*daemon, error) {
 	if d.client, err = cluster.New(config.Cluster); err != nil {
 		return nil, err
 	}
-	if d.writer, err = reconcile.NewWriter(config.Cluster, config.Options); err != nil {
+	if d.writer, err = reconcile.NewWriter(config.Cluster); err != nil {
 		return nil, err
 	}
-	stateConfig := cluster.AskPermits(ownConnection(config.Cluster))
-	if d.store, err = state.NewStore(stateConfig, config.StateNamespace, config.Manager, "get", "list", "watch", "update"); err != nil {
-		return nil, err
-	}
-	stateClient, err := cluster.New(stateConfig)
-	if err != nil {
-		return nil, err
-	}
-	d.poller = newPoller(config.Loader.Load, config.Interval, d.clock, config.Log, d.metrics.sourceHealthy)
-	d.state = newStateWatcher(stateClient, d.store, config.Log, d.metrics)
+	d.manager = newFieldManager(config.Manager)
+	d.poller = newPoller(d.manager.checking(config.Loader.Load), config.Interval, d.clock, config.Log, d.metrics.sourceHealthy)
 	return d, nil
 }
 
@@ -124,7 +153,10 @@ func ownConnection(shared *rest.Config) *rest.Config {
 
 // notReady says why the replica is not ready, or "".
 func (d *daemon) notReady() string {
-	saved := d.state.current().revisionOf(d.config.Loader.String())
+	var saved *state.Revision
+	if d.stateKnown.Load() {
+		saved = d.state.current().revisionOf(d.config.Loader.String())
+	}
 	switch {
 	case d.poller.latest().revision == nil && (saved == nil || saved.TooLarge):
 		return "no good revision has been loaded yet"

@@ -101,7 +101,7 @@ func (c *countedKinds) cover(b *reconcile.Binding) bool {
 func (c *countedKinds) gate(p reconcile.Planned) reconcile.Hold {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	if c.kinds[p.ID.Kind] {
+	if p.Revision.Settings.MaxChanges == reconcile.NoCap || c.kinds[p.ID.Kind] {
 		return reconcile.Hold{}
 	}
 	return reconcile.Hold{Reason: reconcile.KindNotCounted}

@@ -13,7 +13,7 @@ import (
 )
 
 func plannedFor(kind, name string) reconcile.Planned {
-	return reconcile.Planned{ID: reconcile.ObjectID{Kind: schema.ParseGroupKind(kind), Namespace: "shop", Name: name}}
+	return reconcile.Planned{Revision: &reconcile.Revision{}, ID: reconcile.ObjectID{Kind: schema.ParseGroupKind(kind), Namespace: "shop", Name: name}}
 }
 
 func TestThePauseGate(t *testing.T) {

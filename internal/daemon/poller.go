@@ -25,7 +25,7 @@ type poll struct {
 
 // poller keeps the last good revision of the source.
 type poller struct {
-	load     func(context.Context) (*reconcile.Revision, error)
+	load     loadFunc
 	interval time.Duration
 	clock    clock.Clock
 	log      *slog.Logger
@@ -41,9 +41,7 @@ type poller struct {
 	waiters []chan struct{} // for the end of the next poll to start
 }
 
-func newPoller(
-	load func(context.Context) (*reconcile.Revision, error), interval time.Duration, c clock.Clock, log *slog.Logger, healthy prometheus.Gauge,
-) *poller {
+func newPoller(load loadFunc, interval time.Duration, c clock.Clock, log *slog.Logger, healthy prometheus.Gauge) *poller {
 	return &poller{
 		load: load, interval: interval, clock: c, log: log, healthy: healthy,
 		polled: newSignal(), hungUp: newSignal(), asked: newSignal(),

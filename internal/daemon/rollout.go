@@ -11,10 +11,9 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// rollout puts bindings in force. With --max-changes it counts a new revision first, and until that
+// rollout puts bindings in force. With maxChanges it counts a new revision first, and until that
 // is within the cap the one in force goes on repairing after events. Only one goroutine may use it.
 type rollout struct {
-	settings   reconcile.Settings
 	loader     *reconcile.Loader
 	reconciler *reconcile.Reconciler
 	counted    *countedKinds
@@ -38,8 +37,8 @@ func (r *rollout) tryToEnforce(ctx context.Context, b *reconcile.Binding) (held 
 	if resumable && saved.ID == b.Revision.ID {
 		r.counted.add(saved.ID, b.Targets)
 	}
-	if r.settings.MaxChanges != reconcile.NoCap && !r.counted.cover(b) {
-		r.watch(queries(r.settings.Guard, b, inForce))
+	if b.Revision.Settings.MaxChanges != reconcile.NoCap && !r.counted.cover(b) {
+		r.watch(queries(b, inForce))
 		count := r.reconciler.Count(ctx, b)
 		withinCap := !count.Caps().Changes.Held() && len(count.Scanned()) > 0
 		switch {
@@ -78,7 +77,7 @@ func (r *rollout) enforce(ctx context.Context, b, held *reconcile.Binding) {
 		r.pack(b.Revision)
 	}
 	saving := *r.packed
-	saving.Counted = r.settings.MaxChanges == reconcile.NoCap || r.counted.cover(b)
+	saving.Counted = b.Revision.Settings.MaxChanges == reconcile.NoCap || r.counted.cover(b)
 	// Saved before anything is written, so that a crash cannot leave keys that the state knows nothing of.
 	r.saver.saveRevision(ctx, &saving, writtenKinds(b))
 	if before == nil || before.Revision.ID != b.Revision.ID {
@@ -86,7 +85,7 @@ func (r *rollout) enforce(ctx context.Context, b, held *reconcile.Binding) {
 		r.newRevision(b.Revision)
 	}
 	r.reconciler.SetBinding(b)
-	r.watch(queries(r.settings.Guard, b, held))
+	r.watch(queries(b, held))
 }
 
 func (r *rollout) pack(revision *reconcile.Revision) {
@@ -111,12 +110,12 @@ func writtenKinds(b *reconcile.Binding) (kinds []string) {
 }
 
 // queries merges what some bindings read into one query for each kind. A binding may be nil.
-func queries(guard reconcile.GuardMode, bindings ...*reconcile.Binding) (merged []cluster.Query) {
+func queries(bindings ...*reconcile.Binding) (merged []cluster.Query) {
 	for _, b := range bindings {
 		if b == nil {
 			continue
 		}
-		for _, q := range b.Queries(guard) {
+		for _, q := range b.Queries() {
 			i := slices.IndexFunc(merged, func(other cluster.Query) bool { return other.Kind == q.Kind })
 			switch {
 			case i >= 0:

@@ -83,12 +83,10 @@ func (d *daemon) newTerm(ctx context.Context, m mandate) (t *term, err error) {
 		watch = func(queries []cluster.Query) { t.cache.Follow(ctx, queries) }
 	}
 	fights, counted := newFights(c.Manager, d.clock), &countedKinds{}
-	gates := []reconcile.Gate{pauseGate(d.state.pauses), fights.gate, leaseGate(m.expired)}
-	if c.MaxChanges != reconcile.NoCap {
-		gates = append(gates, counted.gate)
-	}
+	gates := []reconcile.Gate{pauseGate(d.state.pauses), fights.gate, leaseGate(m.expired), counted.gate}
 	engine := reconcile.Config{
-		Settings: c.Settings, Reader: d.client, Writer: d.writer, Cache: t.cache, Gates: gates, Clock: d.clock, StallTimeout: stallTimeout,
+		Reader: d.client, Writer: d.writer, Cache: t.cache, Gates: gates,
+		DryRun: c.DryRun, Concurrency: c.Concurrency, Clock: d.clock, StallTimeout: stallTimeout,
 		Decided: t.recorder.decided,
 		Repaired: func(result reconcile.Result) {
 			t.recorder.repaired(result)
@@ -108,7 +106,7 @@ func (d *daemon) newTerm(ctx context.Context, m mandate) (t *term, err error) {
 		store: d.store, current: d.state.current, leaseExpired: m.expired, log: c.Log, metrics: d.metrics, dryRun: c.DryRun, changed: newSignal(),
 	}
 	rollout := &rollout{
-		settings: c.Settings, loader: c.Loader, reconciler: t.reconciler, counted: counted, saver: t.saver, state: d.state.current,
+		loader: c.Loader, reconciler: t.reconciler, counted: counted, saver: t.saver, state: d.state.current,
 		log: c.Log, watch: watch,
 		newRevision: func(revision *reconcile.Revision) {
 			fights.forget()

@@ -31,9 +31,11 @@ type Options struct {
 	Contexts []string // globs; none for only the one that Access names
 	Dumps    []string // files to read instead of a cluster
 
-	Origin   reconcile.Origin // without a location, there are no policies
-	Settings reconcile.Settings
-	Scope    reconcile.Scope
+	Origin reconcile.Origin // without a location, there are no policies
+	Scope  reconcile.Scope
+
+	DryRun      bool
+	Concurrency int
 
 	// These may be nil.
 	Progress *report.Progress

@@ -23,7 +23,6 @@ func (m *Member) prepareSource(ctx context.Context) (err error) {
 	if m.Origin.Location == "" {
 		return nil
 	}
-	m.Origin.Prune = m.Settings.Prune
 	m.Loader, err = reconcile.NewLoader(m.Origin)
 	m.revision = sync.OnceValues(func() (*reconcile.Revision, error) { return m.Loader.Load(ctx) })
 	return err
@@ -31,6 +30,18 @@ func (m *Member) prepareSource(ctx context.Context) (err error) {
 
 // Revision returns the policies, which are loaded the first time that any member with the same path asks.
 func (m *Member) Revision() (*reconcile.Revision, error) { return m.revision() }
+
+// Manager returns our field manager. It loads the policies, if there are any.
+func (m *Member) Manager() (string, error) {
+	if m.Loader == nil {
+		return reconcile.Defaults().With(*m.Origin.Flags).Manager, nil
+	}
+	revision, err := m.Revision()
+	if err != nil {
+		return "", err
+	}
+	return revision.Settings.Manager, nil
+}
 
 // Opened is a cluster that has answered, or a dump that has been read.
 type Opened struct {
@@ -41,7 +52,7 @@ type Opened struct {
 
 // Open connects to the cluster, or reads the dump.
 func (m *Member) Open(ctx context.Context) (Opened, error) {
-	config := reconcile.Config{Settings: m.Settings, Progress: m.Progress}
+	config := reconcile.Config{DryRun: m.DryRun, Concurrency: m.Concurrency, Progress: m.Progress}
 	if m.Coverage != nil {
 		config.Decided = func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
 			m.Coverage.Add(o.Kind, o.Namespace, v.Decision)
@@ -60,6 +71,6 @@ func (m *Member) Open(ctx context.Context) (Opened, error) {
 		return Opened{}, err
 	}
 	config.Reader, config.Live = client, client
-	config.Writer, err = reconcile.NewWriter(client.Config(), m.Settings.Options)
+	config.Writer, err = reconcile.NewWriter(client.Config())
 	return Opened{Config: config, Catalog: catalog}, err
 }

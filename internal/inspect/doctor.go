@@ -40,8 +40,12 @@ func examine(ctx context.Context, m *fleet.Member, kinds []string) *Diagnosis {
 	if err != nil {
 		return &Diagnosis{Errors: reconcile.Failed(err).Errors}
 	}
-	d := &doctor{objects: objects{client, catalog, kinds, m.Scope.Namespace}, binding: binding, manager: m.Settings.Manager}
-	d.engine = reconcile.New(reconcile.Config{Settings: m.Settings, Reader: client})
+	manager, err := m.Manager()
+	if err != nil {
+		return &Diagnosis{Errors: reconcile.Failed(err).Errors}
+	}
+	d := &doctor{objects: objects{client, catalog, kinds, m.Scope.Namespace}, binding: binding, manager: manager}
+	d.engine = reconcile.New(reconcile.Config{Reader: client})
 	diagnosis := d.examine(ctx)
 	diagnosis.Warnings = warnings
 	return diagnosis

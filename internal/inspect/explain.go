@@ -84,7 +84,7 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 	case target == nil:
 		return describe(o, drift.Decision{})
 	}
-	engine := reconcile.New(reconcile.Config{Settings: m.Settings, Reader: client})
+	engine := reconcile.New(reconcile.Config{Reader: client})
 	decision := engine.Decide(ctx, binding, target, o)
 	for _, f := range decision.Failures {
 		problems.Fail(f.Policy, f.Err)

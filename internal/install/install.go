@@ -113,10 +113,7 @@ func Render(ctx context.Context, opts Options) (yaml []byte, warnings []string, 
 	}
 	m := opts.Member
 	in := &installer{Options: opts, Tenant: m.Scope.Namespace}
-	in.Name = state.InstallName(m.Settings.Manager)
-	in.StateName = state.Name(m.Settings.Manager)
 	in.Namespace = cmp.Or(opts.Namespace, in.Tenant, defaultNamespace)
-	in.Secret = cmp.Or(opts.GitSecret, in.Name+"-git")
 	if in.URL, err = opts.remoteURL(); err != nil {
 		return nil, nil, err
 	}
@@ -127,6 +124,13 @@ func Render(ctx context.Context, opts Options) (yaml []byte, warnings []string, 
 	}
 	if in.revision, err = m.Revision(); err != nil {
 		return nil, nil, err
+	}
+	in.Name = state.InstallName(in.revision.Settings.Manager)
+	in.StateName = state.Name(in.revision.Settings.Manager)
+	in.Secret = cmp.Or(opts.GitSecret, in.Name+"-git")
+	if manager := in.revision.Set.Settings().FieldManager; manager != "" && m.Origin.Flags.FieldManager == "" {
+		// The install's names follow from it, and the daemon must find its state while Git is down.
+		in.Flags = append(slices.Clip(in.Flags), Flag{Name: "field-manager", Value: manager})
 	}
 	in.findKinds(ctx)
 	if in.Rules, err = in.rules(); err != nil {

@@ -18,15 +18,17 @@ type baseRevision struct {
 }
 
 // loadBase takes a base that is invalid or has no policies as empty, so that it cannot block the change that fixes it.
-func loadBase(ctx context.Context, origin reconcile.Origin, ref string) (baseRevision, error) {
-	origin.Ref, origin.AllowEmpty, origin.Prune = ref, true, false
+func loadBase(ctx context.Context, origin reconcile.Origin, ref string, head *reconcile.Revision) (baseRevision, error) {
+	flags := *origin.Flags
+	origin.Ref, origin.AllowEmpty = ref, true
+	origin.Flags = nil // A base whose settings clash with the flags cannot block the change either.
 	loader, err := reconcile.NewLoader(origin)
 	if err != nil {
 		return baseRevision{}, err
 	}
 	revision, err := loader.Load(ctx)
 	base := baseRevision{
-		Revision: &reconcile.Revision{ID: ref, Set: &policies.Set{}},
+		Revision: &reconcile.Revision{ID: ref, Set: &policies.Set{}, Settings: head.Settings},
 		unusable: "the base has no policies yet, so every policy counts as added",
 	}
 	var invalid *reconcile.InvalidError
@@ -39,6 +41,7 @@ func loadBase(ctx context.Context, origin reconcile.Origin, ref string) (baseRev
 		return base, fmt.Errorf("--base: %w. If the checkout is shallow or has one branch, fetch the base: "+
 			"set fetch-depth: 0 or GIT_DEPTH: 0, or run git fetch origin BRANCH:BRANCH", err)
 	case len(revision.Set.Policies()) > 0:
+		revision.Settings = revision.Settings.With(flags)
 		return baseRevision{Revision: revision}, nil
 	}
 	return base, nil

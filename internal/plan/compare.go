@@ -86,7 +86,9 @@ func compare(ctx context.Context, in input) *Plan {
 	base, _ := scan(ctx, baseConfig, baseBinding)
 	head, sweep := scan(ctx, headConfig, headBinding)
 
-	p := &Plan{Report: sweep.Report(), Base: in.base.ID}
+	p := from(sweep.Report())
+	p.Base = in.base.ID
+	p.noteSettings(in.base.Revision, in.head)
 	changed := p.keepDifferences(base, head)
 	p.Policies = report.NotNull(policyChanges(in.base.Set, in.head.Set, base, head))
 	p.Caps = report.NotNull(sweep.Caps().Reasons())
@@ -175,8 +177,9 @@ func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *reconcile.Binding, cha
 // dryRun gives the differing findings the server's and the guard's verdicts.
 func (p *Plan) dryRun(ctx context.Context, config reconcile.Config, b *reconcile.Binding, mutators cluster.Mutators, changed transitions) {
 	config.Decided = nil
-	config.MaxChanges = reconcile.NoCap
-	config.MaxRemovals = reconcile.NoCap
+	revision, uncapped := *b.Revision, *b
+	revision.Settings.MaxChanges, revision.Settings.MaxRemovals = reconcile.NoCap, reconcile.NoCap
+	uncapped.Revision = &revision
 	config.Mutators = &mutators
 	config.Gates = []reconcile.Gate{func(planned reconcile.Planned) reconcile.Hold {
 		if _, ok := changed[planned.ID]; ok {
@@ -184,7 +187,7 @@ func (p *Plan) dryRun(ctx context.Context, config reconcile.Config, b *reconcile
 		}
 		return reconcile.Hold{Reason: reconcile.Excluded}
 	}}
-	verdicts := reconcile.New(config).Sync(ctx, b).Findings
+	verdicts := reconcile.New(config).Sync(ctx, &uncapped).Findings
 	for i, f := range p.Findings {
 		at, found := slices.BinarySearchFunc(verdicts, f, func(a, b report.Finding) int { return a.Compare(b.Finding) })
 		if found && f.Result == drift.Planned {

@@ -18,9 +18,10 @@ type Plan struct {
 	// ExistingDrift counts the objects that are drifted with or without the change.
 	ExistingDrift int `json:"existingDrift"`
 	// NoLongerDrifted counts the objects with drift that the change stops asking to repair.
-	NoLongerDrifted int            `json:"noLongerDrifted"`
-	Policies        []PolicyChange `json:"policies"`
-	Impacts         []Impact       `json:"impacts"`
+	NoLongerDrifted int             `json:"noLongerDrifted"`
+	Policies        []PolicyChange  `json:"policies"`
+	Settings        []SettingChange `json:"settings"`
+	Impacts         []Impact        `json:"impacts"`
 	// Unchecked says what could not be read to find impacts.
 	Unchecked []string `json:"unchecked"`
 	// Caps says which would stop the sweep.
@@ -58,7 +59,10 @@ func (p *Plan) Matches(words []string) bool {
 
 // from returns a plan that holds only a report, such as that of a change which could not be evaluated.
 func from(r *report.Report) *Plan {
-	return &Plan{Report: r, Policies: []PolicyChange{}, Impacts: []Impact{}, Unchecked: []string{}, Caps: []string{}, Webhooks: []string{}}
+	return &Plan{
+		Report: r, Policies: []PolicyChange{}, Settings: []SettingChange{}, Impacts: []Impact{},
+		Unchecked: []string{}, Caps: []string{}, Webhooks: []string{},
+	}
 }
 
 // merge takes in one cluster's plan. The context is "" if there is no other.
@@ -70,6 +74,10 @@ func (p *Plan) merge(context string, other *Plan) {
 	for _, c := range other.Policies {
 		c.Context = context
 		p.Policies = append(p.Policies, c)
+	}
+	for _, c := range other.Settings {
+		c.Context = context
+		p.Settings = append(p.Settings, c)
 	}
 	for _, i := range other.Impacts {
 		i.Context = context

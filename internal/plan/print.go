@@ -18,10 +18,21 @@ type section struct {
 }
 
 // sections are those of a plan. Each format has its own order for them.
-type sections struct{ policies, keys, impact, notes section }
+type sections struct{ settings, policies, keys, impact, notes section }
 
 func (p *Plan) sections(style report.Style) sections {
-	var policies, impacts, notes, findings []string
+	var settings, policies, impacts, notes, findings []string
+	for _, c := range p.Settings {
+		name := report.InContext(c.Context, report.Line(c.Name))
+		switch {
+		case c.Old == nil:
+			settings = append(settings, fmt.Sprintf("  + %s: %s", name, report.Value(*c.New)))
+		case c.New == nil:
+			settings = append(settings, fmt.Sprintf("  - %s: %s", name, report.Value(*c.Old)))
+		default:
+			settings = append(settings, fmt.Sprintf("  ~ %s: %s -> %s", name, report.Value(*c.Old), report.Value(*c.New)))
+		}
+	}
 	for _, c := range p.Policies {
 		sign := map[string]string{"added": "+", "changed": "~", "deleted": "-", "unchanged": " "}[c.Change]
 		policies = append(policies, fmt.Sprintf("  %s %s (%s)", sign, report.InContext(c.Context, c.Name), c.Change))
@@ -58,6 +69,7 @@ func (p *Plan) sections(style report.Style) sections {
 		}
 	}
 	return sections{
+		settings: section{title: "Settings", lines: settings, open: true},
 		policies: section{title: "Policies", lines: policies},
 		keys:     section{title: "Keys", lines: findings},
 		impact:   section{title: "Impact", lines: impacts, open: true},
@@ -135,7 +147,7 @@ func (p *Plan) Write(w io.Writer, format string, style report.Style, coverage *r
 func (p *Plan) writeText(w io.Writer, style report.Style) error {
 	var b strings.Builder
 	all := p.sections(style)
-	for _, s := range []section{all.policies, all.keys, all.impact, all.notes} {
+	for _, s := range []section{all.settings, all.policies, all.keys, all.impact, all.notes} {
 		if len(s.lines) > 0 {
 			fmt.Fprintf(&b, "%s\n%s\n\n", style.Paint(report.Bold, s.title), strings.Join(s.lines, "\n"))
 		}
@@ -148,7 +160,7 @@ func (p *Plan) writeText(w io.Writer, style report.Style) error {
 func (p *Plan) page(coverage *report.Coverage) report.Page {
 	page := report.Page{Title: "metadrift plan for " + p.cluster, Totals: p.totals(), Coverage: coverage}
 	all := p.sections(report.Style{Fold: true})
-	for _, s := range []section{all.policies, all.impact, all.notes} {
+	for _, s := range []section{all.settings, all.policies, all.impact, all.notes} {
 		page.Sections = append(page.Sections, report.Section{Title: s.title, Lines: s.lines})
 	}
 	return page

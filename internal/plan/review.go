@@ -28,7 +28,7 @@ func (r Review) Check(o fleet.Options) error {
 	switch {
 	case r.Base == "":
 		return errors.New("--base is missing; give the branch that the change would be merged into, such as --base main")
-	case o.Settings.DryRun && len(o.Dumps) > 0:
+	case o.DryRun && len(o.Dumps) > 0:
 		return errors.New("--dry-run needs a cluster, and --objects replaces it; pass one of them")
 	}
 	return checkFailOn(r.FailOn)
@@ -79,7 +79,7 @@ func (r Review) plan(ctx context.Context, m *fleet.Member) (p *Plan, err error) 
 	if in.head, err = m.Revision(); err != nil {
 		return nil, err
 	}
-	if in.base, err = loadBase(ctx, m.Origin, r.Base); err != nil {
+	if in.base, err = loadBase(ctx, m.Origin, r.Base, in.head); err != nil {
 		return nil, err
 	}
 	if in.Opened, err = m.Open(ctx); err != nil {

@@ -35,8 +35,9 @@ type metadata struct {
 type spec struct {
 	Source       string            `yaml:"source"` // relative to the file; by default its folder
 	Vars         map[string]string `yaml:"vars"`
-	Prune        bool              `yaml:"prune"`
+	Prune        *bool             `yaml:"prune"`
 	FieldManager string            `yaml:"fieldManager"`
+	Settings     yaml.Node         `yaml:"settings"` // a MetadataSettings' spec
 	Objects      []yaml.Node       `yaml:"objects"`
 	Expect       []expectation     `yaml:"expect"`
 }

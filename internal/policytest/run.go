@@ -12,12 +12,14 @@ import (
 	"strings"
 	"sync"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/yamldoc"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -75,7 +77,11 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 		}
 		loaders[location] = loader
 	}
-	revision, err := loaders[location].Load(ctx)
+	loaded, err := loaders[location].Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	revision, err := t.withSettings(*loaded)
 	if err != nil {
 		return nil, err
 	}
@@ -89,9 +95,6 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 	}
 	var mu sync.Mutex
 	actual := map[string]expectation{}
-	settings := reconcile.Defaults()
-	settings.Prune = t.Spec.Prune
-	settings.Manager = cmp.Or(t.Spec.FieldManager, settings.Manager)
 	decided := func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
 		after, findings := v.Change.After(), []string{}
 		for _, f := range v.Findings {
@@ -105,13 +108,36 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 		name := path.Join(o.Kind, o.Namespace, o.Name)
 		actual[name] = expectation{name, &after.Labels, &after.Annotations, &findings}
 	}
-	engine := reconcile.New(reconcile.Config{Settings: settings, Reader: dump, Decided: decided})
+	engine := reconcile.New(reconcile.Config{Reader: dump, Decided: decided})
 	binding := reconcile.Bind(revision, dump.Catalog(), scope)
 	binding.Errors = nil // A test need not have objects of every kind.
 	if lines := engine.Diff(ctx, binding).ErrorLines(); len(lines) > 0 {
 		return nil, errors.New(strings.Join(lines, "\n"))
 	}
 	return actual, nil
+}
+
+// withSettings has the test's own settings win over the source's.
+func (t *test) withSettings(revision reconcile.Revision) (*reconcile.Revision, error) {
+	if !t.Spec.Settings.IsZero() {
+		type settings struct {
+			APIVersion string     `yaml:"apiVersion"`
+			Kind       string     `yaml:"kind"`
+			Metadata   metadata   `yaml:"metadata"`
+			Spec       *yaml.Node `yaml:"spec"`
+		}
+		data, err := yamldoc.Encode(settings{policies.APIVersion, policies.SettingsKind, metadata{"settings"}, &t.Spec.Settings})
+		if err != nil {
+			return nil, err
+		}
+		set, err := policies.Load(policies.Document{Data: data, Locate: func(int) (string, int) { return t.file, t.Spec.Settings.Line }})
+		if err != nil {
+			return nil, err
+		}
+		revision.Settings = revision.Settings.With(set.Settings())
+	}
+	revision.Settings = revision.Settings.With(policies.Settings{Prune: t.Spec.Prune, FieldManager: t.Spec.FieldManager})
+	return &revision, nil
 }
 
 func (t *test) dump(revision *reconcile.Revision) (*cluster.Dump, error) {

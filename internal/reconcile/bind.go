@@ -14,10 +14,11 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// Scope is where, and with which variables, a revision applies.
+// Scope is where a revision applies.
 type Scope struct {
 	Namespace string // "" for all
-	Vars      map[string]string
+	// Vars win over those of the revision's settings.
+	Vars map[string]string
 	// AlsoScan are kinds to search for orphans, though no policy targets them.
 	AlsoScan []string
 }
@@ -51,7 +52,7 @@ type Binding struct {
 func (b *Binding) Target(id schema.GroupKind) *Target { return b.byID[id] }
 
 // Queries returns all that repairs by this binding read. A kind may come more than once.
-func (b *Binding) Queries(guard GuardMode) []cluster.Query {
+func (b *Binding) Queries() []cluster.Query {
 	var queries []cluster.Query
 	for _, t := range b.Targets {
 		queries = append(queries, t.Query)
@@ -59,7 +60,7 @@ func (b *Binding) Queries(guard GuardMode) []cluster.Query {
 	for kind, whole := range b.Related {
 		queries = append(queries, cluster.Query{Kind: kind, Whole: whole})
 	}
-	if guard == GuardAuto {
+	if b.Revision.Settings.Guard == GuardAuto {
 		queries = append(queries, b.mutatorQueries...)
 	}
 	return queries
@@ -155,7 +156,8 @@ func (b *Binding) addTarget(g *group, unplaced []*policies.Policy) {
 	case b.Scope.Namespace != "" && !g.Namespaced:
 		b.Warnings = append(b.Warnings, fmt.Sprintf("%s is cluster-scoped and was not checked, because -n keeps to one namespace", g.Kind))
 	default:
-		rules := policies.NewRules(g.policies, unplaced, b.Scope.Vars)
+		vars := b.Revision.Settings.With(policies.Settings{Vars: b.Scope.Vars}).Vars
+		rules := policies.NewRules(g.policies, unplaced, vars)
 		t := &Target{Query: cluster.Query{Kind: g.Kind, Namespace: b.Scope.Namespace, Whole: rules.ReadsWhole()}, Rules: rules}
 		b.Targets = append(b.Targets, t)
 		b.byID[g.ID()] = t

@@ -6,13 +6,12 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"time"
 
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
-	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/report"
@@ -26,60 +25,17 @@ type Reader interface {
 	Get(ctx context.Context, q cluster.Query, name string) (*policies.Object, error)
 }
 
-// Writer is an apply.Writer whose requests can be withdrawn until the moment that they are sent.
-type Writer struct{ writer, dryRunner *apply.Writer }
+// DefaultConcurrency is how many objects are worked on at once unless another number is given.
+const DefaultConcurrency = 32
 
-// NewWriter returns a Writer for the cluster that config names.
-func NewWriter(config *rest.Config, options apply.Options) (Writer, error) {
-	config = cluster.AskPermits(config)
-	writer, err := apply.New(config, options)
-	if err != nil {
-		return Writer{}, err
-	}
-	options.DryRun = true
-	dryRunner, err := apply.New(config, options)
-	return Writer{writer, dryRunner}, err
-}
-
-// GuardMode says which writes are dry-run first.
-type GuardMode string
-
-// The guard modes.
-const (
-	GuardAuto   GuardMode = "auto"
-	GuardAlways GuardMode = "always"
-	GuardOff    GuardMode = "off"
-)
-
-// NoCap turns a cap off.
-const NoCap = -1
-
-// Settings are the engine's flags.
-type Settings struct {
-	apply.Options
-	Prune       bool
-	Guard       GuardMode
-	MaxRemovals int
-	MaxChanges  int
-	Concurrency int
-}
-
-// Defaults returns the settings that apply when no flag is given.
-func Defaults() Settings {
-	return Settings{
-		Options:     apply.Options{Manager: drift.DefaultManager},
-		Guard:       GuardAuto,
-		MaxRemovals: 100,
-		MaxChanges:  NoCap,
-		Concurrency: 32,
-	}
-}
-
-// Config is what an Engine is built from. Only Settings and Reader are needed to compare, and Writer too to repair.
+// Config is what an Engine is built from. Only Reader is needed to compare, and Writer too to repair.
 type Config struct {
-	Settings
 	Reader Reader
-	Writer Writer
+	Writer *Writer
+	// DryRun has the server check each change and store none.
+	DryRun bool
+	// Concurrency is DefaultConcurrency if it is 0.
+	Concurrency int
 	// Live is read after a conflict. By default it is Reader.
 	Live Reader
 	// Cache is read instead of Reader wherever one of its watches is following the server.
@@ -116,7 +72,7 @@ func New(c Config) *Engine {
 	if c.Clock == nil {
 		c.Clock = clock.RealClock{}
 	}
-	c.Concurrency = max(c.Concurrency, 1)
+	c.Concurrency = cmp.Or(c.Concurrency, DefaultConcurrency)
 	return &Engine{
 		config:   c,
 		related:  &relatedObjects{reader: c.Reader, cache: c.Cache, clock: c.Clock},

@@ -12,9 +12,10 @@ import (
 
 // Planned is a change to one key that is about to be written.
 type Planned struct {
-	ID      ObjectID
-	Object  *policies.Object
-	Finding drift.Finding
+	ID       ObjectID
+	Object   *policies.Object
+	Finding  drift.Finding
+	Revision *Revision
 }
 
 // Gate can hold a planned change back. The zero Hold lets it pass. A gate is asked while an object is decided
@@ -81,10 +82,10 @@ func (h Hold) String() string {
 		}
 		return "contested: " + rival + " keeps undoing this repair, so it is tried less and less often; make one side give way"
 	case RemovalCap:
-		return fmt.Sprintf("the sweep would remove keys from %s, past the cap of %d; if that is right, pass --max-removals %d",
+		return fmt.Sprintf("the sweep would remove keys from %s, past the cap of %d; if that is right, pass --max-removals %d, or raise maxRemovals in the settings",
 			hint.Count(h.Count, "object"), h.Limit, h.Count)
 	case ChangeCap:
-		return fmt.Sprintf("the sweep would change %s, past the cap of %d; if that is right, pass --max-changes %d",
+		return fmt.Sprintf("the sweep would change %s, past the cap of %d; if that is right, pass --max-changes %d, or raise maxChanges in the settings",
 			hint.Count(h.Count, "object"), h.Limit, h.Count)
 	case KindNotCounted:
 		return "left until a sweep has counted the changes to its kind"

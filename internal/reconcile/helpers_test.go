@@ -29,7 +29,9 @@ type world struct {
 	proxy   *sandbox.Proxy
 	catalog *cluster.Catalog
 	reconcile.Settings
-	scope reconcile.Scope
+	DryRun      bool
+	Concurrency int
+	scope       reconcile.Scope
 }
 
 func newWorld(t *testing.T) *world {
@@ -66,15 +68,15 @@ func (w *world) bind(specs []string) (*reconcile.Engine, *reconcile.Binding) {
 	sandbox.Must(w.t, err)
 	client, err := cluster.New(w.proxy.Config)
 	sandbox.Must(w.t, err)
-	writer, err := reconcile.NewWriter(w.proxy.Config, w.Options)
+	writer, err := reconcile.NewWriter(w.proxy.Config)
 	sandbox.Must(w.t, err)
 	if w.catalog == nil {
 		w.catalog, err = client.Discover(w.ctx)
 		sandbox.Must(w.t, err)
 	}
 	w.proxy.Reset()
-	return reconcile.New(reconcile.Config{Settings: w.Settings, Reader: client, Writer: writer}),
-		reconcile.Bind(&reconcile.Revision{ID: "test", Set: set}, w.catalog, w.scope)
+	return reconcile.New(reconcile.Config{Reader: client, Writer: writer, DryRun: w.DryRun, Concurrency: w.Concurrency}),
+		reconcile.Bind(&reconcile.Revision{ID: "test", Set: set, Settings: w.Settings}, w.catalog, w.scope)
 }
 
 func (w *world) sync(specs ...string) *report.Report {

@@ -30,8 +30,8 @@ type mutators struct {
 
 // guarded reports whether a write to a kind gets a dry run first.
 func (e *Engine) guarded(ctx context.Context, b *Binding, kind cluster.Kind, since time.Time) bool {
-	if e.config.Guard != GuardAuto {
-		return e.config.Guard != GuardOff
+	if guard := b.Revision.Settings.Guard; guard != GuardAuto {
+		return guard != GuardOff
 	}
 	known := e.config.Mutators
 	if known == nil {

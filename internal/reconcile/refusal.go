@@ -66,12 +66,16 @@ func (s *refusalSearch) try(keys []drift.Finding, cause error) error {
 // findRefused has the gate of the repair hold the keys that the server refuses. The next decision then
 // builds nothing on them, and keeps the keys that they are made from.
 func (r *repair) findRefused(ctx context.Context, request apply.Request, cause error) error {
+	dryRunner, err := r.engine.config.Writer.of(r.binding.Revision, true)
+	if err != nil {
+		return err
+	}
 	request.Guard = false
 	search := refusalSearch{left: maxProbes - r.probes, refused: map[policies.Key]error{}}
 	search.probe = func(keys []drift.Finding) error {
 		r.probes++
 		request.Change = drift.NewChange(r.object, keys)
-		errs := r.engine.config.Writer.dryRunner.Write(ctx, request).Errors
+		errs := dryRunner.Write(ctx, request).Errors
 		for _, f := range keys {
 			// What the server would drop or rewrite is no refusal, and the real write reports it.
 			if err := errs[f.ID()]; apistatus.IsRefusal(err) || deservesRetry(err) {

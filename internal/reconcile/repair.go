@@ -200,7 +200,7 @@ func (r *repair) permit() error {
 		return errWithdrawn
 	}
 	for _, f := range r.verdict.Findings {
-		if f.Result == drift.Planned && r.gates.ask(Planned{r.task.id, r.object, f}).Held() {
+		if f.Result == drift.Planned && r.gates.ask(Planned{r.task.id, r.object, f, r.binding.Revision}).Held() {
 			return errWithdrawn
 		}
 	}
@@ -219,8 +219,13 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 		Resource: r.target.Kind.Resource, Change: change, Busy: busy,
 		Guard: r.engine.guarded(ctx, r.binding, r.target.Kind, r.mutatorsSince()),
 	}
+	writer, err := config.Writer.of(r.binding.Revision, config.DryRun)
+	if err != nil {
+		r.giveUp(drift.Failed, err.Error())
+		return nil
+	}
 	ctx = cluster.WithPermit(ctx, r.permit)
-	out := config.Writer.writer.Write(ctx, request)
+	out := writer.Write(ctx, request)
 	refusals := slices.DeleteFunc(slices.Collect(maps.Values(out.Errors)), func(err error) bool { return !apistatus.IsRefusal(err) })
 	search := len(refusals) > 1 && r.probes < maxProbes
 	for i := range r.verdict.Findings {

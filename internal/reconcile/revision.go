@@ -11,8 +11,10 @@ import (
 
 // Revision is a compiled state of the source.
 type Revision struct {
-	ID       string
-	Set      *policies.Set
+	ID  string
+	Set *policies.Set
+	// Settings are the flags, else the source's, else the defaults.
+	Settings Settings
 	Warnings []policies.Problem
 }
 
@@ -44,8 +46,8 @@ type Origin struct {
 	Location string // as it was typed, which may be with a credential
 	source.Options
 	AllowEmpty bool
-	// Prune refuses a single file: one manager name means one whole source.
-	Prune bool
+	// Flags are the settings that win over the source's. They are nil for a command that applies no policy.
+	Flags *policies.Settings
 }
 
 // Loader reads and compiles a source. It is not safe for concurrent use.
@@ -88,9 +90,6 @@ func (l *Loader) Load(ctx context.Context) (*Revision, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case l.origin.Prune && read.SingleFile:
-		return nil, errors.New("--prune refuses a single file, since the keys of every policy outside it would be orphans; " +
-			"give the folder that holds all your policies")
 	case l.last != nil && l.last.ID == read.ID:
 		return l.last, nil
 	}
@@ -98,7 +97,7 @@ func (l *Loader) Load(ctx context.Context) (*Revision, error) {
 	for i, d := range read.Documents {
 		documents[i] = policies.Document(d)
 	}
-	revision, err := l.Compile(read.ID, documents)
+	revision, err := l.compile(read.ID, documents, read.SingleFile)
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +108,10 @@ func (l *Loader) Load(ctx context.Context) (*Revision, error) {
 
 // Compile makes a revision of documents that have been read already. Unlike Load, it is safe for concurrent use.
 func (l *Loader) Compile(id string, documents []policies.Document) (*Revision, error) {
+	return l.compile(id, documents, false)
+}
+
+func (l *Loader) compile(id string, documents []policies.Document, singleFile bool) (*Revision, error) {
 	set, err := policies.Load(documents...)
 	if problems := policies.Problems(nil); errors.As(err, &problems) {
 		return nil, &InvalidError{id, problems}
@@ -119,7 +122,14 @@ func (l *Loader) Compile(id string, documents []policies.Document) (*Revision, e
 			Message:  "the source holds no policies; check the location and --path, or pass --allow-empty",
 		}}}
 	}
-	return &Revision{id, set, set.Warnings()}, nil
+	revision := &Revision{ID: id, Set: set, Settings: Defaults().With(set.Settings()), Warnings: set.Warnings()}
+	if flags := l.origin.Flags; flags != nil {
+		revision.Settings = revision.Settings.With(*flags)
+		if err := checkSettings(set.Settings(), *flags, singleFile); err != nil {
+			return nil, err
+		}
+	}
+	return revision, nil
 }
 
 func asProblems(list []source.Problem) policies.Problems {

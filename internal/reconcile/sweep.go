@@ -19,7 +19,7 @@ import (
 type Sweep struct {
 	ctx          context.Context
 	binding      *Binding
-	settings     Settings
+	dryRun       bool
 	clock        clock.Clock
 	stallTimeout time.Duration
 	progress     *report.Progress
@@ -39,7 +39,7 @@ type Sweep struct {
 
 func newSweep(ctx context.Context, c Config, b *Binding) *Sweep {
 	return &Sweep{
-		ctx: ctx, binding: b, settings: c.Settings, clock: c.Clock, stallTimeout: c.StallTimeout, progress: c.Progress,
+		ctx: ctx, binding: b, dryRun: c.DryRun, clock: c.Clock, stallTimeout: c.StallTimeout, progress: c.Progress,
 		started: c.Clock.Now(), done: make(chan struct{}), awaited: map[ObjectID]bool{},
 	}
 }
@@ -74,7 +74,7 @@ func (s *Sweep) endScan() {
 			count.add(e)
 		}
 	}
-	s.caps = count.caps(s.settings)
+	s.caps = count.caps(s.binding.Revision.Settings)
 	if s.ctx.Err() != nil {
 		s.errors = []report.Error{{Message: "interrupted before all objects were read; nothing was written"}}
 	}
@@ -91,7 +91,7 @@ func (s *Sweep) Caps() Caps {
 func (s *Sweep) admitEarly(kind *kindScan) []*entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.settings.MaxChanges != NoCap {
+	if s.binding.Revision.Settings.MaxChanges != NoCap {
 		return nil
 	}
 	return s.admitKind(nil, kind, func(e *entry) bool { return !e.removes && !e.waits })
@@ -242,7 +242,7 @@ func (s *Sweep) ReadFailed() bool {
 func (s *Sweep) Report() *report.Report {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := &report.Report{Revision: s.binding.Revision.ID, DryRun: s.settings.DryRun}
+	r := &report.Report{Revision: s.binding.Revision.ID, DryRun: s.dryRun}
 	r.Errors = slices.Concat(s.binding.Errors, s.errors)
 	r.Warnings = slices.Clone(s.binding.Warnings)
 	interrupted := s.ctx.Err() != nil && s.unfinished > 0

@@ -78,10 +78,11 @@ func (v *view) decide(ctx context.Context, t *Target, o *policies.Object, extra 
 
 func (v *view) decideAt(ctx context.Context, t *Target, o *policies.Object, depth int, extra Gate) Verdict {
 	r := &resolver{view: v, self: t.ID(o), depth: depth}
-	options := drift.Options{Manager: v.engine.config.Manager, Prune: v.engine.config.Prune, Resolver: r}
+	settings := &v.binding.Revision.Settings
+	options := drift.Options{Manager: settings.Manager, Prune: settings.Prune, Resolver: r}
 	var holds map[policies.Key]Hold
 	options.Hold = func(f drift.Finding) (drift.Result, string) {
-		planned := Planned{r.self, o, f}
+		planned := Planned{r.self, o, f, v.binding.Revision}
 		hold := v.gates.ask(planned)
 		if !hold.Held() && extra != nil {
 			hold = extra(planned)

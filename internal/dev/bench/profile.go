@@ -17,10 +17,9 @@ import (
 func (b *bench) profile() {
 	b.sync("main", teamPolicy(b.nextValue())) // So that this repair, like those that are timed, changes a key of ours.
 	members, err := fleet.Members(b.ctx, fleet.Options{
-		Access:   cluster.Access{Kubeconfig: b.Kubeconfig},
-		Origin:   reconcile.Origin{Location: b.policies(teamPolicy(b.nextValue()))},
-		Settings: reconcile.Defaults(),
-		Scope:    reconcile.Scope{Namespace: "main"},
+		Access: cluster.Access{Kubeconfig: b.Kubeconfig},
+		Origin: reconcile.Origin{Location: b.policies(teamPolicy(b.nextValue()))},
+		Scope:  reconcile.Scope{Namespace: "main"},
 	})
 	sandbox.Must(b.t, err)
 	ours := filepath.Join(filepath.Dir(b.program), "metadrift.prof")

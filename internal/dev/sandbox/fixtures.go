@@ -19,6 +19,11 @@ func Policies(target string, specs ...string) string {
 	return file.String()
 }
 
+// Settings returns a document that policies can follow. The spec is the inside of a flow map.
+func Settings(spec string) string {
+	return "{apiVersion: metadrift.dev/v1, kind: MetadataSettings, metadata: {name: settings}, spec: {" + spec + "}}\n---\n"
+}
+
 // DeadAPI announces the group dead.example.com, which nothing serves.
 const DeadAPI = `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.dead.example.com},
   spec: {group: dead.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1,

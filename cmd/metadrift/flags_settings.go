@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/metadrift/metadrift/apply"
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// settingsFlags stand for the fields of a MetadataSettings, and win over them.
+type settingsFlags struct{ values reconcile.Settings }
+
+func (s *settingsFlags) addManager(cmd *cobra.Command) {
+	s.values = reconcile.Defaults()
+	cmd.Flags().StringVar(&s.values.Manager, "field-manager", s.values.Manager, "our name in managedFields; one name belongs to one whole source")
+}
+
+func (s *settingsFlags) addComparing(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&s.values.Prune, "prune", false, "remove our keys that no policy accounts for; needs an explicit field manager")
+	addChoice(cmd, &s.values.Impact, "impact", "", "what to do about a change that would stop a selector matching", "warn", "block", "off")
+}
+
+func (s *settingsFlags) addWriting(cmd *cobra.Command) {
+	f, v := cmd.Flags(), &s.values
+	addChoice(cmd, &v.Guard, "guard", "",
+		"which writes are dry-run first, and blocked if anything else would change", "auto", "always", "off")
+	f.StringSliceVar(&v.AllowSideEffects, "allow-side-effect", nil, "`path` of a field that the guard lets change; may be repeated")
+	f.IntVar(&v.MaxRemovals, "max-removals", v.MaxRemovals, "past this many objects to remove keys from, remove nothing; -1 for no cap")
+	f.IntVar(&v.MaxChanges, "max-changes", v.MaxChanges, "past this many objects to change, write nothing; -1 for no cap")
+}
+
+// given checks the flags, and returns those that the command line or a variable gave.
+func (s *settingsFlags) given(cmd *cobra.Command) (*policies.Settings, error) {
+	v := s.values
+	switch {
+	case v.Manager == "":
+		return nil, errors.New("--field-manager is empty; give a name such as metadrift")
+	case v.MaxRemovals < reconcile.NoCap || v.MaxChanges < reconcile.NoCap:
+		return nil, errors.New("--max-removals and --max-changes take a number of objects, or -1 for no cap")
+	}
+	given := &policies.Settings{}
+	for flag, take := range map[string]func(){
+		"field-manager":     func() { given.FieldManager = v.Manager },
+		"prune":             func() { given.Prune = &v.Prune },
+		"max-removals":      func() { given.MaxRemovals = &v.MaxRemovals },
+		"max-changes":       func() { given.MaxChanges = &v.MaxChanges },
+		"guard":             func() { given.Guard = string(v.Guard) },
+		"allow-side-effect": func() { given.AllowSideEffects = append([]string{}, v.AllowSideEffects...) },
+		"impact":            func() { given.Impact = string(v.Impact) },
+	} {
+		if cmd.Flags().Changed(flag) {
+			take()
+		}
+	}
+	return given, apply.Options{Manager: v.Manager, AllowSideEffects: v.AllowSideEffects}.Validate()
+}

@@ -1,0 +1,72 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/utils/clock"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/reconcile"
+)
+
+// fieldManager is the daemon's. The state and the Lease are named after it, so once it is known it cannot change.
+type fieldManager struct {
+	once  sync.Once
+	name  string
+	known chan struct{}
+}
+
+// newFieldManager takes the name that a flag gave, or "".
+func newFieldManager(given string) *fieldManager {
+	m := &fieldManager{known: make(chan struct{})}
+	if given != "" {
+		m.propose(given)
+	}
+	return m
+}
+
+// propose returns the first name that was proposed.
+func (m *fieldManager) propose(name string) string {
+	m.once.Do(func() {
+		m.name = name
+		close(m.known)
+	})
+	return m.name
+}
+
+type loadFunc func(context.Context) (*reconcile.Revision, error)
+
+// checking returns a load that takes the name from the first good revision, and refuses any that has another.
+func (m *fieldManager) checking(load loadFunc) loadFunc {
+	return func(ctx context.Context) (*reconcile.Revision, error) {
+		revision, err := load(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if name := m.propose(revision.Settings.Manager); name != revision.Settings.Manager {
+			return nil, fmt.Errorf("by the settings of %s the field manager is %q, and this daemon runs as %q; "+
+				"revert that, or start a daemon under the new name and stop this one", revision.ID, revision.Settings.Manager, name)
+		}
+		return revision, nil
+	}
+}
+
+// await returns the name once it is known, or "" if ctx ends first. While the source cannot be read,
+// it takes the default name if the state of that name has a saved revision of the source.
+func (m *fieldManager) await(ctx context.Context, c clock.Clock, savedUnderDefault func() bool) string {
+	for wait := time.Second; ; wait = min(2*wait, 10*time.Second) {
+		select {
+		case <-m.known:
+			return m.name
+		case <-ctx.Done():
+			return ""
+		case <-c.After(wait):
+		}
+		if savedUnderDefault() {
+			m.propose(drift.DefaultManager)
+		}
+	}
+}

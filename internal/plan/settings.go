@@ -1,0 +1,54 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/metadrift/metadrift/internal/reconcile"
+)
+
+// SettingChange is a setting that differs between the two sides. A side that has no such variable is null.
+type SettingChange struct {
+	Context string  `json:"context,omitempty"`
+	Name    string  `json:"name"` // as under spec; a variable is vars.NAME
+	Old     *string `json:"old"`
+	New     *string `json:"new"`
+}
+
+// settingValues returns the settings as text, by their names.
+func settingValues(s reconcile.Settings) map[string]*string {
+	values := map[string]*string{
+		"fieldManager":     &s.Manager,
+		"prune":            new(strconv.FormatBool(s.Prune)),
+		"maxRemovals":      new(strconv.Itoa(s.MaxRemovals)),
+		"maxChanges":       new(strconv.Itoa(s.MaxChanges)),
+		"guard":            new(string(s.Guard)),
+		"allowSideEffects": new(strings.Join(s.AllowSideEffects, ", ")),
+		"impact":           new(string(s.Impact)),
+	}
+	for name, value := range s.Vars {
+		values["vars."+name] = &value
+	}
+	return values
+}
+
+// noteSettings compares what the two sources say, so that a flag cannot hide a change from the reviewer.
+func (p *Plan) noteSettings(base, head *reconcile.Revision) {
+	before := settingValues(reconcile.Defaults().With(base.Set.Settings()))
+	after := settingValues(reconcile.Defaults().With(head.Set.Settings()))
+	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if before[name] == nil || after[name] == nil || *before[name] != *after[name] {
+			p.Settings = append(p.Settings, SettingChange{Name: name, Old: before[name], New: after[name]})
+		}
+	}
+	if base.Settings.Manager != head.Settings.Manager {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the field manager changes from %q to %q: a running daemon refuses that until it is "+
+			"installed again, and the keys written so far stay with the old name unless takeOverFrom has it",
+			base.Settings.Manager, head.Settings.Manager))
+	}
+}

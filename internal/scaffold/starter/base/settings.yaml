@@ -1,0 +1,13 @@
+# yaml-language-server: $schema=../.schema/policy.schema.json
+# Every command reads this, so that a shell, CI and the daemon agree. An overlay can patch it.
+apiVersion: metadrift.dev/v1
+kind: MetadataSettings
+metadata:
+  name: settings
+spec:
+  # One name belongs to one whole source. Choose another if a second repository manages the same cluster.
+  fieldManager: metadrift
+  # Removes the keys that we wrote and that no policy accounts for any more.
+  prune: true
+  # Blocks a change that would, say, empty a Service, unless its policy has allowImpact.
+  impact: block
