@@ -45,6 +45,7 @@ func (c *checker) compile(n *yaml.Node) *Policy {
 	p.copy = c.copier(p, s.Copy, lineOf(n, "spec", "copy"))
 	p.mode = c.mode(s.Mode)
 	p.takeOverFrom = c.globs(s.TakeOverFrom, "takeOverFrom")
+	c.checkAllowImpact(s.AllowImpact)
 	p.retains = p.target.without(p)
 
 	if len(s.TakeOverFrom) > 0 && p.mode == Fill {
@@ -73,6 +74,18 @@ func (c *checker) checkOwnNamespace(p *Policy, n *yaml.Node) {
 		c.warnf(lineOf(n, "metadata", "namespace"), "the policy's own namespace, %s, has no effect on which objects it applies to; "+
 			"to keep it to that namespace, set spec.target.namespaces", quote(namespace))
 	}
+}
+
+var impactEntry = regexp.MustCompile(`^([A-Z*?\[][A-Za-z0-9*?\[\]^-]*(/[^/]+){1,2}|([A-Z][A-Za-z0-9]*)?\*[A-Za-z0-9*]*)$`)
+
+func (c *checker) checkAllowImpact(l list) {
+	for _, t := range l {
+		if !impactEntry.MatchString(t.Value) {
+			c.errorf(t.Line, `allowImpact: %s can match nothing; write Kind/namespace/name or Kind/name, such as "DaemonSet/logging/fluentd"`,
+				quote(t.Value))
+		}
+	}
+	c.globs(l, "allowImpact")
 }
 
 func (c *checker) mode(t text) Mode {

@@ -38,6 +38,14 @@ type Set struct {
 // Policies returns the policies, ordered by name.
 func (s *Set) Policies() []*Policy { return slices.Clone(s.policies) }
 
+// Policy returns the policy with a name, or nil.
+func (s *Set) Policy(name string) *Policy {
+	if i, found := slices.BinarySearchFunc(s.policies, name, func(p *Policy, name string) int { return cmp.Compare(p.name, name) }); found {
+		return s.policies[i]
+	}
+	return nil
+}
+
 // Warnings lists what is valid but probably not meant.
 func (s *Set) Warnings() []Problem { return slices.Clone(s.warnings) }
 

@@ -69,6 +69,15 @@ func (p *Policy) Optional() bool { return p.document.Spec.Target.Optional }
 // Writes reports whether the policy may change objects: it is not audit-only or suspended.
 func (p *Policy) Writes() bool { return p.mode != Audit && !p.document.Spec.Suspend }
 
+// NamesLabels reports whether the policy sets, copies or removes any label.
+func (p *Policy) NamesLabels() bool {
+	s := &p.document.Spec
+	return len(s.Labels)+len(s.Copy.Labels)+len(s.Remove.Labels) > 0
+}
+
+// AllowImpact returns the globs of what may stop matching an object because of the policy.
+func (p *Policy) AllowImpact() []string { return p.document.Spec.AllowImpact.strings() }
+
 // readsWhole reports whether an expression reads more of a target than its metadata.
 func (p *Policy) readsWhole() bool {
 	return slices.ContainsFunc(p.expressions, func(e *expression) bool { return e.wholeObject })
