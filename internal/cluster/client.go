@@ -84,6 +84,8 @@ type Query struct {
 	Namespace string
 	Name      string // if set, only this object
 	Whole     bool   // with Body
+	// Node, if set, keeps a list of Pods to those that are bound to this Node and have not ended.
+	Node string
 }
 
 func (q Query) namespace() string {
@@ -94,6 +96,10 @@ func (q Query) namespace() string {
 }
 
 func (q Query) fieldSelector() string {
+	if q.Node != "" {
+		return fields.AndSelectors(fields.OneTermEqualSelector("spec.nodeName", q.Node),
+			fields.OneTermNotEqualSelector("status.phase", "Succeeded"), fields.OneTermNotEqualSelector("status.phase", "Failed")).String()
+	}
 	if q.Name == "" {
 		return ""
 	}

@@ -230,9 +230,15 @@ func (d *Dump) objects(id schema.GroupKind) (map[types.NamespacedName]*policies.
 func (d *Dump) List(_ context.Context, q Query, visit func([]*policies.Object)) error {
 	objects, err := d.objects(q.Kind.ID())
 	visit(slices.DeleteFunc(slices.Collect(maps.Values(objects)), func(o *policies.Object) bool {
-		return q.namespace() != "" && o.Namespace != q.namespace()
+		return q.namespace() != "" && o.Namespace != q.namespace() || q.Node != "" && !runsOn(o, q.Node)
 	}))
 	return err
+}
+
+func runsOn(pod *policies.Object, node string) bool {
+	bound, _, _ := unstructured.NestedString(pod.Body, "spec", "nodeName")
+	phase, _, _ := unstructured.NestedString(pod.Body, "status", "phase")
+	return bound == node && phase != "Succeeded" && phase != "Failed"
 }
 
 // Get returns an object, or nil.

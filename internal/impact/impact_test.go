@@ -1,0 +1,187 @@
+package impact_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/yaml"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/impact"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// check changes the labels of the first object, and returns the effects in words.
+func check(t *testing.T, before, after string, objects ...string) string {
+	t.Helper()
+	dump := cluster.NewDump("the test")
+	var first policies.Object
+	for i, text := range objects {
+		data, err := yaml.YAMLToJSON([]byte(text))
+		if err == nil {
+			err = dump.Add(data)
+		}
+		if err == nil && i == 0 {
+			var head struct {
+				Kind     string
+				Metadata *metav1.ObjectMeta
+			}
+			head.Metadata = &first.ObjectMeta
+			err = yaml.Unmarshal(data, &head)
+			first.Kind = head.Kind
+		}
+		if err != nil {
+			t.Fatalf("%s: %v", text, err)
+		}
+	}
+	parse := func(text string) map[string]string {
+		set, err := labels.ConvertSelectorToLabelsMap(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return set
+	}
+	first.Labels = parse(before)
+	change := impact.Change{Kind: schema.GroupKind{Kind: first.Kind}, Object: &first, After: parse(after)}
+	result := impact.NewChecker(dump, clock.RealClock{}, 0).Check(t.Context(), impact.Scope{Catalog: dump.Catalog()}, change)
+	var words []string
+	for _, e := range result.Effects {
+		verb := map[bool]string{true: "starts", false: "stops"}[e.Starts]
+		severity := map[impact.Severity]string{impact.Harmless: "harmless", impact.Disruptive: "disrupts", impact.LeavesController: "leaves"}
+		words = append(words, fmt.Sprint(e.Ref(), " ", verb, " ", severity[e.Severity], " ", e.Labels))
+	}
+	if result.UnknownSelector {
+		words = append(words, "unknown selector")
+	}
+	slices.Sort(words)
+	return strings.Join(words, "; ")
+}
+
+func TestAnyControllerAndEveryShapeOfSelector(t *testing.T) {
+	const widget = `{apiVersion: v1, kind: Widget, metadata: {name: w, namespace: a,
+		ownerReferences: [{apiVersion: example.com/v1, kind: Set, name: s, uid: u, controller: true}]}}`
+	expression := func(requirement string) string {
+		return "spec: {selector: {matchExpressions: [{key: k, " + requirement + "}]}}"
+	}
+	const leaves = "Set/a/s stops leaves [k]"
+	for _, c := range []struct{ owner, before, after, want string }{
+		{"spec: {selector: {matchLabels: {k: v}}}", "k=v", "k=w", leaves},
+		{"spec: {selector: {matchLabels: {k: v}}}", "k=v,other=1", "other=2", leaves},
+		{"spec: {selector: {matchLabels: {k: v}}}", "k=v,other=1", "k=v,new=1", ""},
+		{"spec: {selector: {k: v}}", "k=v", "k=w", leaves},
+		{"spec: {selector: {matchLabels: v}}", "matchLabels=v", "", "Set/a/s stops leaves [matchLabels]"},
+		{`spec: {selector: "k in (v, w)"}`, "k=v", "k=x", leaves},
+		{`status: {selector: "k,l=v"}`, "k=,l=v", "l=v", leaves},
+		{`spec: {selector: {}}, status: {selector: "k=v"}`, "k=v", "", leaves},
+		{expression("operator: In, values: [v, w]"), "k=v", "k=w", ""},
+		{expression("operator: In, values: [v, w]"), "k=v", "k=x", leaves},
+		{expression("operator: NotIn, values: [v]"), "", "k=v", leaves},
+		{expression("operator: NotIn, values: [v]"), "", "k=w", ""},
+		{expression("operator: Exists"), "k=v", "", leaves},
+		{expression("operator: DoesNotExist"), "", "k=,other=1", leaves},
+		{"spec: {selector: {k: v, l: v}}", "k=v,l=v", "k=w,l=w", "Set/a/s stops leaves [k l]"},
+		{"spec: {selector: {k: v, l: v}}", "k=v", "k=w,l=v", leaves}, // The rest of the change would bring it back.
+		{"spec: {selector: {k: v, l: v}}", "k=v", "k=w", ""},         // The selector is for other objects.
+		{"spec: {selector: {k: v}}", "", "k=v", ""},
+		{"spec: {replicas: 1}", "k=v", "", "unknown selector"},
+		{"spec: {selector: {names: [w]}}", "k=v", "", "unknown selector"},
+		{"spec: {selector: [k]}", "k=v", "", "unknown selector"},
+	} {
+		owner := "{apiVersion: example.com/v1, kind: Set, metadata: {name: s, namespace: a, uid: u}, " + c.owner + "}"
+		if got := check(t, c.before, c.after, widget, owner); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+	const replaced = "{apiVersion: example.com/v1, kind: Set, metadata: {name: s, namespace: a, uid: other}, spec: {selector: {k: v}}}"
+	if got := check(t, "k=v", "", widget, replaced); got != "" {
+		t.Errorf("a namesake of its controller: got %q", got)
+	}
+}
+
+func TestWhatSelectsAPod(t *testing.T) {
+	objects := []string{
+		"{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: a}}",
+		"{apiVersion: v1, kind: Namespace, metadata: {name: a, labels: {env: prod}}}",
+		"{apiVersion: v1, kind: Service, metadata: {name: web, namespace: a}, spec: {selector: {app: web}}}",
+		"{apiVersion: v1, kind: Service, metadata: {name: web, namespace: b}, spec: {selector: {app: web}}}",
+		"{apiVersion: v1, kind: Service, metadata: {name: shop, namespace: a}, spec: {selector: {app: shop}}}",
+		"{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: b, namespace: a}, spec: {selector: {matchLabels: {budget: v}}}}",
+		`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: np, namespace: b}, spec: {ingress: [{from: [
+			{namespaceSelector: {matchLabels: {env: prod}}, podSelector: {matchLabels: {role: admin}}},
+			{namespaceSelector: {matchLabels: {env: test}}, podSelector: {matchLabels: {role: user}}}]}]}}`,
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: mesh}, webhooks: [
+			{name: pods, rules: [{apiGroups: [""], resources: [pods]}], objectSelector: {matchLabels: {mesh: v}}},
+			{name: jobs, rules: [{apiGroups: [batch], resources: ["*"]}], objectSelector: {matchLabels: {jobs: v}}}]}`,
+	}
+	for _, c := range []struct{ before, after, want string }{
+		{"app=web", "app=shop", "Service/a/shop starts harmless [app]; Service/a/web stops disrupts [app]"},
+		{"budget=v,app=web", "app=web", "PodDisruptionBudget/a/b stops disrupts [budget]"},
+		{"role=user", "role=admin", "NetworkPolicy/b/np starts disrupts [role]"},
+		{"other=1", "other=2,new=1,role=admin", "NetworkPolicy/b/np starts harmless [role]"},
+		{"", "role=admin", ""}, // An addition alone reads nothing.
+		{"mesh=v,jobs=v", "", "MutatingWebhookConfiguration/mesh stops disrupts [mesh]"},
+	} {
+		if got := check(t, c.before, c.after, objects...); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestANodeMattersToTheWorkloadsThatRunOnIt(t *testing.T) {
+	owned := func(kind, name string) string {
+		return fmt.Sprintf("ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, controller: true}]", kind, name)
+	}
+	workload := func(kind, name, podSpec string) string {
+		return fmt.Sprintf("{apiVersion: apps/v1, kind: %s, metadata: {name: %s, namespace: a}, spec: {template: {spec: {%s}}}}", kind, name, podSpec)
+	}
+	pod := func(name, owner, node, phase string) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: a, %s}, spec: {nodeName: %s}, status: {phase: %s}}",
+			name, owner, node, phase)
+	}
+	objects := []string{
+		"{apiVersion: v1, kind: Node, metadata: {name: n1}}",
+		workload("Deployment", "web", "nodeSelector: {pool: web}"),
+		"{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: web-1, namespace: a, " + owned("Deployment", "web") + "}}",
+		pod("web", owned("ReplicaSet", "web-1"), "n1", "Running"),
+		workload("StatefulSet", "db", "nodeSelector: {disk: ssd}"),
+		pod("db-0", owned("StatefulSet", "db"), "n2", "Running"),
+		pod("db-1", owned("StatefulSet", "db"), "n1", "Failed"),
+		workload("DaemonSet", "logs", `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+			{matchExpressions: [{key: old, operator: Exists}]}, {matchExpressions: [{key: new, operator: Exists}]}]}}}`),
+		pod("logs", owned("DaemonSet", "logs"), "n1", "Running"),
+	}
+	for _, c := range []struct{ before, after, want string }{
+		{"pool=web", "pool=batch", "Deployment/a/web stops disrupts [pool]"},
+		{"disk=ssd", "", "StatefulSet/a/db stops harmless [disk]"},
+		{"old=v", "new=v", ""},
+		{"old=v,new=v", "", "DaemonSet/a/logs stops disrupts [old]"},
+	} {
+		if got := check(t, c.before, c.after, objects...); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestWhatSelectsANamespace(t *testing.T) {
+	objects := []string{
+		"{apiVersion: v1, kind: Namespace, metadata: {name: a}}",
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: rules},
+			webhooks: [{name: w, namespaceSelector: {matchExpressions: [{key: exempt, operator: DoesNotExist}]}}]}`,
+	}
+	const psa = "pod-security.kubernetes.io/"
+	for _, c := range []struct{ before, after, want string }{
+		{"exempt=v", "", "ValidatingWebhookConfiguration/rules starts disrupts [exempt]"},
+		{psa + "enforce=restricted", "", "PodSecurity/enforce=restricted stops disrupts [" + psa + "enforce]"},
+		{psa + "warn=restricted", "", "PodSecurity/warn=restricted stops harmless [" + psa + "warn]"},
+	} {
+		if got := check(t, c.before, c.after, objects...); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
