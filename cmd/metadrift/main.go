@@ -59,7 +59,7 @@ be set by a variable: --field-manager by METADRIFT_FIELD_MANAGER.`,
 	root.AddCommand(
 		newValidate(), newRender(), newDiff(), newSync(), newPlan(), newTest(), newInit(),
 		newExplain(), newDoctor(), newCapture(),
-		newRun(), newStatus(), newPause(), newResume(), newManifests(), newVersion(),
+		newRun(), newStatus(), newPause(), newResume(), newApprove(), newManifests(), newVersion(),
 	)
 	asPlugin(root)
 	return root

@@ -13,7 +13,7 @@ func newStatus() *cobra.Command {
 	var output outputFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show a daemon's revision, last sweep and pauses",
+		Short: "Show a daemon's revision, last sweep, held changes and pauses",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			store, err := flags.open(cmd, "get")

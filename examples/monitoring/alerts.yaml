@@ -36,7 +36,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A sweep went past a cap"
-          description: "Removals, or a whole revision, are held back. See metadrift status, then revert the commit or raise the cap."
+          description: "Removals, or a whole revision, are held back. See metadrift status, then revert the commit or approve the change."
+      - alert: MetadriftChangeIsHeld
+        expr: max by (job, namespace) (metadrift_held_objects{cause="edit"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "One edit would overwrite or remove values on more objects than the cap"
+          description: "metadrift status names the edited object. Undo the edit, or run metadrift approve."
       - alert: MetadriftRepairsFail
         expr: sum by (job, namespace, policy) (increase(metadrift_repairs_total{result="failed"}[30m])) > 0
         for: 30m

@@ -26,7 +26,7 @@ type driftedObject struct {
 
 // isDrift also counts a key that is only waiting for its turn. A paused one is meant to stay as it is.
 func isDrift(f drift.Finding, hold reconcile.Hold) bool {
-	waiting := hold.Reason == reconcile.LeftForSweep || hold.Reason == reconcile.KindNotCounted
+	waiting := hold.Reason == reconcile.LeftForSweep || hold.Reason == reconcile.KindNotCounted || hold.Reason == reconcile.EditNotCounted
 	return f.Result != drift.Done && (f.IsDrift() || waiting)
 }
 

@@ -16,15 +16,18 @@ import (
 func pauseGate(pauses func() state.Pauses) reconcile.Gate {
 	return func(p reconcile.Planned) reconcile.Hold {
 		paused := pauses()
-		object := state.Object{Group: p.ID.Kind.Group, Kind: p.ID.Kind.Kind, Namespace: p.ID.Namespace, Name: p.ID.Name}
 		switch {
-		case slices.Contains(paused.Objects, object):
+		case slices.Contains(paused.Objects, stateObject(p.ID)):
 			return reconcile.Hold{Reason: reconcile.ObjectPaused}
 		case paused.All:
 			return reconcile.Hold{Reason: reconcile.Paused}
 		}
 		return reconcile.Hold{}
 	}
+}
+
+func stateObject(id reconcile.ObjectID) state.Object {
+	return state.Object{Group: id.Kind.Group, Kind: id.Kind.Kind, Namespace: id.Namespace, Name: id.Name}
 }
 
 // leaseGate holds everything once the lease has expired.

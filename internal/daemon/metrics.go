@@ -31,6 +31,7 @@ type leaderStatus struct {
 	revision    string // "" if none is in force
 	queueDepth  int
 	watchesDown int
+	held        []*reconcile.HeldChange
 	drifted     map[string]int // by policy; nil before there is a revision
 }
 
@@ -40,6 +41,7 @@ var (
 	queueDesc    = prometheus.NewDesc("metadrift_queue_depth", "Objects that wait to be checked after a watch event.", nil, nil)
 	watchesDesc  = prometheus.NewDesc("metadrift_watches_down", "Targeted kinds whose watch is not working.", nil, nil)
 	revisionDesc = prometheus.NewDesc("metadrift_revision_info", "The revision in force.", []string{"revision"}, nil)
+	heldDesc     = prometheus.NewDesc("metadrift_held_objects", "Objects whose change is past a cap, and waits for approval.", []string{"cause"}, nil)
 	driftedDesc  = prometheus.NewDesc("metadrift_drifted_objects", "Objects that are drifted now.", []string{"policy"}, nil)
 )
 
@@ -129,7 +131,7 @@ func (m *metrics) swept(took time.Duration, errors int, capped bool) {
 }
 
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{leaderDesc, queueDesc, watchesDesc, revisionDesc, driftedDesc} {
+	for _, d := range []*prometheus.Desc{leaderDesc, queueDesc, watchesDesc, revisionDesc, heldDesc, driftedDesc} {
 		out <- d
 	}
 }
@@ -153,6 +155,13 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	if status.drifted != nil {
 		gauge(watchesDesc, float64(status.watchesDown))
+	}
+	held := map[reconcile.Cause]int{reconcile.ByRevision: 0, reconcile.BySweep: 0, reconcile.ByEdit: 0}
+	for _, h := range status.held {
+		held[h.Cause] += h.Count
+	}
+	for cause, count := range held {
+		gauge(heldDesc, float64(count), string(cause))
 	}
 	for policy, count := range status.drifted {
 		gauge(driftedDesc, float64(count), policy)

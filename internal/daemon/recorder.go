@@ -89,6 +89,7 @@ func (r *recorder) repaired(result reconcile.Result) {
 			r.notRepaired(result.Object, result.Revision, f, result.Holds[f.ID()])
 		}
 	}
+	r.warnOfImpacts(result)
 	if result.Object == nil && len(result.Failures) > 0 && r.firstTime([4]string{result.ID.Kind.String()}) {
 		r.log.Warn("an object cannot be read; it is tried again", "kind", result.ID.Kind.Kind, "namespace", result.ID.Namespace,
 			"name", result.ID.Name, "error", result.Failures[0].Err)
@@ -102,6 +103,31 @@ func (r *recorder) repaired(result reconcile.Result) {
 	}
 }
 
+// warnOfImpacts tells of the harm that a write did, and of what could not be checked before it.
+func (r *recorder) warnOfImpacts(result reconcile.Result) {
+	for _, gap := range result.Unchecked {
+		if warning := reconcile.UncheckedWarning(gap); r.firstTime([4]string{warning}) {
+			r.log.Warn(warning)
+		}
+	}
+	for _, i := range result.Impacts {
+		if !i.Unexcused || i.Blocked || !i.CausedBy(result.Findings, drift.Done, drift.Planned) {
+			continue
+		}
+		impact := i.On(result.ID)
+		r.log.Warn("a change has an impact", "impact", impact.String(), "allowImpact", impact.AllowImpact, "revision", result.Revision)
+		if result.Latest != nil {
+			r.event(result.Latest, corev1.EventTypeWarning, "Impact", impact.String())
+		}
+	}
+}
+
+// held tells of a change that is past a cap. Its Event is not subject to the rate, which blocked keys can use up.
+func (r *recorder) held(about *policies.Object, h *reconcile.HeldChange) {
+	r.log.Error("a change is held until it is approved", "id", h.ID, "cause", string(h.Cause), "revision", h.Revision, "reason", h.Reason)
+	r.events.Event(referenceTo(about), corev1.EventTypeWarning, "Held", fmt.Sprintf("%s; see metadrift status, and approve %s", h.Reason, h.ID))
+}
+
 // firstTime reports whether something has not been said lately.
 func (r *recorder) firstTime(occasion [4]string) bool {
 	if _, said := r.said.Get(occasion); said {
@@ -112,8 +138,8 @@ func (r *recorder) firstTime(occasion [4]string) bool {
 }
 
 func (r *recorder) notRepaired(o *policies.Object, revision string, f drift.Finding, hold reconcile.Hold) {
-	if hold.Reason == reconcile.RemovalCap {
-		return // The sweep says so once, for all of them.
+	if hold.Reason == reconcile.RemovalCap || hold.Reason == reconcile.AwaitsApproval {
+		return // That is said once, for all of them.
 	}
 	if f.Result == drift.Failed {
 		r.metrics.repairs.count(f)
@@ -159,7 +185,10 @@ func (r *recorder) logFinding(level slog.Level, message, revision string, f drif
 func (r *recorder) event(o *policies.Object, kind, reason, message string) {
 	// Were Events themselves a target, each would beget the next.
 	if o.Kind != "Event" && r.eventRate[kind].TryAccept() {
-		about := &corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}
-		r.events.Event(about, kind, reason, message)
+		r.events.Event(referenceTo(o), kind, reason, message)
 	}
+}
+
+func referenceTo(o *policies.Object) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID}
 }

@@ -24,8 +24,9 @@ const (
 type wantedState struct {
 	revision  *state.Revision
 	lastSweep *state.Sweep
-	written   []string // kinds that may carry keys of ours
-	clean     []string // kinds that no longer do
+	held      *[]state.Held // nil until it is known
+	written   []string      // kinds that may carry keys of ours
+	clean     []string      // kinds that no longer do
 }
 
 func (w wantedState) applyTo(s *state.State) {
@@ -34,6 +35,9 @@ func (w wantedState) applyTo(s *state.State) {
 	}
 	if w.lastSweep != nil {
 		s.LastSweep = w.lastSweep
+	}
+	if w.held != nil {
+		s.Held = *w.held
 	}
 	kinds := slices.Concat(without(s.Kinds, w.clean), w.written)
 	slices.Sort(kinds)
@@ -76,6 +80,11 @@ func (s *stateSaver) saveSweep(ctx context.Context, summary *state.Sweep, clean 
 		w.lastSweep, w.clean = summary, clean
 		w.written = without(w.written, clean)
 	})
+}
+
+// saveHeld saves what the caps hold.
+func (s *stateSaver) saveHeld(ctx context.Context, held []state.Held) {
+	s.want(ctx, func(w *wantedState) { w.held = &held })
 }
 
 // want changes what is wanted, and waits until that is saved, is refused, or has taken saveWait.

@@ -47,6 +47,7 @@ type stateWatcher struct {
 	trouble condition
 
 	resumed     signal // a pause has ended
+	approved    signal // an approval waits for its answer
 	unconfirmed signal // a change of the pauses is in effect, and its author waits to hear so
 
 	reading sync.Mutex // so that an earlier read cannot overwrite a later one
@@ -54,7 +55,7 @@ type stateWatcher struct {
 }
 
 func newStateWatcher(client *cluster.Client, store *state.Store, log *slog.Logger, m *metrics) *stateWatcher {
-	w := &stateWatcher{client: client, store: store, log: log, metrics: m, resumed: newSignal(), unconfirmed: newSignal()}
+	w := &stateWatcher{client: client, store: store, log: log, metrics: m, resumed: newSignal(), approved: newSignal(), unconfirmed: newSignal()}
 	w.known.Store(&knownState{})
 	return w
 }
@@ -129,6 +130,9 @@ func (w *stateWatcher) read(ctx context.Context) error {
 	}
 	w.known.Store(&knownState{State: next, readable: err == nil})
 	w.notePauses(before.Pauses, next.Pauses)
+	if next.Approval != nil && next.Approval.Answer == "" {
+		w.approved.send()
+	}
 	if next.Unconfirmed != "" {
 		w.unconfirmed.send()
 	}

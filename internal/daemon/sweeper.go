@@ -34,6 +34,8 @@ type sweeper struct {
 	log        *slog.Logger
 	resumed    signal
 	requests   chan string // with room for one
+	// publishHeld saves what the caps hold.
+	publishHeld func(context.Context)
 	// served is called after each sweep that could read something.
 	served func()
 
@@ -206,6 +208,7 @@ func (s *sweeper) report(ctx context.Context, run *sweepRun) {
 	if len(r.Errors) == 0 && s.reconciler.Binding() == run.binding {
 		forget = untargetedAndClean(run.Sweep)
 	}
+	s.publishHeld(ctx)
 	s.saver.saveSweep(ctx, summary, forget)
 	s.log.Info("sweep finished", "trigger", run.why, "revision", r.Revision, "objects", r.Summary.Objects, "drifted", r.Summary.Drifted,
 		"written", r.Summary.Written, "remaining", remaining, "errors", len(r.Errors), "capped", len(capped) > 0, "held", run.held,

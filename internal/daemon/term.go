@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -37,6 +39,7 @@ type term struct {
 	saver      *stateSaver
 	sweeper    *sweeper
 	follower   *revisionFollower
+	approvals  *approvals
 }
 
 // lead repairs until ctx ends or the mandate is lost, and then waits for the writes under way.
@@ -54,7 +57,11 @@ func (d *daemon) lead(ctx context.Context, m mandate) error {
 
 	d.state.refresh(ctx) // The last leader may have saved a revision a moment ago.
 	d.state.resumed.clear()
+	if slices.ContainsFunc(d.state.current().Held, func(h state.Held) bool { return h.Cause != string(reconcile.ByRevision) }) {
+		t.reconciler.AssumeHeld()
+	}
 	var parts sync.WaitGroup
+	parts.Go(func() { t.approvals.run(ctx) })
 	parts.Go(func() { t.saver.run(ctx) })
 	parts.Go(func() { t.saver.confirmPauses(ctx, d.state.unconfirmed) })
 	parts.Go(func() { t.sweeper.run(ctx) })
@@ -84,10 +91,11 @@ func (d *daemon) newTerm(ctx context.Context, m mandate) (t *term, err error) {
 	}
 	fights, counted := newFights(c.Manager, d.clock), &countedKinds{}
 	gates := []reconcile.Gate{pauseGate(d.state.pauses), fights.gate, leaseGate(m.expired), counted.gate}
+	heldChanged := newSignal()
 	engine := reconcile.Config{
 		Reader: d.client, Writer: d.writer, Cache: t.cache, Gates: gates,
 		DryRun: c.DryRun, Concurrency: c.Concurrency, Clock: d.clock, StallTimeout: stallTimeout,
-		Decided: t.recorder.decided,
+		Decided: t.recorder.decided, HeldChanged: heldChanged.send,
 		Repaired: func(result reconcile.Result) {
 			t.recorder.repaired(result)
 			if result.Latest != nil {
@@ -117,6 +125,11 @@ func (d *daemon) newTerm(ctx context.Context, m mandate) (t *term, err error) {
 		schedule: c.Schedule, rollout: rollout, reconciler: t.reconciler, drifted: t.drifted, saver: t.saver, metrics: d.metrics,
 		clock: d.clock, log: c.Log, resumed: d.state.resumed, requests: make(chan string, 1), served: func() { d.served.Store(true) },
 	}
+	t.approvals = &approvals{
+		reconciler: t.reconciler, store: d.store, current: d.state.current, saver: t.saver, recorder: t.recorder, log: c.Log,
+		sweep: t.sweeper.request, dryRun: c.DryRun, heldChanged: heldChanged, asked: d.state.approved,
+	}
+	t.sweeper.publishHeld = t.approvals.publish
 	t.follower = &revisionFollower{
 		loader: c.Loader, scope: c.Scope, poller: d.poller, state: d.state.current, discover: d.client.Discover, clock: d.clock, log: c.Log,
 		termStarted: m.started, offer: t.sweeper.offer, sweep: t.sweeper.request,
@@ -150,6 +163,7 @@ func (t *term) watchHealth(log *slog.Logger, q cluster.Query, err error) {
 
 func (t *term) status() leaderStatus {
 	status := leaderStatus{queueDepth: t.reconciler.QueueDepth()}
+	status.held, _ = t.reconciler.Held()
 	inForce := t.reconciler.Binding()
 	if inForce != nil {
 		status.revision = inForce.Revision.ID

@@ -87,6 +87,7 @@ type installer struct {
 
 	revision          *reconcile.Revision
 	catalog           *cluster.Catalog
+	client            *cluster.Client // nil if there is no cluster to ask
 	warnings, guessed []string
 }
 
@@ -133,7 +134,7 @@ func Render(ctx context.Context, opts Options) (yaml []byte, warnings []string, 
 		in.Flags = append(slices.Clip(in.Flags), Flag{Name: "field-manager", Value: manager})
 	}
 	in.findKinds(ctx)
-	if in.Rules, err = in.rules(); err != nil {
+	if in.Rules, err = in.rules(ctx); err != nil {
 		return nil, nil, err
 	}
 	if in.Mode == ReadOnly {
@@ -163,12 +164,12 @@ func (in *installer) findKinds(ctx context.Context) {
 	if in.Offline {
 		return
 	}
-	_, catalog, err := in.Member.Access.Connect(ctx)
+	client, catalog, err := in.Member.Access.Connect(ctx)
 	if err != nil {
 		in.warn("only built-in kinds are known: %v", err)
 		return
 	}
-	in.catalog = catalog
+	in.client, in.catalog = client, catalog
 }
 
 func (in *installer) embedPolicies() error {

@@ -2,6 +2,7 @@ package install
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -14,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/internal/cluster"
-	"github.com/metadrift/metadrift/internal/plan"
 )
 
 var apiVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?\.`)
@@ -35,7 +35,7 @@ func (in *installer) resolve(name string) (cluster.Kind, error) {
 }
 
 // rules derives what the policies need. It never grants create or delete on a target.
-func (in *installer) rules() ([]rbacv1.PolicyRule, error) {
+func (in *installer) rules(ctx context.Context) ([]rbacv1.PolicyRule, error) {
 	read := []string{"get", "list", "watch"}
 	if in.Mode != Daemon {
 		read = read[:2]
@@ -58,19 +58,14 @@ func (in *installer) rules() ([]rbacv1.PolicyRule, error) {
 			granted[resource] = []string{"get"} // A Role can grant that much on its own Namespace.
 		case in.Tenant != "" && !kind.Namespaced:
 			in.warn("%s: %s is cluster-scoped, and a tenant's Role cannot reach it", where, kind)
-		case len(verbs) > len(granted[resource]):
-			granted[resource] = verbs
+		default:
+			granted[resource] = union(granted[resource], verbs)
 		}
 	}
 	for _, p := range in.revision.Set.Policies() {
 		where := fmt.Sprintf("%s: policy %q", p.Position(), p.Name())
 		for _, name := range p.Kinds() {
 			grant(where, name, p.Optional(), write)
-			if r := in.catalog.Resolve(name); in.Mode == ReadOnly {
-				for _, selecting := range plan.ImpactKinds(r.ID()) {
-					grant("plan's impacts", selecting, true, read)
-				}
-			}
 		}
 		for name := range p.Related() {
 			grant(where, name, true, read)
@@ -79,14 +74,19 @@ func (in *installer) rules() ([]rbacv1.PolicyRule, error) {
 	for _, name := range in.Member.Scope.AlsoScan {
 		grant("--also-scan", name, false, write)
 	}
+	for name, verbs := range in.impactReads(ctx) {
+		// What a tenant cannot be granted, the check does without.
+		if r := in.catalog.Resolve(name); r.Err == nil && (in.Tenant == "" || r.Namespaced || r.Name == "Namespace") {
+			grant("the impact check", name, true, verbs)
+		}
+	}
 	if granted[schema.GroupResource{Resource: "secrets"}] != nil {
 		in.warn("the policies name Secrets; metadrift reads only their metadata, but RBAC cannot grant less than their data")
 	}
 	if in.Tenant == "" { // for --guard auto
 		for _, name := range []string{"mutatingwebhookconfigurations", "mutatingadmissionpolicies"} {
-			if resource := (schema.GroupResource{Group: "admissionregistration.k8s.io", Resource: name}); granted[resource] == nil {
-				granted[resource] = read
-			}
+			resource := schema.GroupResource{Group: "admissionregistration.k8s.io", Resource: name}
+			granted[resource] = union(granted[resource], read)
 		}
 	}
 	rules := merge(granted)
@@ -96,10 +96,18 @@ func (in *installer) rules() ([]rbacv1.PolicyRule, error) {
 	return rules, errors.Join(errs...)
 }
 
+// union returns the verbs of both, in the usual order.
+func union(a, b []string) []string {
+	return slices.DeleteFunc([]string{"get", "list", "watch", "patch"}, func(verb string) bool {
+		return !slices.Contains(a, verb) && !slices.Contains(b, verb)
+	})
+}
+
 // merge gives the resources of one group that have the same verbs one rule.
 func merge(granted map[schema.GroupResource][]string) (rules []rbacv1.PolicyRule) {
 	for _, r := range slices.SortedFunc(maps.Keys(granted), func(a, b schema.GroupResource) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), len(granted[b])-len(granted[a]), cmp.Compare(a.Resource, b.Resource))
+		return cmp.Or(cmp.Compare(a.Group, b.Group), len(granted[b])-len(granted[a]), slices.Compare(granted[a], granted[b]),
+			cmp.Compare(a.Resource, b.Resource))
 	}) {
 		if last := len(rules) - 1; last >= 0 && rules[last].APIGroups[0] == r.Group && slices.Equal(rules[last].Verbs, granted[r]) {
 			rules[last].Resources = append(rules[last].Resources, r.Resource)

@@ -28,11 +28,16 @@ type input struct {
 // side is what one revision makes of each object.
 type side struct {
 	mu       sync.Mutex
-	verdicts map[reconcile.ObjectID]drift.Decision
+	verdicts map[reconcile.ObjectID]verdict
+}
+
+type verdict struct {
+	drift.Decision
+	Impacts []reconcile.Impact
 }
 
 func scan(ctx context.Context, config reconcile.Config, b *reconcile.Binding) (*side, *reconcile.Sweep) {
-	s := &side{verdicts: map[reconcile.ObjectID]drift.Decision{}}
+	s := &side{verdicts: map[reconcile.ObjectID]verdict{}}
 	decided := config.Decided
 	config.Decided = func(t *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
 		if decided != nil {
@@ -41,7 +46,7 @@ func scan(ctx context.Context, config reconcile.Config, b *reconcile.Binding) (*
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		v.Intent = nil
-		s.verdicts[t.ID(o)] = v.Decision
+		s.verdicts[t.ID(o)] = verdict{v.Decision, v.Impacts}
 	}
 	return s, reconcile.New(config).Scan(ctx, b)
 }
@@ -82,7 +87,7 @@ func compare(ctx context.Context, in input) *Plan {
 
 	baseConfig, headConfig := in.Config, in.Config
 	baseConfig.Reader, baseConfig.Decided = cache, nil
-	headConfig.Reader = guard
+	headConfig.Reader, headConfig.Selectors = guard, cache
 	base, _ := scan(ctx, baseConfig, baseBinding)
 	head, sweep := scan(ctx, headConfig, headBinding)
 
@@ -99,7 +104,7 @@ func compare(ctx context.Context, in input) *Plan {
 			p.dryRun(ctx, headConfig, headBinding, mutators, changed)
 		}
 	}
-	p.findImpacts(ctx, cache, in, changed)
+	p.findImpacts(ctx, cache, in, head, changed)
 	if in.base.unusable != "" {
 		p.Warnings = append(p.Warnings, in.base.unusable)
 		p.excuseWholeReads()
@@ -109,12 +114,14 @@ func compare(ctx context.Context, in input) *Plan {
 	slices.Sort(p.Unchecked)
 	p.Unchecked = report.NotNull(slices.Compact(p.Unchecked))
 	p.Webhooks = report.NotNull(p.Webhooks)
-	p.Impacts = report.NotNull(p.Impacts)
 	return p
 }
 
 // transition is an object without and with the change. Drift that is repaired anyway is in both.
-type transition struct{ before, after *policies.Object }
+type transition struct {
+	before, after *policies.Object
+	caused        []drift.Finding
+}
 
 type transitions map[reconcile.ObjectID]transition
 
@@ -124,7 +131,8 @@ func sameOutcome(f, g drift.Finding) bool {
 	return f.ID() == g.ID() && f.Status == g.Status && f.Action == g.Action && f.Result == g.Result && sameValue
 }
 
-// keepDifferences replaces the findings with those that the base does not have, and returns the objects that they would change.
+// keepDifferences replaces the findings with those that the base does not have, and returns the objects that they
+// would change, or would but for a gate.
 func (p *Plan) keepDifferences(base, head *side) transitions {
 	changed := transitions{}
 	p.Findings, p.Summary.Drifted = nil, 0
@@ -139,8 +147,8 @@ func (p *Plan) keepDifferences(base, head *side) transitions {
 				p.Findings = append(p.Findings, report.Finding{Finding: f})
 			}
 		}
-		if o := now.Change.Object; !drift.NewChange(o, caused).Empty() {
-			changed[id] = transition{drift.NewChange(o, existing).After(), now.Change.After()}
+		if slices.ContainsFunc(caused, func(f drift.Finding) bool { return f.Result == drift.Planned || f.Result == drift.Blocked }) {
+			changed[id] = transition{drift.NewChange(now.Change.Object, existing).After(), now.Change.After(), caused}
 		}
 		p.Summary.Drifted += count(slices.ContainsFunc(caused, drift.Finding.IsDrift))
 		p.ExistingDrift += count(slices.ContainsFunc(existing, drift.Finding.IsDrift))
@@ -170,29 +178,6 @@ func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *reconcile.Binding, cha
 	for _, t := range b.Targets {
 		if kinds[t.Kind.ID()] && mutators.Cover(t.Kind.Resource.GroupResource()) {
 			p.Webhooks = append(p.Webhooks, t.Kind.String())
-		}
-	}
-}
-
-// dryRun gives the differing findings the server's and the guard's verdicts.
-func (p *Plan) dryRun(ctx context.Context, config reconcile.Config, b *reconcile.Binding, mutators cluster.Mutators, changed transitions) {
-	config.Decided = nil
-	revision, uncapped := *b.Revision, *b
-	revision.Settings.MaxChanges, revision.Settings.MaxRemovals = reconcile.NoCap, reconcile.NoCap
-	uncapped.Revision = &revision
-	config.Mutators = &mutators
-	config.Gates = []reconcile.Gate{func(planned reconcile.Planned) reconcile.Hold {
-		if _, ok := changed[planned.ID]; ok {
-			return reconcile.Hold{}
-		}
-		return reconcile.Hold{Reason: reconcile.Excluded}
-	}}
-	verdicts := reconcile.New(config).Sync(ctx, &uncapped).Findings
-	for i, f := range p.Findings {
-		at, found := slices.BinarySearchFunc(verdicts, f, func(a, b report.Finding) int { return a.Compare(b.Finding) })
-		if found && f.Result == drift.Planned {
-			p.Findings[i].Result = verdicts[at].Result
-			p.Findings[i].Reason = verdicts[at].Reason
 		}
 	}
 }

@@ -16,7 +16,7 @@ func TestMarkdownStaysSmallAndOtherPeoplesTextStaysText(t *testing.T) {
 	for i := range 5000 {
 		text := fmt.Sprint(evil, i)
 		p.Findings = append(p.Findings, report.Finding{Finding: drift.Finding{Kind: text, Name: text, Key: text, Have: &text, Managers: []string{text}, Reason: text}})
-		p.Impacts = append(p.Impacts, Impact{Kind: text, Name: text, Via: text, Objects: []string{text}})
+		p.Impacts = append(p.Impacts, report.Impact{Kind: text, Name: text, Via: text, Objects: []string{text}})
 		p.Policies = append(p.Policies, PolicyChange{Name: "p", Entering: []string{text}, DroppedExclusions: []string{strings.Repeat("é", 999)}})
 		p.Errors = append(p.Errors, report.Error{Message: text})
 		p.Warnings = append(p.Warnings, text)

@@ -21,13 +21,14 @@ type Plan struct {
 	NoLongerDrifted int             `json:"noLongerDrifted"`
 	Policies        []PolicyChange  `json:"policies"`
 	Settings        []SettingChange `json:"settings"`
-	Impacts         []Impact        `json:"impacts"`
 	// Unchecked says what could not be read to find impacts.
 	Unchecked []string `json:"unchecked"`
 	// Caps says which would stop the sweep.
 	Caps []string `json:"caps"`
 	// Webhooks are the changed kinds that a mutating webhook or admission policy covers.
 	Webhooks []string `json:"webhooks"`
+	// ServerWarnings come from dry runs.
+	ServerWarnings []ServerWarning `json:"serverWarnings"`
 
 	cluster string // what its headings call the cluster
 }
@@ -60,7 +61,7 @@ func (p *Plan) Matches(words []string) bool {
 // from returns a plan that holds only a report, such as that of a change which could not be evaluated.
 func from(r *report.Report) *Plan {
 	return &Plan{
-		Report: r, Policies: []PolicyChange{}, Settings: []SettingChange{}, Impacts: []Impact{},
+		Report: r, Policies: []PolicyChange{}, Settings: []SettingChange{}, ServerWarnings: []ServerWarning{},
 		Unchecked: []string{}, Caps: []string{}, Webhooks: []string{},
 	}
 }
@@ -79,9 +80,9 @@ func (p *Plan) merge(context string, other *Plan) {
 		c.Context = context
 		p.Settings = append(p.Settings, c)
 	}
-	for _, i := range other.Impacts {
-		i.Context = context
-		p.Impacts = append(p.Impacts, i)
+	for _, w := range other.ServerWarnings {
+		w.Context = context
+		p.ServerWarnings = append(p.ServerWarnings, w)
 	}
 	for into, list := range map[*[]string][]string{&p.Unchecked: other.Unchecked, &p.Caps: other.Caps, &p.Webhooks: other.Webhooks} {
 		for _, text := range list {

@@ -44,7 +44,7 @@ func policyChanges(baseSet, headSet *policies.Set, base, head *side) []PolicyCha
 		changes[now.Name()] = c
 	}
 	for id, now := range head.verdicts {
-		object := id.Kind.Kind + " " + report.ObjectName(id.Namespace, id.Name)
+		object := id.String()
 		was := base.verdicts[id].Matched
 		for _, name := range without(now.Matched, was) {
 			changes[name].Entering = append(changes[name].Entering, object)

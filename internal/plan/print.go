@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/metadrift/metadrift/drift"
@@ -48,9 +49,16 @@ func (p *Plan) sections(style report.Style) sections {
 	}
 	for _, i := range p.Impacts {
 		sign := map[string]string{"starts": "+", "stops": "-"}[i.Effect]
-		who := report.InContext(i.Context, i.Kind) + " " + report.ObjectName(i.Namespace, i.Name)
-		impacts = append(impacts, report.Line(fmt.Sprintf("  %s %s %s matching %s, by %s: %s",
-			sign, who, i.Effect, hint.Count(len(i.Objects), i.ObjectKind), i.Via, report.Some(i.Objects, 3))))
+		if i.Blocked {
+			sign = "!"
+		}
+		impacts = append(impacts, fmt.Sprintf("  %s %s", sign, i))
+		switch advice := i.Advice(); {
+		case advice != "" && i.Blocked:
+			impacts = append(impacts, "      blocked; "+advice)
+		case advice != "":
+			impacts = append(impacts, "      written with a warning; "+advice)
+		}
 	}
 	note := func(prefix string, list ...string) {
 		for _, text := range list {
@@ -61,6 +69,13 @@ func (p *Plan) sections(style report.Style) sections {
 	if len(p.Webhooks) > 0 {
 		note("a mutating webhook or admission policy covers ",
 			hint.List(p.Webhooks, "and")+"; --dry-run shows whether the guard would block")
+	}
+	for _, w := range p.ServerWarnings {
+		note("the API server warns of ", report.InContext(w.Context, report.Some(w.Objects, 3))+": "+w.Message)
+	}
+	enforced := func(i report.Impact) bool { return i.Kind == "PodSecurity" && strings.HasPrefix(i.Name, "enforce") }
+	if !p.DryRun && slices.ContainsFunc(p.Impacts, enforced) {
+		note("an enforced Pod Security level changes; ", "with --dry-run, the API server names the Pods that would violate it")
 	}
 	note("unchecked: ", p.Unchecked...)
 	if len(p.Findings) > 0 {

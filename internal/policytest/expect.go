@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -21,6 +23,12 @@ func (e expectation) only(other expectation) expectation {
 	if other.Findings == nil {
 		e.Findings = nil
 	}
+	if other.Blocked == nil {
+		e.Blocked = nil
+	}
+	if other.Impacts == nil {
+		e.Impacts = nil
+	}
 	return e
 }
 
@@ -34,9 +42,9 @@ func (e expectation) lines() (out []string) {
 			}
 		}
 	}
-	if e.Findings != nil {
-		for _, f := range *e.Findings {
-			out = append(out, "finding: "+f)
+	for prefix, list := range map[string]*[]string{"finding: ": e.Findings, "blocked: ": e.Blocked, "impact: ": e.Impacts} {
+		for _, text := range ptr.Deref(list, nil) {
+			out = append(out, prefix+text)
 		}
 	}
 	return out
@@ -50,7 +58,7 @@ func (t *test) compare(actual map[string]expectation) (diff []string) {
 	for _, want := range t.Spec.Expect {
 		got, ok := actual[want.Object]
 		if !ok || want.checksNothing() {
-			diff = append(diff, fmt.Sprintf("%q: name one of %q, and give its labels, annotations or findings",
+			diff = append(diff, fmt.Sprintf("%q: name one of %q, and give its labels, annotations, findings, blocked or impacts",
 				want.Object, slices.Sorted(maps.Keys(actual))))
 			continue
 		}
@@ -81,6 +89,8 @@ func (t *test) updated(actual map[string]expectation) (expect []expectation) {
 		}
 		if i >= 0 && !t.Spec.Expect[i].checksNothing() {
 			e = e.only(t.Spec.Expect[i])
+		} else if len(*e.Blocked)+len(*e.Impacts) == 0 {
+			e.Blocked, e.Impacts = nil, nil
 		}
 		expect = append(expect, e)
 	}

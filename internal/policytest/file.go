@@ -48,6 +48,8 @@ type expectation struct {
 	Labels      *map[string]string `yaml:"labels,omitempty"`
 	Annotations *map[string]string `yaml:"annotations,omitempty"`
 	Findings    *[]string          `yaml:"findings,omitempty"`
+	Blocked     *[]string          `yaml:"blocked,omitempty"` // as "label app"
+	Impacts     *[]string          `yaml:"impacts,omitempty"` // as "Service/shop/web stops matching"
 }
 
 type test struct {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -95,30 +96,49 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 	}
 	var mu sync.Mutex
 	actual := map[string]expectation{}
-	decided := func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
-		after, findings := v.Change.After(), []string{}
-		for _, f := range v.Findings {
-			if f.Status == drift.Kept {
-				continue // It says only why nothing happens, which the labels and annotations show.
-			}
-			findings = append(findings, fmt.Sprintf("%s is %s", report.Key(f.Field, f.Key), f.Status))
-		}
+	decided := func(t *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
 		mu.Lock()
 		defer mu.Unlock()
-		name := path.Join(o.Kind, o.Namespace, o.Name)
-		actual[name] = expectation{name, &after.Labels, &after.Annotations, &findings}
+		e := outcomeOf(t.ID(o), v)
+		actual[e.Object] = e
 	}
-	engine := reconcile.New(reconcile.Config{Reader: dump, Decided: decided})
+	config := reconcile.Config{Reader: dump, Decided: decided}
 	binding := reconcile.Bind(revision, dump.Catalog(), scope)
 	binding.Errors = nil // A test need not have objects of every kind.
-	if lines := engine.Diff(ctx, binding).ErrorLines(); len(lines) > 0 {
+	scan := reconcile.New(config).Scan(ctx, binding)
+	if caps := scan.Caps(); len(caps.Reasons()) > 0 {
+		config.Gates = []reconcile.Gate{caps.Gate}
+		scan = reconcile.New(config).Scan(ctx, binding)
+	}
+	if lines := scan.Report().ErrorLines(); len(lines) > 0 {
 		return nil, errors.New(strings.Join(lines, "\n"))
 	}
 	return actual, nil
 }
 
+func outcomeOf(id reconcile.ObjectID, v reconcile.Verdict) expectation {
+	after, findings, blocked, impacts := v.Change.After(), []string{}, []string{}, []string{}
+	for _, f := range v.Findings {
+		if f.Status != drift.Kept { // That says only why nothing happens, which the labels and annotations show.
+			findings = append(findings, fmt.Sprintf("%s is %s", report.Key(f.Field, f.Key), f.Status))
+		}
+		if f.Result == drift.Blocked {
+			blocked = append(blocked, report.Key(f.Field, f.Key))
+		}
+	}
+	for _, i := range v.Impacts {
+		impacts = append(impacts, i.Ref()+" "+i.On(id).Effect+" matching")
+	}
+	slices.Sort(impacts)
+	impacts = slices.Compact(impacts)
+	return expectation{path.Join(id.Kind.Kind, id.Namespace, id.Name), &after.Labels, &after.Annotations, &findings, &blocked, &impacts}
+}
+
 // withSettings has the test's own settings win over the source's.
 func (t *test) withSettings(revision reconcile.Revision) (*reconcile.Revision, error) {
+	if revision.Set.Settings().MaxRemovals == nil {
+		revision.Settings.MaxRemovals = reconcile.NoCap // A test has only the caps that are stated.
+	}
 	if !t.Spec.Settings.IsZero() {
 		type settings struct {
 			APIVersion string     `yaml:"apiVersion"`

@@ -14,6 +14,24 @@ func (c Caps) Reasons() []string {
 	return reasons
 }
 
+// counts is Reasons without the advice.
+func (c Caps) counts() (counts []string) {
+	for _, hold := range []Hold{c.Removals, c.Changes} {
+		if hold.Held() {
+			counts = append(counts, hold.pastTheCap())
+		}
+	}
+	return counts
+}
+
+// Gate holds what the caps would keep a sweep from writing.
+func (c Caps) Gate(p Planned) Hold {
+	if hold := holdRemovals(c.Removals)(p); hold.Held() {
+		return hold
+	}
+	return c.Changes
+}
+
 // tally counts the objects that a sweep would write to.
 type tally struct {
 	changed     int
@@ -21,14 +39,15 @@ type tally struct {
 	removesOnly int // those to which nothing else would happen
 }
 
-func (t *tally) add(e *entry) {
-	if e.planned() {
+// add counts an object that would lose a key, or change in any other way, or both.
+func (t *tally) add(removes, changes bool) {
+	if removes || changes {
 		t.changed++
 	}
-	if e.removes {
+	if removes {
 		t.removing++
 	}
-	if e.removes && !e.changes {
+	if removes && !changes {
 		t.removesOnly++
 	}
 }

@@ -44,14 +44,24 @@ func (d *dependents) of(other ObjectID) []ObjectID {
 	return slices.Collect(maps.Keys(d.readers[other]))
 }
 
-func (d *dependents) forget(reader ObjectID) {
+// keep forgets all that an object's policies have read but these. It comes after a decision and not
+// before it, so that an edit finds its dependents at any moment.
+func (d *dependents) keep(reader ObjectID, reads []relatedObject) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, other := range d.reads[reader] {
+	kept := slices.DeleteFunc(d.reads[reader], func(other ObjectID) bool {
+		if slices.ContainsFunc(reads, func(r relatedObject) bool { return r.id == other }) {
+			return false
+		}
 		delete(d.readers[other], reader)
 		if len(d.readers[other]) == 0 {
 			delete(d.readers, other)
 		}
+		return true
+	})
+	if len(kept) == 0 {
+		delete(d.reads, reader)
+	} else {
+		d.reads[reader] = kept
 	}
-	delete(d.reads, reader)
 }

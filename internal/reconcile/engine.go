@@ -8,12 +8,14 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/impact"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -38,6 +40,8 @@ type Config struct {
 	Concurrency int
 	// Live is read after a conflict. By default it is Reader.
 	Live Reader
+	// Selectors is where the impact check reads. By default it is Reader.
+	Selectors Reader
 	// Cache is read instead of Reader wherever one of its watches is following the server.
 	Cache *cluster.Cache
 	// Mutators, if set, have been read already.
@@ -49,6 +53,10 @@ type Config struct {
 	Decided func(t *Target, o *policies.Object, v Verdict)
 	// Repaired is called, concurrently, with each object that a worker has dealt with.
 	Repaired func(Result)
+	// HeldChanged, if set, is called when Reconciler.Held may have changed. It must not block.
+	HeldChanged func()
+	// Warned, if set, is called concurrently with the server's warnings about each write.
+	Warned func(id ObjectID, text string)
 
 	// StallTimeout, if set, is how long a sweep waits for a kind that makes no progress.
 	StallTimeout time.Duration
@@ -62,12 +70,17 @@ type Engine struct {
 	related  *relatedObjects
 	mutators *mutators
 	refused  refusedKeys
+	impacts  *impact.Checker
+	lost     *lostControllers
 }
 
 // New returns an engine. It does not connect.
 func New(c Config) *Engine {
 	if c.Live == nil {
 		c.Live = c.Reader
+	}
+	if c.Selectors == nil {
+		c.Selectors = c.Reader
 	}
 	if c.Clock == nil {
 		c.Clock = clock.RealClock{}
@@ -77,6 +90,8 @@ func New(c Config) *Engine {
 		config:   c,
 		related:  &relatedObjects{reader: c.Reader, cache: c.Cache, clock: c.Clock},
 		mutators: &mutators{reader: c.Reader, cache: c.Cache, clock: c.Clock, bounded: c.StallTimeout > 0},
+		impacts:  impact.NewChecker(c.Selectors, c.Clock, c.StallTimeout/3), // It must give up before the scan that waits for it.
+		lost:     newLostControllers(c.Clock),
 	}
 }
 
@@ -86,7 +101,9 @@ func (e *Engine) Scan(ctx context.Context, b *Binding) *Sweep {
 }
 
 // Diff scans, and writes nothing.
-func (e *Engine) Diff(ctx context.Context, b *Binding) *report.Report { return e.Scan(ctx, b).Report() }
+func (e *Engine) Diff(ctx context.Context, b *Binding) *report.Report {
+	return e.Scan(ctx, b).reportWithImpacts()
+}
 
 // Sync scans, counts and repairs. When ctx ends, the writes under way finish and no others start.
 func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
@@ -101,11 +118,19 @@ func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
 	r.queue.addSweep(entries, s.awaited)
 	s.Wait()
 	r.Stop()
-	return s.Report()
+	return s.reportWithImpacts()
 }
 
 // Decide decides about one object, and writes nothing.
 func (e *Engine) Decide(ctx context.Context, b *Binding, t *Target, o *policies.Object) drift.Decision {
-	v := &view{engine: e, binding: b, gates: e.config.Gates}
+	v := &view{engine: e, binding: b, gates: e.gates(b)}
 	return v.decide(ctx, t, o, nil).Decision
+}
+
+// gates returns those that every change by a binding has to pass.
+func (e *Engine) gates(b *Binding) gates {
+	if e.config.Cache == nil {
+		return slices.Clip(e.config.Gates)
+	}
+	return append(slices.Clip(e.config.Gates), e.lost.gate(b))
 }

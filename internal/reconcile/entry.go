@@ -4,6 +4,8 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
@@ -19,12 +21,13 @@ type kindScan struct {
 	summary report.Summary
 	entries []*entry
 	awaited []ObjectID
+	counted []countedObject // until the scan ends
 
 	unfinished int // entries on the queue; guarded by the sweep's lock
 }
 
-// add counts an object. Its entry is nil if nothing is wrong with it.
-func (k *kindScan) add(e *entry, v Verdict) {
+// add counts an object. Its entry is nil if nothing is wrong with it, and counted if no cap could hold it.
+func (k *kindScan) add(e *entry, v Verdict, counted *countedObject) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.summary.Objects++
@@ -35,6 +38,9 @@ func (k *kindScan) add(e *entry, v Verdict) {
 		return
 	}
 	k.entries = append(k.entries, e)
+	if counted != nil {
+		k.counted = append(k.counted, *counted)
+	}
 	for _, id := range v.WaitingFor {
 		if len(k.awaited) == 0 || k.awaited[len(k.awaited)-1] != id {
 			k.awaited = append(k.awaited, id)
@@ -64,6 +70,7 @@ type entryDetail struct {
 	object   *policies.Object
 	findings []drift.Finding // nil unless they are kept
 	failures []policies.Failure
+	checked  *Checked // kept with the findings, if the impact was checked
 }
 
 func newEntry(kind *kindScan, o *policies.Object, v Verdict, keepFindings bool) *entry {
@@ -76,6 +83,9 @@ func newEntry(kind *kindScan, o *policies.Object, v Verdict, keepFindings bool) 
 	}
 	if keepFindings {
 		e.details().findings = v.Findings
+		if v.ran {
+			e.detail.checked = new(v.Checked)
+		}
 	}
 	if len(v.Failures) > 0 {
 		e.details().failures = v.Failures
@@ -107,6 +117,9 @@ func (e *entry) take(result Result, last bool) {
 			e.detail.findings = findings
 		} else {
 			e.detail.findings = withDone(e.detail.findings, findings)
+		}
+		if e.detail.checked != nil || result.ran {
+			e.detail.checked = new(result.after(ptr.Deref(e.detail.checked, Checked{}), e.detail.findings))
 		}
 	}
 	if !last {

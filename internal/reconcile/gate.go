@@ -34,8 +34,12 @@ const (
 	RemovalCap               // --max-removals
 	ChangeCap                // --max-changes
 	KindNotCounted           // no sweep has yet counted its kind against --max-changes
+	AwaitsApproval           // a count has found it past --max-changes
+	EditNotCounted           // an edit of a related object is being counted
 	RemovalNotCounted        // it appeared after the sweep had counted
 	LeftForSweep             // an event never removes or releases a key
+	HasImpact                // or that cannot be ruled out
+	LostController           // another object did, after the same change
 	Refused                  // by the server, as a dry run of it has shown
 	Excluded                 // from a plan's dry run
 )
@@ -51,6 +55,8 @@ type Hold struct {
 	Count, Limit int
 	// Cause is the server's answer to a Refused key.
 	Cause error
+	// Objection goes with HasImpact and LostController.
+	Objection *Objection
 }
 
 // Held reports whether the change has to wait.
@@ -59,7 +65,7 @@ func (h Hold) Held() bool { return h.Reason != 0 }
 // Result returns Skipped unless a person should look at the change.
 func (h Hold) Result() drift.Result {
 	switch h.Reason {
-	case Contested, RemovalCap, ChangeCap, RemovalNotCounted:
+	case Contested, RemovalCap, ChangeCap, AwaitsApproval, RemovalNotCounted, HasImpact, LostController:
 		return drift.Blocked
 	case Refused:
 		return drift.Failed
@@ -82,23 +88,37 @@ func (h Hold) String() string {
 		}
 		return "contested: " + rival + " keeps undoing this repair, so it is tried less and less often; make one side give way"
 	case RemovalCap:
-		return fmt.Sprintf("the sweep would remove keys from %s, past the cap of %d; if that is right, pass --max-removals %d, or raise maxRemovals in the settings",
-			hint.Count(h.Count, "object"), h.Limit, h.Count)
+		return fmt.Sprintf("%s; if that is right, pass --max-removals %d, or raise maxRemovals in the settings", h.pastTheCap(), h.Count)
 	case ChangeCap:
-		return fmt.Sprintf("the sweep would change %s, past the cap of %d; if that is right, pass --max-changes %d, or raise maxChanges in the settings",
-			hint.Count(h.Count, "object"), h.Limit, h.Count)
+		return fmt.Sprintf("%s; if that is right, pass --max-changes %d, or raise maxChanges in the settings", h.pastTheCap(), h.Count)
+	case AwaitsApproval:
+		return fmt.Sprintf("it is part of a change to %s, past the cap of %d; see metadrift status", hint.Count(h.Count, "object"), h.Limit)
+	case EditNotCounted:
+		return "left until the changes that it belongs to have been counted"
 	case KindNotCounted:
 		return "left until a sweep has counted the changes to its kind"
 	case RemovalNotCounted:
 		return "it appeared after the removals were counted; the next sweep will remove it"
 	case LeftForSweep:
 		return "left for the next sweep, which counts removals first"
+	case HasImpact:
+		return h.Objection.String()
+	case LostController:
+		return h.Objection.lostController()
 	case Refused:
 		return fmt.Sprint(h.Cause)
 	case Excluded:
 		return "not part of the change"
 	}
 	return ""
+}
+
+func (h Hold) pastTheCap() string {
+	verb := "change"
+	if h.Reason == RemovalCap {
+		verb = "remove keys from"
+	}
+	return fmt.Sprintf("the sweep would %s %s, past the cap of %d", verb, hint.Count(h.Count, "object"), h.Limit)
 }
 
 type gates []Gate

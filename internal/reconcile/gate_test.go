@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/impact"
 )
 
 func TestTheGatesOnRemovals(t *testing.T) {
@@ -35,7 +36,7 @@ func TestACountIncludesWhatIsHeldOnlyForNow(t *testing.T) {
 
 func TestEveryReasonHasWords(t *testing.T) {
 	for reason := LeaseExpired; reason <= Excluded; reason++ {
-		if (Hold{Reason: reason}).String() == "" {
+		if (Hold{Reason: reason, Objection: &Objection{Effects: []impact.Effect{{}}}}).String() == "" {
 			t.Errorf("reason %d has none", reason)
 		}
 	}
@@ -44,7 +45,7 @@ func TestEveryReasonHasWords(t *testing.T) {
 func TestCapsCountObjects(t *testing.T) {
 	var count tally
 	for _, e := range []*entry{{}, {changes: true}, {changes: true, removes: true}, {removes: true}, {removes: true}} {
-		count.add(e)
+		count.add(e.removes, e.changes)
 	}
 	for _, c := range []struct{ maxRemovals, maxChanges, removals, changes int }{
 		{NoCap, NoCap, 0, 0},

@@ -23,6 +23,7 @@ type Result struct {
 	Findings []drift.Finding
 	Holds    map[policies.Key]Hold
 	Failures []policies.Failure
+	Checked
 	// Latest is the object's metadata after our last write, or nil if there was none.
 	Latest *policies.Object
 	// EventTime is when a watch event asked for the repair, or zero.
@@ -50,6 +51,8 @@ type Reconciler struct {
 	queue      *queue
 	binding    atomic.Pointer[Binding]
 	dependents dependents
+	held       *heldChanges
+	edits      editCounter
 }
 
 // Start returns a reconciler, which does nothing until it has a binding. When abort ends, even the writes under way are cut off.
@@ -58,14 +61,39 @@ func (e *Engine) Start(abort context.Context) *Reconciler {
 }
 
 func (e *Engine) newReconciler(abort context.Context, options queueOptions) *Reconciler {
-	r := &Reconciler{engine: e, abort: abort}
+	r := &Reconciler{engine: e, abort: abort, held: newHeldChanges(e.config.HeldChanged)}
+	r.edits.ctx, r.edits.stop = context.WithCancel(abort)
+	r.edits.reached = map[ObjectID]map[ObjectID]bool{}
 	options.workers = e.config.Concurrency
 	r.queue = newQueue(options, e.config.Clock, r.work)
 	return r
 }
 
 // Stop lets the writes under way finish, and starts no others.
-func (r *Reconciler) Stop() { r.queue.stop() }
+func (r *Reconciler) Stop() {
+	r.queue.stop()
+	r.edits.stopCounting()
+}
+
+// Held returns what the caps hold. It reports false until a scan has been counted.
+func (r *Reconciler) Held() (held []*HeldChange, known bool) { return r.held.list() }
+
+// AssumeHeld holds every destructive change until a scan has been counted. It is for when the last leader held some.
+func (r *Reconciler) AssumeHeld() {
+	r.held.mu.Lock()
+	defer r.held.mu.Unlock()
+	r.held.cautious = true
+}
+
+// Approve lets exactly these changes through, once. Removals, and all but an edit's changes, need a sweep after it.
+func (r *Reconciler) Approve(held *HeldChange) {
+	r.held.approve(held)
+	if r.Binding() != nil && r.Binding().Revision.ID == held.Revision {
+		for _, id := range held.objects {
+			r.queue.addEvent(id)
+		}
+	}
+}
 
 // Binding returns the one in force, or nil.
 func (r *Reconciler) Binding() *Binding { return r.binding.Load() }
@@ -79,7 +107,7 @@ func (r *Reconciler) QueueDepth() int { return r.queue.eventsWaiting() }
 // Count scans by a binding that need not be in force, to learn its Caps. It queues nothing.
 // Config.Decided hears of the objects only while no binding is in force.
 func (r *Reconciler) Count(ctx context.Context, b *Binding) *Sweep {
-	var options scanOptions
+	options := scanOptions{review: r.held.review}
 	if r.Binding() == nil {
 		options.decided = r.engine.config.Decided
 	}
@@ -92,6 +120,10 @@ func (r *Reconciler) Sweep(ctx context.Context) *Sweep {
 	s := r.engine.scan(ctx, r.Binding(), scanOptions{
 		decided: r.engine.config.Decided,
 		reading: r.noteRead(),
+		review: func(c count) Caps {
+			c.inForce = true
+			return r.held.review(c)
+		},
 		scanned: func(kind *kindScan) { r.queue.addSweep(kind.sweep.admitEarly(kind), nil) },
 	})
 	r.queue.addSweep(s.admit(), s.awaited)
@@ -114,25 +146,15 @@ func (r *Reconciler) Changed(q cluster.Query, before, now *policies.Object) {
 		return // The first sweep is still to come.
 	}
 	id := ObjectID{q.Kind.ID(), o.Namespace, o.Name}
+	r.countEdit(b, id)
+	r.engine.lost.changed(before, now)
 	if now == nil {
-		r.dependents.forget(id)
+		r.dependents.keep(id, nil)
 	} else if b.Target(id.Kind) != nil {
 		r.queue.addEvent(id)
 	}
-	for _, dependent := range r.dependents.of(id) {
+	for _, dependent := range r.dependentsOf(b, id) {
 		r.queue.addEvent(dependent)
-	}
-	if id.Kind != namespaceKind {
-		return
-	}
-	for _, t := range b.Targets {
-		w := r.engine.config.Cache.Watch(t.Kind)
-		if w == nil || !t.Related {
-			continue
-		}
-		for _, inside := range w.Objects(o.Name) {
-			r.queue.addEvent(t.ID(inside))
-		}
 	}
 }
 
@@ -148,17 +170,21 @@ func (r *Reconciler) work(t task) Result {
 	result := Result{ID: t.id, Revision: b.Revision.ID}
 	target := b.Target(t.id.Kind)
 	if target != nil {
-		r.dependents.forget(t.id) // Deciding notes them afresh.
 		var interrupted bool
-		result, interrupted = newRepair(r.engine, b, target, t, r.noteRead(), r.Binding).run(r.abort)
+		repair := newRepair(r.engine, b, target, t, r.noteRead(), r.Binding, r.held.gate)
+		result, interrupted = repair.run(r.abort)
 		if interrupted {
 			return Result{}
+		}
+		if result.Object != nil {
+			r.dependents.keep(t.id, repair.verdict.reads)
 		}
 	}
 	if repaired := r.engine.config.Repaired; repaired != nil {
 		repaired(result)
 	}
 	if result.Latest != nil {
+		r.held.wrote(b.Revision.ID, result.Latest.UID, result.Findings)
 		r.wrote(b, target, result.Latest)
 	}
 	if r.engine.config.DryRun && !result.unfinished() {

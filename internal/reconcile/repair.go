@@ -45,15 +45,16 @@ type repair struct {
 	object   *policies.Object
 	verdict  Verdict
 	done     []drift.Finding
+	checked  Checked // of what is done
 	latest   *policies.Object
 	sent     bool
 	probes   int // dry runs spent on finding refused keys
 	outdated int // writes that were withdrawn because a related object had changed
 }
 
-func newRepair(e *Engine, b *Binding, target *Target, t task, reading func(self, other ObjectID), inForce func() *Binding) *repair {
+func newRepair(e *Engine, b *Binding, target *Target, t task, reading func(self, other ObjectID), inForce func() *Binding, held Gate) *repair {
 	r := &repair{engine: e, binding: b, target: target, task: t, reading: reading, inForce: inForce}
-	r.gates = slices.Clip(e.config.Gates)
+	r.gates = e.gates(b)
 	if t.entry != nil {
 		r.ticket = t.entry.kind.sweep.ticket(t.entry)
 		r.gates = append(r.gates, holdRemovals(r.ticket.removalCap))
@@ -63,6 +64,7 @@ func newRepair(e *Engine, b *Binding, target *Target, t task, reading func(self,
 	} else {
 		r.gates = append(r.gates, onlySweepsRemove)
 	}
+	r.gates = append(r.gates, held)
 	switch {
 	case !t.eventTime.IsZero():
 		r.since = t.eventTime
@@ -225,6 +227,12 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 		return nil
 	}
 	ctx = cluster.WithPermit(ctx, r.permit)
+	if config.Warned != nil {
+		ctx = cluster.WithWarnings(ctx, func(text string) { config.Warned(r.task.id, text) })
+	}
+	if r.verdict.unknownSelector && config.Cache != nil {
+		r.engine.lost.writing(r.object, r.verdict.Findings)
+	}
 	out := writer.Write(ctx, request)
 	refusals := slices.DeleteFunc(slices.Collect(maps.Values(out.Errors)), func(err error) bool { return !apistatus.IsRefusal(err) })
 	search := len(refusals) > 1 && r.probes < maxProbes
@@ -247,6 +255,7 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 		}
 	}
 	if out.Latest != nil {
+		r.checked = r.checked.after(r.verdict.Checked, r.done)
 		r.latest = cluster.FromMetadata(r.target.Kind, *out.Latest)
 	} else if search { // After a part was stored, the search waits for the next try, on the object as it is now.
 		return cmp.Or(r.findRefused(ctx, request, refusals[0]), errRefused)
@@ -270,10 +279,11 @@ func (r *repair) result() Result {
 	v := r.verdict
 	result := Result{ID: r.task.id, Revision: r.binding.Revision.ID, Object: r.object, Latest: r.latest, EventTime: r.task.eventTime}
 	if len(v.WaitingFor) > 0 {
-		result.Findings, result.WaitingFor = r.done, v.WaitingFor
+		result.Findings, result.Checked, result.WaitingFor = r.done, r.checked, v.WaitingFor
 		return result
 	}
 	result.Findings, result.Holds, result.Failures = withDone(v.Findings, r.done), v.Holds, v.Failures
+	result.Checked = v.after(r.checked, r.done)
 	failed := slices.ContainsFunc(result.Findings, func(f drift.Finding) bool { return f.Result == drift.Failed })
 	result.Requeue = failed || len(v.Failures) > 0
 	for _, hold := range v.Holds {

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ type scanOptions struct {
 	decided func(*Target, *policies.Object, Verdict)
 	reading func(self, other ObjectID)
 	scanned func(*kindScan)
+	// review, which the daemon has, compares with the caps in place of a plain count.
+	review func(count) Caps
 }
 
 // scanner reads the cluster for one sweep.
@@ -34,8 +37,9 @@ func (e *Engine) scan(ctx context.Context, b *Binding, options scanOptions) *Swe
 	e.related.forgetAll()
 	e.refused.forgetAll()
 	e.mutators.forget()
+	e.impacts.Forget()
 	s := newSweep(ctx, e.config, b)
-	v := &view{engine: e, binding: b, gates: gates(e.config.Gates).forCounting(), since: s.started, reading: options.reading}
+	v := &view{engine: e, binding: b, gates: e.gates(b).forCounting(), since: s.started, reading: options.reading}
 	sc := &scanner{engine: e, options: options, sweep: s, view: v}
 	e.config.Progress.Begin("reading", -1)
 	defer e.config.Progress.End()
@@ -46,7 +50,7 @@ func (e *Engine) scan(ctx context.Context, b *Binding, options scanOptions) *Swe
 			options.scanned(kind)
 		}
 	})
-	s.endScan()
+	s.endScan(options.review)
 	return s
 }
 
@@ -110,8 +114,17 @@ func (sc *scanner) untilStalled(ctx context.Context, kind cluster.Kind, work fun
 			kind, timeout.Round(time.Second)))
 	})
 	defer timer.Stop()
-	work(ctx, func() { timer.Reset(timeout) })
+	progress := func() { timer.Reset(timeout) }
+	work(context.WithValue(ctx, progressKey{}, progress), progress)
 	return context.Cause(ctx)
+}
+
+type progressKey struct{}
+
+// progressOf returns what tells the scan that ctx belongs to that it has not stalled, or nil.
+func progressOf(ctx context.Context) func() {
+	progress, _ := ctx.Value(progressKey{}).(func())
+	return progress
 }
 
 func (sc *scanner) list(ctx context.Context, t *Target, progress func()) (kind *kindScan, err error) {
@@ -123,7 +136,8 @@ func (sc *scanner) list(ctx context.Context, t *Target, progress func()) (kind *
 	err = cluster.Relisting(func() error {
 		kind = &kindScan{sweep: sc.sweep, target: t, watched: watched}
 		return list(ctx, t.Query, func(page []*policies.Object) {
-			if t.Related { // Each decision may wait for a request.
+			checked := slices.ContainsFunc(page, func(o *policies.Object) bool { return sc.view.checksImpact(t, o) })
+			if t.Related || checked { // Each decision may wait for a request.
 				each(page, config.Concurrency, func(o *policies.Object) {
 					sc.decide(ctx, kind, o)
 					progress()
@@ -155,5 +169,9 @@ func (sc *scanner) decide(ctx context.Context, kind *kindScan, o *policies.Objec
 			e.details().object = sc.compactor.Compacted(o)
 		}
 	}
-	kind.add(e, v)
+	var counted *countedObject
+	if e != nil && sc.options.review != nil {
+		counted = countObject(e.id(), v, &sc.view.binding.Revision.Settings)
+	}
+	kind.add(e, v, counted)
 }

@@ -63,18 +63,24 @@ func (s *Sweep) addKind(t *Target, kind *kindScan, err error) {
 	}
 }
 
-func (s *Sweep) endScan() {
+func (s *Sweep) endScan(review func(count) Caps) {
+	complete := !s.ReadFailed()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.scanEnded = s.clock.Now()
 	s.progressed = s.scanEnded
-	var count tally
+	var sum tally
+	var counted []countedObject
 	for _, kind := range s.kinds {
 		for _, e := range kind.entries {
-			count.add(e)
+			sum.add(e.removes, e.changes)
 		}
+		counted, kind.counted = append(counted, kind.counted...), nil
 	}
-	s.caps = count.caps(s.binding.Revision.Settings)
+	s.caps = sum.caps(s.binding.Revision.Settings)
+	if review != nil && s.ctx.Err() == nil {
+		s.caps = review(count{revision: s.binding.Revision, objects: counted, started: s.started, complete: complete})
+	}
 	if s.ctx.Err() != nil {
 		s.errors = []report.Error{{Message: "interrupted before all objects were read; nothing was written"}}
 	}
@@ -145,7 +151,7 @@ func (s *Sweep) blockKind(kind *kindScan) {
 // ticket is what a sweep's count allows the repair of one object.
 type ticket struct {
 	object     *policies.Object // as it was scanned, or nil
-	findings   []drift.Finding  // the scan's, if they were kept
+	findings   []drift.Finding  // the scan's, if they were kept and rest on no impact check
 	started    time.Time
 	scanEnded  time.Time // zero while the scan goes on
 	removalCap Hold
@@ -156,7 +162,10 @@ func (s *Sweep) ticket(e *entry) ticket {
 	defer s.mu.Unlock()
 	t := ticket{started: s.started, scanEnded: s.scanEnded, removalCap: s.caps.Removals}
 	if e.detail != nil {
-		t.object, t.findings = e.detail.object, slices.Clone(e.detail.findings)
+		t.object = e.detail.object
+	}
+	if e.detail != nil && e.detail.checked == nil {
+		t.findings = slices.Clone(e.detail.findings)
 	}
 	return t
 }

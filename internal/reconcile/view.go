@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/memo"
+	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -21,6 +23,16 @@ const chainDepth = 8
 type ObjectID struct {
 	Kind            schema.GroupKind
 	Namespace, Name string
+}
+
+// String returns "Kind namespace/name".
+func (id ObjectID) String() string {
+	return id.Kind.Kind + " " + report.ObjectName(id.Namespace, id.Name)
+}
+
+func (id ObjectID) compare(other ObjectID) int {
+	return cmp.Or(cmp.Compare(id.Kind.Kind, other.Kind.Kind), cmp.Compare(id.Kind.Group, other.Kind.Group),
+		cmp.Compare(id.Namespace, other.Namespace), cmp.Compare(id.Name, other.Name))
 }
 
 // ID names one of the target's objects.
@@ -34,8 +46,10 @@ type Verdict struct {
 	Holds map[policies.Key]Hold
 	// WaitingFor are the related objects that it took for repaired, though they are not yet.
 	WaitingFor []ObjectID
+	Checked
 
 	inputs []input
+	reads  []relatedObject // the inputs, and what their own repairs rest on
 }
 
 // outlook is how a decision is to see a related object that has a repair of its own planned.
@@ -62,7 +76,12 @@ type view struct {
 	// reading, if set, is called just before a decision about one object reads another.
 	reading func(self, other ObjectID)
 
-	projections memo.Table[projectionKey, []drift.Finding]
+	projections memo.Table[projectionKey, projection]
+}
+
+type projection struct {
+	findings []drift.Finding
+	reads    []relatedObject
 }
 
 type projectionKey struct {
@@ -71,22 +90,21 @@ type projectionKey struct {
 	depth           int
 }
 
-// decide decides about one object. The extra gate, which may be nil, is not asked about related objects.
-func (v *view) decide(ctx context.Context, t *Target, o *policies.Object, extra Gate) Verdict {
-	return v.decideAt(ctx, t, o, chainDepth, extra)
+// decide decides about one object. The last gate, which may be nil, is asked only about what the impact
+// check lets pass, and not about related objects.
+func (v *view) decide(ctx context.Context, t *Target, o *policies.Object, last Gate) Verdict {
+	return v.decideAt(ctx, t, o, chainDepth, last)
 }
 
-func (v *view) decideAt(ctx context.Context, t *Target, o *policies.Object, depth int, extra Gate) Verdict {
+func (v *view) decideAt(ctx context.Context, t *Target, o *policies.Object, depth int, last Gate) Verdict {
 	r := &resolver{view: v, self: t.ID(o), depth: depth}
 	settings := &v.binding.Revision.Settings
 	options := drift.Options{Manager: settings.Manager, Prune: settings.Prune, Resolver: r}
 	var holds map[policies.Key]Hold
+	impacts := impactGate{revision: v.binding.Revision}
+	all := append(slices.Clip(v.gates), impacts.ask)
 	options.Hold = func(f drift.Finding) (drift.Result, string) {
-		planned := Planned{r.self, o, f, v.binding.Revision}
-		hold := v.gates.ask(planned)
-		if !hold.Held() && extra != nil {
-			hold = extra(planned)
-		}
+		hold := all.ask(Planned{r.self, o, f, v.binding.Revision})
 		if !hold.Held() {
 			delete(holds, f.ID())
 			return "", ""
@@ -97,8 +115,25 @@ func (v *view) decideAt(ctx context.Context, t *Target, o *policies.Object, dept
 		holds[f.ID()] = hold
 		return hold.Result(), hold.String()
 	}
-	decision := drift.Evaluate(ctx, t.Rules, o, options)
-	return Verdict{Decision: decision, Revision: v.binding.Revision.ID, Holds: holds, WaitingFor: r.waitingFor, inputs: r.inputs}
+	evaluate := func() drift.Decision {
+		decision := drift.Evaluate(ctx, t.Rules, o, options)
+		for v.checkImpact(ctx, t, decision, &impacts) {
+			decision = drift.Evaluate(ctx, t.Rules, o, options)
+		}
+		return decision
+	}
+	decision := evaluate()
+	if last != nil && slices.ContainsFunc(decision.Findings, func(f drift.Finding) bool {
+		return f.Result == drift.Planned && last(Planned{r.self, o, f, v.binding.Revision}).Held()
+	}) {
+		all = append(all, last)
+		decision = evaluate()
+	}
+	decision.Failures = append(decision.Failures, impacts.failures...)
+	return Verdict{
+		Decision: decision, Revision: v.binding.Revision.ID, Holds: holds, WaitingFor: r.waitingFor, Checked: impacts.Checked,
+		inputs: r.inputs, reads: r.reads,
+	}
 }
 
 // resolver serves one decision. Each step along a chain has less depth, so objects that read each other cannot deadlock.
@@ -107,6 +142,7 @@ type resolver struct {
 	self       ObjectID
 	depth      int
 	inputs     []input
+	reads      []relatedObject
 	waitingFor []ObjectID
 }
 
@@ -145,7 +181,16 @@ func (r *resolver) read(ctx context.Context, id ObjectID, q cluster.Query) input
 	}
 	in := r.view.engine.related.get(ctx, id, q, r.view.since)
 	r.inputs = append(r.inputs, in)
+	r.restsOn(relatedObject{id, in.object})
 	return in
+}
+
+func (r *resolver) restsOn(objects ...relatedObject) {
+	for _, o := range objects {
+		if !slices.ContainsFunc(r.reads, func(known relatedObject) bool { return known.id == o.id }) {
+			r.reads = append(r.reads, o)
+		}
+	}
 }
 
 // project returns a related object as its own repair will leave it.
@@ -156,13 +201,15 @@ func (r *resolver) project(ctx context.Context, t *Target, o *policies.Object) *
 	if how == asItIs && !v.engine.config.DryRun {
 		return o
 	}
-	findings := v.projections.Get(projectionKey{id, o.ResourceVersion, r.depth}, func() []drift.Finding {
-		return v.decideAt(ctx, t, o, r.depth-1, nil).Findings
+	projected := v.projections.Get(projectionKey{id, o.ResourceVersion, r.depth}, func() projection {
+		verdict := v.decideAt(ctx, t, o, r.depth-1, nil)
+		return projection{verdict.Findings, verdict.reads}
 	})
-	change := drift.NewChange(o, v.engine.refused.without(id, findings))
+	change := drift.NewChange(o, v.engine.refused.without(id, projected.findings))
 	if change.Empty() {
 		return o
 	}
+	r.restsOn(projected.reads...)
 	if how == waitForRelated && id != r.self && !slices.Contains(r.waitingFor, id) {
 		r.waitingFor = append(r.waitingFor, id)
 	}

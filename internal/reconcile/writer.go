@@ -22,7 +22,7 @@ type revisionWriters struct {
 
 // NewWriter returns a Writer for the cluster that config names.
 func NewWriter(config *rest.Config) (*Writer, error) {
-	base, err := apply.New(cluster.AskPermits(config), apply.Options{})
+	base, err := apply.New(cluster.RouteWarnings(cluster.AskPermits(config)), apply.Options{})
 	return &Writer{base: base}, err
 }
 

@@ -15,6 +15,7 @@ type Report struct {
 	DryRun   bool      `json:"dryRun,omitempty"`
 	Summary  Summary   `json:"summary"`
 	Findings []Finding `json:"findings"`
+	Impacts  []Impact  `json:"impacts"`
 	Errors   []Error   `json:"errors"`
 	Warnings []string  `json:"warnings"`
 }
@@ -75,6 +76,10 @@ func (r *Report) Add(context string, other *Report) {
 	for _, f := range other.Findings {
 		r.Findings = append(r.Findings, Finding{context, f.Finding})
 	}
+	for _, i := range other.Impacts {
+		i.Context = context
+		r.Impacts = append(r.Impacts, i)
+	}
 	for _, e := range other.Errors {
 		e.Context = context
 		r.Errors = append(r.Errors, e)
@@ -99,6 +104,7 @@ func (r *Report) Sort() {
 	slices.SortFunc(r.Errors, Error.compare)
 	slices.Sort(r.Warnings)
 	r.Findings = NotNull(r.Findings)
+	r.Impacts = mergeImpacts(r.Impacts)
 	r.Errors = NotNull(slices.CompactFunc(r.Errors, func(a, b Error) bool { return a.compare(b) == 0 }))
 	r.Warnings = NotNull(slices.Compact(r.Warnings))
 }

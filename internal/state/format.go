@@ -21,6 +21,8 @@ const (
 	policiesKey = "policies.yaml.gz"
 	kindsKey    = "kinds"
 	sweepKey    = "lastSweep"
+	heldKey     = "held"
+	approvalKey = "approval"
 	// pausesKey keeps its name and meaning in every later version, so that any release honours an emergency stop.
 	pausesKey = "pauses"
 	// unconfirmedKey is written with each change of the pauses, and deleted by the leader once that is in effect.
@@ -29,7 +31,7 @@ const (
 
 // decode reads a ConfigMap. Even with an error, Pauses is set: to a pause of everything if they cannot be read.
 func decode(m *corev1.ConfigMap) (State, error) {
-	s := State{Unconfirmed: m.Data[unconfirmedKey]}
+	s := State{Unconfirmed: m.Data[unconfirmedKey], UID: m.UID}
 	refuse := func(format string, args ...any) (State, error) {
 		return State{Pauses: s.Pauses, Unconfirmed: s.Unconfirmed}, fmt.Errorf("the state in ConfigMap %s/%s %s", m.Namespace, m.Name, fmt.Sprintf(format, args...))
 	}
@@ -70,7 +72,7 @@ func decode(m *corev1.ConfigMap) (State, error) {
 
 // fields are the JSON keys besides the pauses.
 func (s *State) fields() map[string]any {
-	return map[string]any{revisionKey: &s.Revision, kindsKey: &s.Kinds, sweepKey: &s.LastSweep}
+	return map[string]any{revisionKey: &s.Revision, kindsKey: &s.Kinds, sweepKey: &s.LastSweep, heldKey: &s.Held, approvalKey: &s.Approval}
 }
 
 func (s State) encode(m *corev1.ConfigMap) error {
@@ -86,6 +88,12 @@ func (s State) encode(m *corev1.ConfigMap) error {
 			return err
 		}
 		m.Data[key] = string(text)
+	}
+	if len(s.Held) == 0 {
+		delete(m.Data, heldKey)
+	}
+	if s.Approval == nil {
+		delete(m.Data, approvalKey)
 	}
 	if s.Revision != nil && !s.Revision.TooLarge {
 		m.BinaryData = map[string][]byte{policiesKey: s.Revision.packed}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
@@ -23,6 +25,10 @@ type State struct {
 	Kinds     []string  `json:"kinds"` // that may carry keys of ours
 	LastSweep *Sweep    `json:"lastSweep"`
 	Pauses    Pauses    `json:"pauses"`
+	Held      []Held    `json:"held"`
+	Approval  *Approval `json:"-"`
+	// UID is the ConfigMap's.
+	UID types.UID `json:"-"`
 	// Unconfirmed, if set, names a change of the pauses that no daemon has yet confirmed.
 	Unconfirmed string `json:"-"`
 }

@@ -24,6 +24,7 @@ type Status struct {
 func (s Status) Write(w io.Writer, format string, now time.Time) error {
 	if format == "json" {
 		s.Kinds = report.NotNull(s.Kinds)
+		s.Held = report.NotNull(s.Held)
 		s.Pauses.Objects = report.NotNull(s.Pauses.Objects)
 		return report.WriteJSON(w, s)
 	}
@@ -43,7 +44,7 @@ func (s Status) Write(w io.Writer, format string, now time.Time) error {
 		row("Last sweep:", "none yet")
 	} else {
 		if sweep.Held {
-			row("Held:", "%s is not in force; until it is, sweeps only count it, and only watch events are repaired", sweep.Revision)
+			row("Waiting:", "%s is not in force; until it is, sweeps only count it, and only watch events are repaired", sweep.Revision)
 		}
 		row("Last sweep:", "%s (%s ago)", sweep.Time.Format(time.RFC3339), duration.HumanDuration(now.Sub(sweep.Time)))
 		row("", "%s checked, %d drifted, %d written, %d still drifted",
@@ -51,6 +52,14 @@ func (s Status) Write(w io.Writer, format string, now time.Time) error {
 		for _, message := range sweep.Errors {
 			row("Error:", "%s", message)
 		}
+	}
+	for _, h := range s.Held {
+		name := "Held:"
+		for _, line := range h.Lines() {
+			row(name, "%s", line)
+			name = ""
+		}
+		row("", "if that is right, run: metadrift approve %s", h.ID)
 	}
 	if len(s.Kinds) > 0 {
 		row("Kinds:", "%s", hint.List(s.Kinds, "and"))

@@ -107,12 +107,21 @@ func (e *AccessError) Unwrap() error { return e.error }
 
 // Update changes the state, and creates it if it must. State that cannot be read is never overwritten.
 func (s *Store) Update(ctx context.Context, change func(*State)) error {
+	return s.change(ctx, func(state *State) error {
+		change(state)
+		return nil
+	})
+}
+
+func (s *Store) change(ctx context.Context, change func(*State) error) error {
 	return s.modify(ctx, func(m *corev1.ConfigMap) error {
 		state, err := decode(m)
 		if err != nil {
 			return err
 		}
-		change(&state)
+		if err := change(&state); err != nil {
+			return err
+		}
 		return state.encode(m)
 	})
 }

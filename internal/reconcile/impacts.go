@@ -1,0 +1,272 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/impact"
+	"github.com/metadrift/metadrift/internal/names"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Impact is an effect of one object's change, and what the settings and the policies make of it.
+type Impact struct {
+	impact.Effect
+	// Unexcused says that it does harm, and that its policy's allowImpact does not cover it.
+	Unexcused bool
+	// Blocked says that it does not happen, because a label that brings it about is blocked.
+	Blocked bool
+}
+
+// On returns the impact as a report has it.
+func (i Impact) On(id ObjectID) report.Impact {
+	out := report.Impact{
+		Kind: i.Kind, Namespace: i.Namespace, Name: i.Name, Via: i.Via, Effect: "stops",
+		ObjectKind: id.Kind.Kind, Objects: []string{report.ObjectName(id.Namespace, id.Name)},
+		Controller: i.Severity == impact.LeavesController, Blocked: i.Blocked,
+	}
+	if i.Starts {
+		out.Effect = "starts"
+	}
+	if i.Unexcused {
+		out.AllowImpact = i.Ref()
+	}
+	return out
+}
+
+// CausedBy reports whether one of these findings is about a label that brings the impact about, and has one of these results.
+func (i Impact) CausedBy(findings []drift.Finding, results ...drift.Result) bool {
+	return slices.ContainsFunc(findings, func(f drift.Finding) bool {
+		return f.Field == policies.Labels && slices.Contains(i.Labels, f.Key) && slices.Contains(results, f.Result)
+	})
+}
+
+// Checked is what the impact check found for one object.
+type Checked struct {
+	Impacts []Impact
+	// Unchecked is what could not be read, though that blocked nothing.
+	Unchecked []impact.Gap
+
+	ran             bool
+	unknownSelector bool
+}
+
+// after adds what an earlier check found about the keys that have been written since.
+func (c Checked) after(earlier Checked, findings []drift.Finding) Checked {
+	for _, i := range earlier.Impacts {
+		known := slices.ContainsFunc(c.Impacts, func(other Impact) bool { return other.Selector == i.Selector })
+		if !known && !i.Blocked && i.CausedBy(findings, drift.Done) {
+			c.Impacts = append(slices.Clip(c.Impacts), i)
+		}
+	}
+	if slices.ContainsFunc(findings, func(f drift.Finding) bool { return f.Result == drift.Done }) {
+		c.Unchecked = slices.Concat(c.Unchecked, earlier.Unchecked)
+	}
+	return c
+}
+
+// Objection is why the impact check blocks a label.
+type Objection struct {
+	Effects []impact.Effect
+	Gaps    []impact.Gap
+	policy  *policies.Policy // nil for an orphan that no policy names
+}
+
+func (o *Objection) String() string {
+	var reasons, refs []string
+	for _, e := range o.Effects {
+		who := e.Kind + " " + report.ObjectName(e.Namespace, e.Name)
+		switch {
+		case e.Severity == impact.LeavesController:
+			reasons = append(reasons, "its controller, "+who+", would no longer select it, and so would let it go")
+		case e.Starts:
+			reasons = append(reasons, who+" would start matching it")
+		default:
+			reasons = append(reasons, who+" would stop matching it")
+		}
+		refs = append(refs, e.Ref())
+	}
+	var parts []string
+	if len(reasons) > 0 {
+		parts = append(parts, report.Some(slices.Compact(reasons), 3), excuse(o.policy, refs))
+	}
+	for _, gap := range o.Gaps {
+		parts = append(parts, "its impact cannot be checked for "+gap.Error())
+	}
+	return strings.Join(slices.Compact(parts), "; ")
+}
+
+// excuse gives the whole line to paste, with the entries that the policy has already.
+func excuse(p *policies.Policy, refs []string) string {
+	var entries []string
+	if p != nil {
+		refs = slices.Concat(p.AllowImpact(), refs)
+	}
+	for _, ref := range refs {
+		if quoted := fmt.Sprintf("%q", ref); !slices.Contains(entries, quoted) {
+			entries = append(entries, quoted)
+		}
+	}
+	line := "allowImpact: [" + strings.Join(entries, ", ") + "]"
+	if p == nil {
+		return "if that is meant, list the label under remove in a policy that has " + line
+	}
+	return "if that is meant, give policy " + p.Name() + " " + line
+}
+
+func excuses(p *policies.Policy, ref string) bool {
+	return p != nil && names.Match(ref, p.AllowImpact()...)
+}
+
+// plannedLabel reports whether a finding is about to change a label's value, or whether it is there.
+func plannedLabel(f drift.Finding) bool {
+	return f.Result == drift.Planned && f.Field == policies.Labels && (f.Action == drift.Set || f.Action == drift.Remove)
+}
+
+// impactGate judges an object's change as a whole, since one label can stand in for another. It then holds
+// the labels that are to blame, and the object is decided about again without them.
+type impactGate struct {
+	Checked
+	revision   *Revision
+	objections map[string]*Objection // by label
+	failures   []policies.Failure
+}
+
+func (g *impactGate) ask(p Planned) Hold {
+	if objection := g.objections[p.Finding.Key]; objection != nil && p.Finding.Field == policies.Labels {
+		return Hold{Reason: HasImpact, Objection: objection}
+	}
+	return Hold{}
+}
+
+// object returns the objection to a finding, to add to.
+func (g *impactGate) object(f drift.Finding) *Objection {
+	if g.objections == nil {
+		g.objections = map[string]*Objection{}
+	}
+	if g.objections[f.Key] == nil {
+		g.objections[f.Key] = &Objection{policy: g.revision.Set.Policy(f.Policy)}
+	}
+	return g.objections[f.Key]
+}
+
+// judge takes the check of a decision, and reports whether it has blocked any more labels.
+func (g *impactGate) judge(findings []drift.Finding, result impact.Result) (blockedMore bool) {
+	before := len(g.objections)
+	blocking := g.revision.Settings.Impact == ImpactBlock
+	planned := slices.DeleteFunc(slices.Clone(findings), func(f drift.Finding) bool { return !plannedLabel(f) })
+	// What an earlier decision would have done stays of interest only if it was blocked.
+	g.Impacts = slices.DeleteFunc(g.Impacts, func(i Impact) bool { return !i.Blocked })
+	g.Unchecked, g.ran, g.unknownSelector = nil, true, result.UnknownSelector
+	earlier := len(g.Impacts)
+	for _, effect := range result.Effects {
+		i := Impact{Effect: effect}
+		for _, f := range planned {
+			if effect.Severity == impact.Harmless || !slices.Contains(effect.Labels, f.Key) || excuses(g.revision.Set.Policy(f.Policy), effect.Ref()) {
+				continue
+			}
+			i.Unexcused = true
+			if blocking || effect.Severity == impact.LeavesController {
+				g.object(f).Effects = append(g.object(f).Effects, effect)
+			}
+		}
+		g.Impacts = append(g.Impacts, i)
+	}
+	for _, gap := range result.Gaps {
+		g.judgeGap(gap, planned, blocking)
+	}
+	for at := earlier; at < len(g.Impacts); at++ {
+		g.Impacts[at].Blocked = slices.ContainsFunc(g.Impacts[at].Labels, func(label string) bool { return g.objections[label] != nil })
+	}
+	return len(g.objections) > before
+}
+
+// judgeGap never blocks an addition. A read that failed blocks in any mode, since it says nothing of what is there.
+func (g *impactGate) judgeGap(gap impact.Gap, planned []drift.Finding, blocking bool) {
+	warn := false
+	for _, f := range planned {
+		switch {
+		case excuses(g.revision.Set.Policy(f.Policy), gap.Ref):
+		case f.Have == nil || gap.Cause == impact.OutOfReach || gap.Cause == impact.Unavailable && !blocking:
+			warn = true
+		default:
+			g.object(f).Gaps = append(g.object(f).Gaps, gap)
+			if gap.Cause == impact.Failed {
+				g.failures = append(g.failures, policies.Failure{Policy: f.Policy, Err: fmt.Errorf("cannot check the impact on %w", gap)})
+			}
+		}
+	}
+	if warn {
+		g.Unchecked = append(g.Unchecked, gap)
+	}
+}
+
+// checkImpact reports whether the gate has blocked more labels, so that the object has to be decided about again.
+func (v *view) checkImpact(ctx context.Context, t *Target, d drift.Decision, gate *impactGate) bool {
+	o := d.Change.Object
+	if !v.checksImpact(t, o) {
+		return false
+	}
+	var result impact.Result
+	if !slices.ContainsFunc(d.Findings, plannedLabel) {
+		if !gate.ran {
+			return false
+		}
+	} else {
+		scope := v.binding.impactScope()
+		scope.Since, scope.Progress = v.since, progressOf(ctx)
+		result = v.engine.impacts.Check(ctx, scope, impact.Change{Kind: t.Kind.ID(), Object: o, After: d.Change.After().Labels})
+	}
+	return gate.judge(d.Findings, result)
+}
+
+// checksImpact reports whether a change to an object's labels would be checked.
+func (v *view) checksImpact(t *Target, o *policies.Object) bool {
+	return v.binding.Revision.Settings.Impact != ImpactOff && impact.MayRead(t.Kind.ID(), o)
+}
+
+func (b *Binding) impactScope() impact.Scope {
+	return impact.Scope{Catalog: b.Catalog, Namespace: b.Scope.Namespace}
+}
+
+// UncheckedWarning words a gap that blocked nothing.
+func UncheckedWarning(gap impact.Gap) string { return "the impact was not checked for " + gap.Error() }
+
+// reportWithImpacts adds to a sweep's report the impacts, and a warning for each that does harm and was not blocked.
+func (s *Sweep) reportWithImpacts() *report.Report {
+	r := s.Report()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	warnings := map[string]bool{}
+	for _, kind := range s.kinds {
+		for _, e := range kind.entries {
+			if e.detail == nil || e.detail.checked == nil {
+				continue
+			}
+			for _, i := range e.detail.checked.Impacts {
+				if i.Blocked || i.CausedBy(e.detail.findings, drift.Planned, drift.Done) {
+					r.Impacts = append(r.Impacts, i.On(e.id()))
+				}
+			}
+			for _, gap := range e.detail.checked.Unchecked {
+				warnings[UncheckedWarning(gap)] = true
+			}
+		}
+	}
+	if len(r.Impacts)+len(warnings) == 0 {
+		return r
+	}
+	r.Sort()
+	for _, i := range r.Impacts {
+		if i.AllowImpact != "" && !i.Blocked {
+			warnings[i.String()+"; "+i.Advice()] = true
+		}
+	}
+	r.Warnings = append(r.Warnings, slices.Sorted(maps.Keys(warnings))...)
+	return r
+}

@@ -1,0 +1,80 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/metadrift/metadrift/internal/hint"
+)
+
+// Impact is something that starts or stops matching objects because their labels change.
+type Impact struct {
+	Context   string `json:"context,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Via       string `json:"via"`    // its selector
+	Effect    string `json:"effect"` // starts or stops
+
+	ObjectKind string   `json:"objectKind"`
+	Objects    []string `json:"objects"`
+	// Controller says that it is these objects' controller, which would let them go.
+	Controller bool `json:"controller"`
+	// Blocked says that it does not happen, because the change is blocked.
+	Blocked bool `json:"blocked"`
+	// AllowImpact is the entry that would excuse it. It is "" if it does no harm, or has been excused.
+	AllowImpact string `json:"allowImpact"`
+}
+
+// compare leaves out the objects.
+func (i Impact) compare(other Impact) int {
+	order := func(i Impact) []string {
+		return []string{
+			i.Context, i.Kind, i.Namespace, i.Name, i.Via, i.Effect, i.ObjectKind,
+			strconv.FormatBool(i.Controller), strconv.FormatBool(i.Blocked), i.AllowImpact,
+		}
+	}
+	return slices.Compare(order(i), order(other))
+}
+
+// mergeImpacts sorts them, and makes one of those that differ only in their objects.
+func mergeImpacts(impacts []Impact) (merged []Impact) {
+	slices.SortFunc(impacts, Impact.compare)
+	for _, i := range impacts {
+		if last := len(merged) - 1; last >= 0 && merged[last].compare(i) == 0 {
+			merged[last].Objects = append(merged[last].Objects, i.Objects...)
+		} else {
+			i.Objects = slices.Clone(i.Objects)
+			merged = append(merged, i)
+		}
+	}
+	for at := range merged {
+		slices.SortFunc(merged[at].Objects, cmp.Compare)
+		merged[at].Objects = slices.Compact(merged[at].Objects)
+	}
+	return NotNull(merged)
+}
+
+// String is "DaemonSet ops/logs stops matching 2 Nodes, by nodeSelector: a and b".
+func (i Impact) String() string {
+	effect := i.Effect
+	if i.Blocked {
+		effect = "would " + effect[:len(effect)-1]
+	}
+	via := i.Via
+	if i.Controller {
+		via += ", as the controller"
+	}
+	return Line(fmt.Sprintf("%s %s %s matching %s, by %s: %s", InContext(i.Context, i.Kind), ObjectName(i.Namespace, i.Name),
+		effect, hint.Count(len(i.Objects), i.ObjectKind), via, Some(i.Objects, 3)))
+}
+
+// Advice says how to excuse it, or is "" if it needs no excuse.
+func (i Impact) Advice() string {
+	if i.AllowImpact == "" {
+		return ""
+	}
+	return Line(fmt.Sprintf("if that is meant, give the policy allowImpact: [%q]", i.AllowImpact))
+}
