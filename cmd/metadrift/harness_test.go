@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -115,9 +116,7 @@ type replica struct {
 
 func startReplica(t *testing.T, config *rest.Config, args ...string) *replica {
 	t.Helper()
-	address, err := sandbox.FreeAddress()
-	sandbox.Must(t, err)
-	p, err := sandbox.StartProcess(program(t, config, append(args, "--listen", address)...), filepath.Join(t.TempDir(), "log"))
+	p, err := sandbox.StartProcess(program(t, config, append(args, "--listen", "127.0.0.1:0")...), filepath.Join(t.TempDir(), "log"))
 	sandbox.Must(t, err)
 	t.Cleanup(func() {
 		p.Kill()
@@ -125,8 +124,13 @@ func startReplica(t *testing.T, config *rest.Config, args ...string) *replica {
 			t.Errorf("the end of the daemon's log:\n%s", log[max(0, len(log)-8000):])
 		}
 	})
-	return &replica{p, t, address}
+	r := &replica{Process: p, t: t}
+	r.logs(`"msg":"listening"`)
+	r.address = listeningAt.FindStringSubmatch(r.Output())[1]
+	return r
 }
+
+var listeningAt = regexp.MustCompile(`"msg":"listening","address":"([^"]+)"`)
 
 func (s *site) launch(flags ...string) *replica {
 	s.t.Helper()

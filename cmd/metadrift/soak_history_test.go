@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -97,11 +98,14 @@ func (s objectState) check(before, after *unstructured.Unstructured) string {
 		return "more than labels changed"
 	}
 	was, now := before.GetLabels(), after.GetLabels()
+	if _, legacy := now["legacy"]; metav1.GetControllerOf(after) != nil && (now["app"] != "web" || now["hash"] != "abc" || legacy) {
+		return "it was taken out of its controller's selector"
+	}
 	commit, err := strconv.Atoi(now["commit"])
 	for key := range was {
 		_, kept := now[key]
 		orphan := strings.HasPrefix(key, "only-") && (err != nil || key != keyOfCommit(commit))
-		if !kept && !orphan && key != "unwanted" {
+		if !kept && !orphan && key != "unwanted" && key != "hash" {
 			return key + " was dropped"
 		}
 	}
@@ -130,6 +134,7 @@ func (s objectState) checkValue(key, value string, overwrote bool) string {
 			return fmt.Sprintf("%s went back from %d to %s", key, s.highest[key], value)
 		}
 		s.highest[key] = n
+	case key == "app" && value == "shop", key == "legacy" && value == "v":
 	case overwrote && key != "enforced":
 		return "someone else's " + key + " was overwritten"
 	case strings.HasPrefix(key, "only-") && value == "v":

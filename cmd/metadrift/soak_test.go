@@ -15,6 +15,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
@@ -38,7 +39,13 @@ type soak struct {
 	// Each source of a value counts up, so a value that goes back shows.
 	operation, commit, backfill, zone int
 	teams                             map[string]int // by namespace
+	controllerUIDs                    map[string]types.UID
 }
+
+// soakController controls the Secrets. Its selector is one that an overwrite, a removal and an addition would each leave.
+const soakController = `{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: controller, namespace: %s}, spec: {replicas: 0,
+  selector: {matchLabels: {app: web, hash: abc}, matchExpressions: [{key: legacy, operator: DoesNotExist}]},
+  template: {metadata: {labels: {app: web, hash: abc}}, spec: {containers: [{name: c, image: i}]}}}}`
 
 type soakObject struct {
 	kind, namespace, name string
@@ -46,6 +53,8 @@ type soakObject struct {
 }
 
 func (o soakObject) ref() string { return o.kind + "/" + o.namespace + "/" + o.name }
+
+func (o soakObject) controlled() bool { return o.kind == "Secret" }
 
 func TestTheDaemonKeepsItsPromises(t *testing.T) {
 	s := newSoak(t)
@@ -85,10 +94,11 @@ func TestTheDaemonKeepsItsPromises(t *testing.T) {
 
 func newSoak(t *testing.T) *soak {
 	s := &soak{site: newSite(t), random: rand.New(rand.NewPCG(*soakSeed, 0)), teams: map[string]int{}, history: newHistory(t)}
-	s.balancer = s.Balancer()
+	s.balancer, s.controllerUIDs = s.Balancer(), map[string]types.UID{}
 	s.namespaces = []string{s.ns, s.Namespace()}
 	s.Create(s.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: $NS}, data: {zone: '0'}}"))
 	for _, namespace := range s.namespaces {
+		s.controllerUIDs[namespace] = s.Get(s.Create(fmt.Sprintf(soakController, namespace))[0]).GetUID()
 		s.Patch("Namespace/"+namespace, "admin", s.expand("{labels: {soak: $NS, team: '0'}, annotations: {operation: '0'}}"))
 		for _, kind := range []string{"ConfigMap", "ServiceAccount", "Secret"} {
 			for i := range 10 {
@@ -115,6 +125,7 @@ func (s *soak) pushPolicies() {
 		objects+`labels: {zone: {expr: "lookup('ConfigMap', '$NS', 'settings').data.zone"}}`,
 		fmt.Sprintf(objects+"labels: {backfill: '%d'}", s.backfill),
 		objects+"mode: enforce, labels: {enforced: ours}",
+		objects+"mode: enforce, labels: {app: shop, legacy: v}, remove: {labels: hash}",
 		objects+"mode: fill, labels: {filled: ours}",
 		objects+"labels: {restored: ours}, remove: {labels: unwanted}",
 	)
@@ -267,9 +278,14 @@ func (s *soak) create(o *soakObject) {
 	u.SetAPIVersion("v1")
 	u.SetKind(o.kind)
 	u.SetName(o.name)
-	u.SetLabels(map[string]string{"soak": s.ns, "foreign": "v"})
+	u.SetLabels(map[string]string{"soak": s.ns, "foreign": "v", "app": "web", "hash": "abc"})
 	u.SetAnnotations(map[string]string{"operation": strconv.Itoa(o.operation), "size": strconv.Itoa(o.size)})
 	u.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: o.namespace, UID: "bystander"}})
+	if o.controlled() {
+		controller := metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "controller", UID: s.controllerUIDs[o.namespace]}
+		controller.Controller = new(true)
+		u.SetOwnerReferences(append(u.GetOwnerReferences(), controller))
+	}
 	resource, _ := s.Resource(o.ref())
 	_, err := resource.Create(s.t.Context(), u, metav1.CreateOptions{FieldManager: "creator"})
 	sandbox.Must(s.t, err)
@@ -309,6 +325,12 @@ func (s *soak) firstWrong(strict bool) string {
 		}
 		if namespace.object.GetLabels()["commit"] != "" {
 			want["chained"] = commit
+		}
+		if !o.controlled() {
+			want["app"], want["legacy"] = "shop", "v"
+		}
+		if strict && !o.controlled() {
+			want["hash"] = ""
 		}
 		if strict {
 			want["unwanted"], want[keyOfCommit(s.commit+1)], want[keyOfCommit(s.commit+2)] = "", "", ""

@@ -27,6 +27,7 @@ var Scenes = []Scene{
 	{"node-reregistered", nodeReregistered},
 	{"live-repair", liveRepair},
 	{"pull-request", pullRequest},
+	{"runaway", runaway},
 }
 
 const capi = "cluster.x-k8s.io/"

@@ -26,6 +26,10 @@ func Assets(ctx context.Context, log io.Writer) (string, error) {
 		}
 		return filepath.Abs(dir)
 	}
+	return cachedAssets(ctx, log)
+}
+
+func cachedAssets(ctx context.Context, log io.Writer) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
@@ -104,19 +108,27 @@ func install(dir string, fill func(dir string) error) (string, error) {
 }
 
 func build(ctx context.Context, log io.Writer, bin string) error {
+	if err := buildPackage(ctx, log, filepath.Join(bin, "etcd"), "go.etcd.io/etcd/server/v3", ""); err != nil {
+		return err
+	}
+	return buildCommand(ctx, log, bin, "kube-apiserver")
+}
+
+// buildCommand builds one of Kubernetes' own.
+func buildCommand(ctx context.Context, log io.Writer, bin, name string) error {
+	const pkg = " -X k8s.io/component-base/version."
+	parts := strings.Split(builtVersion, ".")
+	ldflags := "-s -w" + pkg + "gitVersion=v" + builtVersion + pkg + "gitMajor=" + parts[0] + pkg + "gitMinor=" + parts[1]
+	return buildPackage(ctx, log, filepath.Join(bin, name), "k8s.io/kubernetes/cmd/"+name, ldflags)
+}
+
+func buildPackage(ctx context.Context, log io.Writer, program, pkg, ldflags string) error {
 	root, err := ProjectRoot(ctx)
 	if err != nil {
 		return err
 	}
 	module := filepath.Join(root, "internal", "dev", "sandbox", "controlplane")
-	const pkg = " -X k8s.io/component-base/version."
-	parts := strings.Split(builtVersion, ".")
-	ldflags := "-s -w" + pkg + "gitVersion=v" + builtVersion + pkg + "gitMajor=" + parts[0] + pkg + "gitMinor=" + parts[1]
-	if err := run(ctx, log, module, "go", "build", "-o", filepath.Join(bin, "etcd"), "go.etcd.io/etcd/server/v3"); err != nil {
-		return err
-	}
-	return run(ctx, log, module, "go", "build", "-ldflags", ldflags, "-o", filepath.Join(bin, "kube-apiserver"),
-		"k8s.io/kubernetes/cmd/kube-apiserver")
+	return run(ctx, log, module, "go", "build", "-ldflags", ldflags, "-o", program, pkg)
 }
 
 // ProjectRoot returns the top folder of the checkout that the caller runs in.

@@ -29,7 +29,7 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 )
 
-// Cluster is a running control plane, with no controllers and no kubelets.
+// Cluster is a running control plane, with no kubelets, and no controllers until RunControllers.
 type Cluster struct {
 	Config     *rest.Config // an administrator's
 	Kubeconfig string       // path of a file with the same credentials
