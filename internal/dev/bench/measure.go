@@ -67,7 +67,16 @@ func (b *bench) nextValue() string {
 func (b *bench) currentValue() string { return fmt.Sprint("v", b.value) }
 
 func (b *bench) policies(specs ...string) string {
-	return sandbox.WriteFiles(b.t, sandbox.TempDir(b.t), map[string]string{"p.yaml": sandbox.Policies("kinds: cm", specs...)})
+	return b.source(sandbox.Policies("kinds: cm", specs...))
+}
+
+func (b *bench) source(text string) string {
+	return sandbox.WriteFiles(b.t, sandbox.TempDir(b.t), map[string]string{"p.yaml": text})
+}
+
+// syncWith is sync with settings, given as the inside of a flow map.
+func (b *bench) syncWith(settings, namespace string, specs ...string) result {
+	return b.process(b.program, "sync", b.source(sandbox.Settings(settings)+sandbox.Policies("kinds: cm", specs...)), "-n", namespace)
 }
 
 func teamPolicy(value string) string { return "labels: {team: " + value + "}" }

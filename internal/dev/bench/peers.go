@@ -20,15 +20,15 @@ import (
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
 
-func (b *bench) metadata() metadata.ResourceInterface {
+func (b *bench) metadata(namespace string) metadata.ResourceInterface {
 	c, err := metadata.NewForConfig(b.Config)
 	sandbox.Must(b.t, err)
-	return c.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace("main")
+	return c.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace(namespace)
 }
 
 // bareApplies is the limit for writing: nothing is read, decided or checked.
-func (b *bench) bareApplies() result {
-	c, value := b.metadata(), b.nextValue()
+func (b *bench) bareApplies(namespace string) result {
+	c, value := b.metadata(namespace), b.nextValue()
 	options := metav1.PatchOptions{FieldManager: drift.DefaultManager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore}
 	return b.timed(func() float64 {
 		b.inParallel(b.objects, func(i int) error {
@@ -42,7 +42,7 @@ func (b *bench) bareApplies() result {
 
 // bareList is the limit for reading: one list of metadata, from a process that is already connected.
 func (b *bench) bareList() result {
-	c := b.metadata()
+	c := b.metadata("main")
 	return b.timed(func() float64 {
 		_, err := c.List(b.ctx, metav1.ListOptions{})
 		sandbox.Must(b.t, err)

@@ -16,7 +16,7 @@ func (b *bench) sweeps() {
 	r := b.mediansInOrder([]int{2, 3, 0, 3, 2, 1, 2, 3},
 		func() result { return b.kubectl("kubectl", b.nextValue()) },
 		func() result { return b.applyAll("flux", b.objects, b.nextValue()) },
-		b.bareApplies,
+		func() result { return b.bareApplies("main") },
 		func() result { return b.sync("main", teamPolicy(b.nextValue())) },
 	)
 	row("kubectl label --all", b.objects, r[0])
