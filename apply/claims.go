@@ -34,7 +34,7 @@ func (x *write) clearOmittedMaps(claims ownership.Claims, b body) (cleared bool,
 	if live.ResourceVersion != x.object.ResourceVersion || at < 0 {
 		return false, ErrStale
 	}
-	p := patch{types.MergePatchType, x.withPreconditions()}
+	p := patch{kind: types.MergePatchType, body: x.withPreconditions()}
 	p.body.Metadata.ResourceVersion = live.ResourceVersion
 	if p.body.Metadata.ManagedFields, err = withoutPaths(live.ManagedFields, at, omitted); err != nil {
 		return false, err

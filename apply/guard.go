@@ -68,7 +68,7 @@ func (x *write) dryRunWhole(p patch) (*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := x.options(p.kind, true)
+	options := x.options(p, true)
 	if x.isSecret() {
 		return x.toUnstructured(x.asMetadata().Patch(x.ctx, x.object.Name, p.kind, data, options))
 	}

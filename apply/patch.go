@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -12,8 +13,9 @@ import (
 )
 
 type patch struct {
-	kind types.PatchType
-	body body
+	kind    types.PatchType
+	body    body
+	manager string // if it is not our own
 }
 
 // body can say nothing about an object but which one it is, its labels, its annotations and its managedFields.
@@ -83,13 +85,13 @@ func (x *write) mergePatch(set map[policies.Key]string, remove []policies.Key) p
 	for _, k := range remove {
 		b.put(k, nil)
 	}
-	return patch{types.MergePatchType, b}
+	return patch{kind: types.MergePatchType, body: b}
 }
 
-func (x *write) options(kind types.PatchType, dryRun bool) metav1.PatchOptions {
+func (x *write) options(p patch, dryRun bool) metav1.PatchOptions {
 	// A body cannot hold an unknown or repeated field, and looking for one has the server parse it a second time.
-	options := metav1.PatchOptions{FieldManager: x.opts.Manager, FieldValidation: metav1.FieldValidationIgnore}
-	if kind == types.ApplyPatchType {
+	options := metav1.PatchOptions{FieldManager: cmp.Or(p.manager, x.opts.Manager), FieldValidation: metav1.FieldValidationIgnore}
+	if p.kind == types.ApplyPatchType {
 		// With the resourceVersion, force overrides only what the decision saw and chose to override.
 		options.Force = new(!x.request.Busy)
 	}
@@ -105,7 +107,7 @@ func (x *write) send(p patch, dryRun bool) (*policies.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer, err := x.asMetadata().Patch(x.ctx, x.object.Name, p.kind, data, x.options(p.kind, dryRun))
+	answer, err := x.asMetadata().Patch(x.ctx, x.object.Name, p.kind, data, x.options(p, dryRun))
 	if err != nil {
 		return nil, explain(err, x.request.Resource)
 	}

@@ -41,6 +41,7 @@ func (x *write) run() {
 	claims, err := x.check()
 	if err == nil {
 		x.dropOversized()
+		x.handOver()
 		x.holdRemovals()
 		// Both halves are vetted before either is written.
 		err = x.vetRemovals()
@@ -49,11 +50,11 @@ func (x *write) run() {
 		err = x.apply(claims)
 	}
 	if err != nil {
-		x.fail(err, slices.Concat(slices.Collect(maps.Keys(x.change.Set)), x.change.Release, x.change.Remove)...)
+		x.fail(err, slices.Concat(slices.Collect(maps.Keys(x.change.Set)), x.change.Release, x.patchedKeys())...)
 		return
 	}
 	x.holdRemovals()
-	if len(x.change.Remove) > 0 {
+	if len(x.patchedKeys()) > 0 {
 		x.remove()
 	}
 }
@@ -129,7 +130,7 @@ func (x *write) apply(claims ownership.Claims) error {
 	if err != nil {
 		return err
 	}
-	p := patch{types.ApplyPatchType, x.applyBody(claims)} // Clearing moved the resourceVersion on.
+	p := patch{kind: types.ApplyPatchType, body: x.applyBody(claims)} // Clearing moved the resourceVersion on.
 	if x.opts.DryRun && cleared {
 		// The claim is still there, so a dry-run apply would show the wipe that clearing it prevents.
 		p = x.mergePatch(x.change.Set, nil)
@@ -143,14 +144,18 @@ func (x *write) apply(claims ownership.Claims) error {
 	if err != nil {
 		return err
 	}
-	for k, want := range x.change.Set {
+	x.checkValues(after, x.change.Set)
+	return nil
+}
+
+func (x *write) checkValues(after *policies.Object, sent map[policies.Key]string) {
+	for k, want := range sent {
 		if have, present := after.Value(k); !present {
 			x.fail(errors.New("the server dropped it; look for an admission webhook or policy that strips this key"), k)
 		} else if have != want {
 			x.fail(fmt.Errorf("the server rewrote it to %.100q; make the policy and the admission webhook or policy agree", have), k)
 		}
 	}
-	return nil
 }
 
 func (x *write) remove() {
@@ -158,11 +163,12 @@ func (x *write) remove() {
 	if x.opts.DryRun {
 		alsoSet = x.change.Set // The apply was not stored.
 	}
-	after, err := x.send(x.mergePatch(alsoSet, x.change.Remove), x.opts.DryRun)
+	after, err := x.send(x.lastPatch(alsoSet), x.opts.DryRun)
 	if err != nil {
-		x.fail(err, x.change.Remove...)
+		x.fail(err, x.patchedKeys()...)
 		return
 	}
+	x.checkValues(after, x.change.PutBack)
 	for _, k := range x.change.Remove {
 		if _, present := after.Value(k); present {
 			x.fail(errors.New("the server put it back; it is defaulted, or set by an admission webhook or policy"), k)
@@ -170,12 +176,12 @@ func (x *write) remove() {
 	}
 }
 
-// vetRemovals dry-runs the removals on top of the keys that the apply will have set.
+// vetRemovals dry-runs the last patch on top of the keys that the apply will have set.
 func (x *write) vetRemovals() error {
-	if len(x.change.Remove) == 0 {
+	if len(x.patchedKeys()) == 0 {
 		return nil
 	}
-	return x.vet(x.mergePatch(x.change.Set, x.change.Remove), x.change.Remove)
+	return x.vet(x.lastPatch(x.change.Set), x.patchedKeys())
 }
 
 // vet dry-runs a merge patch if the request is guarded, or if the patch might cost every manager its entry.

@@ -30,6 +30,8 @@ type Options struct {
 	Manager string
 	// Prune removes or releases orphans.
 	Prune bool
+	// Displaced, if set, returns the value that an orphan had before it became ours, or nil. Pruning puts that back.
+	Displaced func(policies.Key) *string
 	// Resolver finds the related objects that policies read.
 	Resolver policies.Resolver
 	// Hold, if set, can veto a planned action by returning Blocked, Skipped or Failed with
@@ -127,7 +129,7 @@ func ownedAfter(ours map[policies.Key]bool, c Change) map[policies.Key]bool {
 	for k := range c.Set {
 		after[k] = true
 	}
-	for _, k := range slices.Concat(c.Release, c.Remove) {
+	for _, k := range slices.AppendSeq(slices.Concat(c.Release, c.Remove), maps.Keys(c.PutBack)) {
 		delete(after, k)
 	}
 	return after

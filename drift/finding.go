@@ -30,8 +30,9 @@ type Action string
 const (
 	Set     Action = "set"
 	Remove  Action = "remove"
-	Adopt   Action = "adopt"   // co-own it
-	Release Action = "release" // stop co-owning it
+	Adopt   Action = "adopt"    // co-own it
+	Release Action = "release"  // stop co-owning it
+	PutBack Action = "put-back" // give it a value that is not ours, and that it had before
 	None    Action = "none"
 )
 
@@ -90,10 +91,12 @@ type Change struct {
 	Set     map[policies.Key]string // keys to set or adopt
 	Release []policies.Key
 	Remove  []policies.Key
+	// PutBack has values that do not come from the policies, and that we are not to own.
+	PutBack map[policies.Key]string
 }
 
 // Empty reports whether there is nothing to write.
-func (c Change) Empty() bool { return len(c.Set)+len(c.Release)+len(c.Remove) == 0 }
+func (c Change) Empty() bool { return len(c.Set)+len(c.Release)+len(c.Remove)+len(c.PutBack) == 0 }
 
 // OnlyAdds reports whether the change does nothing but add keys that are missing.
 func (c Change) OnlyAdds() bool {
@@ -102,11 +105,11 @@ func (c Change) OnlyAdds() bool {
 			return false
 		}
 	}
-	return len(c.Release)+len(c.Remove) == 0
+	return len(c.Release)+len(c.Remove)+len(c.PutBack) == 0
 }
 
 // After returns the object with the labels and annotations that the change would leave.
-func (c Change) After() *policies.Object { return c.Object.With(c.Set, c.Remove) }
+func (c Change) After() *policies.Object { return c.Object.With(c.Set, c.Remove).With(c.PutBack, nil) }
 
 // NewChange returns the change that those of an object's findings which are Planned come to.
 func NewChange(o *policies.Object, findings []Finding) Change {
@@ -118,6 +121,11 @@ func NewChange(o *policies.Object, findings []Finding) Change {
 			c.Remove = append(c.Remove, f.ID())
 		case f.Action == Release:
 			c.Release = append(c.Release, f.ID())
+		case f.Action == PutBack:
+			if c.PutBack == nil {
+				c.PutBack = map[policies.Key]string{}
+			}
+			c.PutBack[f.ID()] = *f.Want
 		case f.Want != nil:
 			if c.Set == nil {
 				c.Set = map[policies.Key]string{}

@@ -29,13 +29,23 @@ func (e *evaluation) judge(o *policies.Object, ours map[policies.Key]bool, inten
 			continue
 		}
 		if policy, orphaned := intent.Orphaned(id); orphaned {
-			findings = append(findings, e.finding(id, k, policies.Want{Policy: policy}, Orphaned, classifyOrphan(k, e.opts.Prune)))
+			findings = append(findings, e.orphan(id, k, policy))
 		} else if policy, reason := intent.Kept(id); reason != "" {
 			findings = append(findings, e.finding(id, k, policies.Want{Policy: policy, Reason: reason}, Kept, None))
 		}
 	}
 	keepInputs(findings, intent)
 	return findings
+}
+
+func (e *evaluation) orphan(id policies.Key, k key, policy string) Finding {
+	action := classifyOrphan(k, e.opts.Prune)
+	if action == Remove && e.opts.Displaced != nil {
+		if value := e.opts.Displaced(id); value != nil {
+			return e.finding(id, k, policies.Want{Policy: policy, Goal: policies.Present, Value: *value}, Orphaned, PutBack)
+		}
+	}
+	return e.finding(id, k, policies.Want{Policy: policy}, Orphaned, action)
 }
 
 func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Status, action Action) Finding {
@@ -82,7 +92,7 @@ func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Sta
 func keepInputs(findings []Finding, intent *policies.Intent) {
 	for i := range findings {
 		removal := &findings[i]
-		if removal.Action != Remove || removal.Result != Planned {
+		if removal.Action != Remove && removal.Action != PutBack || removal.Result != Planned {
 			continue
 		}
 		var waiting []policies.Key

@@ -78,6 +78,9 @@ func (p *Policy) NamesLabels() bool {
 // AllowImpact returns the globs of what may stop matching an object because of the policy.
 func (p *Policy) AllowImpact() []string { return p.document.Spec.AllowImpact.strings() }
 
+// Records reports whether the ledger may hold the values of the policy's keys.
+func (p *Policy) Records() bool { return p.document.Spec.Record == nil || *p.document.Spec.Record }
+
 // readsWhole reports whether an expression reads more of a target than its metadata.
 func (p *Policy) readsWhole() bool {
 	return slices.ContainsFunc(p.expressions, func(e *expression) bool { return e.wholeObject })

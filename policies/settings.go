@@ -4,6 +4,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -29,6 +30,8 @@ type Settings struct {
 	Guard            string
 	AllowSideEffects []string
 	Impact           string
+	Ledger           *bool
+	LedgerRetention  time.Duration
 }
 
 type settingsDocument struct {
@@ -54,6 +57,8 @@ type settingsSpec struct {
 	Guard            text     `yaml:"guard,omitempty" doc:"Which writes are dry-run first. auto by default."`
 	AllowSideEffects list     `yaml:"allowSideEffects,omitempty" doc:"Paths of fields that the guard lets admission change."`
 	Impact           text     `yaml:"impact,omitempty" doc:"What to do about a change that stops a selector matching. warn by default."`
+	Ledger           *bool    `yaml:"ledger,omitempty" doc:"Record what is written, so that it can be undone."`
+	LedgerRetention  text     `yaml:"ledgerRetention,omitempty" doc:"How long the ledger keeps an entry. 720h by default."`
 }
 
 var (
@@ -72,6 +77,10 @@ func (s *Set) Settings() Settings {
 	if spec.Prune != nil {
 		out.Prune = new(*spec.Prune)
 	}
+	if spec.Ledger != nil {
+		out.Ledger = new(*spec.Ledger)
+	}
+	out.LedgerRetention, _ = time.ParseDuration(spec.LedgerRetention.Value) // It has been checked, and is 0 if it is left out.
 	if spec.MaxRemovals != nil {
 		out.MaxRemovals = new(int(*spec.MaxRemovals))
 	}
@@ -117,6 +126,10 @@ func (c *checker) addSettings(set *Set, n *yaml.Node) {
 		if limit != nil && *limit < -1 {
 			c.errorf(lineOf(n, "spec", field), "spec.%s takes a number of objects, or -1 for no cap", field)
 		}
+	}
+	if d, err := time.ParseDuration(s.LedgerRetention.Value); s.LedgerRetention.Line != 0 && (err != nil || d < time.Second) {
+		c.errorf(s.LedgerRetention.Line, "spec.ledgerRetention is %s; give a time in hours, minutes or seconds, such as 720h for 30 days",
+			quote(s.LedgerRetention.Value))
 	}
 	c.oneOf(s.Guard, "guard", guardModes)
 	c.oneOf(s.Impact, "impact", impactModes)

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 )
 
 func settings(spec string) string {
@@ -18,12 +19,15 @@ maxRemovals: 0
 maxChanges: -1
 guard: "off"
 allowSideEffects: spec.replicas
-impact: block`
+impact: block
+ledger: true
+ledgerRetention: 48h`
 
 func TestSettingsAreReadAsTypedAndSurviveRendering(t *testing.T) {
 	want := Settings{
 		Position: Position{"s.yaml", 1}, FieldManager: "platform", Prune: new(false), Vars: map[string]string{"version": "1.20", "empty": ""},
 		MaxRemovals: new(0), MaxChanges: new(-1), Guard: "off", AllowSideEffects: []string{"spec.replicas"}, Impact: "block",
+		Ledger: new(true), LedgerRetention: 48 * time.Hour,
 	}
 	data := []byte(settings(allSettings))
 	for _, form := range []string{"typed", "rendered"} {
@@ -45,6 +49,7 @@ func TestInvalidSettingsRefuseTheSet(t *testing.T) {
 		settings("impact: blok"):                 `s.yaml:5: unknown impact "blok"; did you mean "block"?`,
 		settings("guard: false"):                 `s.yaml:5: unknown guard "false"; use auto, always or off`,
 		settings("prune: true\nmaxChanges: -5"):  "s.yaml:6: spec.maxChanges takes a number of objects",
+		settings("ledgerRetention: 30d"):         "s.yaml:5: spec.ledgerRetention is \"30d\"; give a time in hours",
 		settings("maxRemovals: many"):            "s.yaml:5: spec.maxRemovals must be a whole number",
 		settings("fieldManager: kubectl-x"):      "s.yaml:5: field manager \"kubectl-x\": Flux takes over",
 		settings(`fieldManager: ""`):             "s.yaml:5: spec.fieldManager is empty",

@@ -70,7 +70,7 @@ func findValue(output []*yaml.Node, test func(*yaml.Node) bool) (field string) {
 
 var numbersAndBools = []string{
 	"spec.priority", "spec.adopt", "spec.suspend", "spec.target.optional", "spec.copy.prune",
-	"spec.prune", "spec.maxRemovals", "spec.maxChanges",
+	"spec.prune", "spec.maxRemovals", "spec.maxChanges", "spec.ledger", "spec.record",
 }
 
 // isRetyped can tell, because every scalar went in quoted.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -31,14 +32,15 @@ func newObject(t metav1.TypeMeta, meta metav1.ObjectMeta) *policies.Object {
 	return o
 }
 
-// FromUnstructured makes a whole object of u, which it takes over. A Secret keeps only its metadata.
+// FromUnstructured makes a whole object of u, which it takes over. A Secret, and a ledger, keep only their metadata.
 func FromUnstructured(u *unstructured.Unstructured) (*policies.Object, error) {
 	var partial metav1.PartialObjectMetadata
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &partial); err != nil {
 		return nil, err
 	}
 	o := newObject(partial.TypeMeta, partial.ObjectMeta)
-	if o.Kind != "Secret" || o.APIVersion != "v1" {
+	isSecret := o.Kind == "Secret" && o.APIVersion == "v1"
+	if !isSecret && !names.IsLedger(o.APIVersion, o.Kind, o.Name) {
 		delete(u.Object, "metadata")
 		o.Body = u.Object
 	}

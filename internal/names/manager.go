@@ -2,8 +2,11 @@ package names
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/metadrift/metadrift/internal/hint"
 )
 
 // BeforeFirstApply is the manager that gets all of an object when it is applied to while it has no managedFields.
@@ -21,4 +24,18 @@ func CheckManager(m string) error {
 		return fmt.Errorf("field manager %.200q: use at most 128 printable characters", m)
 	}
 	return nil
+}
+
+// Restored returns the field manager under which values that do not come from Git are put back.
+func Restored(manager string) string {
+	const suffix = "-restored"
+	start, _ := hint.Start(manager, 128-len(suffix))
+	return start + suffix
+}
+
+var ledgerName = regexp.MustCompile(`^metadrift(-[a-z0-9-]+)?-ledger-\d\d$`)
+
+// IsLedger reports whether an object is one of the ConfigMaps of a ledger, ours or another install's.
+func IsLedger(apiVersion, kind, name string) bool {
+	return kind == "ConfigMap" && apiVersion == "v1" && strings.HasPrefix(name, "metadrift") && ledgerName.MatchString(name)
 }

@@ -120,3 +120,36 @@ func With(names []string, name string) []string {
 	}
 	return slices.Insert(slices.Clone(names), at, name)
 }
+
+// After returns managedFields that say who owns which key once we have set some, and others have lost their owners.
+// They say nothing else, so they are only for deciding from.
+func After(o *policies.Object, manager string, set map[policies.Key]string, disowned []policies.Key) ([]metav1.ManagedFieldsEntry, error) {
+	entries := slices.Clone(o.ManagedFields)
+	if !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return IsOurs(e, manager) }) {
+		entries = append(entries, metav1.ManagedFieldsEntry{Manager: manager, Operation: metav1.ManagedFieldsOperationApply})
+	}
+	for i, entry := range entries {
+		claims, err := Read(entry)
+		if err != nil {
+			return nil, err
+		}
+		paths := fieldpath.NewSet()
+		own := func(k policies.Key) { paths.Insert(fieldpath.MakePathOrDie("metadata", string(k.Field), k.Name)) }
+		for k := range claims.Keys {
+			if _, taken := set[k]; !taken && !slices.Contains(disowned, k) {
+				own(k)
+			}
+		}
+		for k := range set {
+			if IsOurs(entry, manager) {
+				own(k)
+			}
+		}
+		fields, err := ssa.SetToFields(*paths)
+		if err != nil {
+			return nil, err
+		}
+		entries[i].FieldsV1 = &fields
+	}
+	return entries, nil
+}

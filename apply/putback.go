@@ -1,0 +1,58 @@
+package apply
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/names"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// handOver deals with the keys to put back that have that value already. A patch would change nothing, and leave
+// them ours. So the other manager adopts them first, and we release them.
+func (x *write) handOver() {
+	adopt := map[policies.Key]string{}
+	for k, value := range x.change.PutBack {
+		if have, present := x.object.Value(k); present && have == value {
+			adopt[k] = value
+		}
+	}
+	if len(adopt) == 0 {
+		return
+	}
+	other := *x.Writer
+	other.opts.Manager = names.Restored(x.opts.Manager)
+	request := x.request
+	request.Change = drift.Change{Object: x.object, Set: adopt}
+	out := other.Write(x.ctx, request)
+	if out.Latest != nil {
+		x.object, x.out.Latest = &policies.Object{TypeMeta: x.object.TypeMeta, ObjectMeta: *out.Latest}, out.Latest
+	}
+	x.change.PutBack = maps.Clone(x.change.PutBack)
+	for k := range adopt {
+		delete(x.change.PutBack, k)
+		if err := out.Errors[k]; err != nil {
+			x.fail(err, k)
+		} else if !x.opts.DryRun { // A dry run has stored no other owner, so a release would look like a removal.
+			x.change.Release = append(slices.Clip(x.change.Release), k)
+		}
+	}
+}
+
+// patchedKeys are those that the merge patch is for.
+func (x *write) patchedKeys() []policies.Key {
+	return slices.AppendSeq(slices.Clone(x.change.Remove), maps.Keys(x.change.PutBack))
+}
+
+// lastPatch removes keys and puts values back, which its manager then owns. It can take along the keys that the apply sets.
+func (x *write) lastPatch(alsoSet map[policies.Key]string) patch {
+	set := map[policies.Key]string{}
+	maps.Copy(set, alsoSet)
+	maps.Copy(set, x.change.PutBack)
+	p := x.mergePatch(set, x.change.Remove)
+	if len(x.change.PutBack) > 0 {
+		p.manager = names.Restored(x.opts.Manager)
+	}
+	return p
+}
