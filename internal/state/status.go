@@ -18,6 +18,15 @@ type Status struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	State
+	// Ledger is nil if there is none, or it may not be read.
+	Ledger *LedgerStatus `json:"ledger"`
+}
+
+// LedgerStatus is how full the ledger is, or why it cannot be used.
+type LedgerStatus struct {
+	Entries int     `json:"entries"`
+	Used    float64 `json:"used"` // from 0 to 1
+	Error   string  `json:"error"`
 }
 
 // Write prints it as text or json.
@@ -63,6 +72,11 @@ func (s Status) Write(w io.Writer, format string, now time.Time) error {
 	}
 	if len(s.Kinds) > 0 {
 		row("Kinds:", "%s", hint.List(s.Kinds, "and"))
+	}
+	if l := s.Ledger; l != nil && l.Error != "" {
+		row("Ledger:", "%s", l.Error)
+	} else if l != nil {
+		row("Ledger:", "%.0f%% full, with %s", 100*l.Used, hint.Count(l.Entries, "write"))
 	}
 	row("Paused:", "%s", s.Pauses)
 	if s.Unconfirmed != "" {

@@ -32,6 +32,9 @@ var (
 	notInAName   = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
+// DefaultNamespace is where an install goes unless another is named.
+const DefaultNamespace = "metadrift"
+
 // InstallName is the name of a field manager's Lease and Deployment. No two managers share one.
 func InstallName(manager string) string {
 	switch {
@@ -49,6 +52,7 @@ func Name(manager string) string { return InstallName(manager) + "-state" }
 // Store reads and writes one state ConfigMap.
 type Store struct {
 	Namespace, Name string
+	Manager         string
 	verbs           []string // that its user needs
 	client          corev1client.ConfigMapsGetter
 	host            string
@@ -57,7 +61,7 @@ type Store struct {
 // NewStore returns the store of a field manager. If it is forbidden, its errors ask for these verbs.
 func NewStore(config *rest.Config, namespace, manager string, verbs ...string) (*Store, error) {
 	client, err := corev1client.NewForConfig(config)
-	return &Store{Namespace: namespace, Name: Name(manager), verbs: verbs, client: client, host: config.Host}, err
+	return &Store{Namespace: namespace, Name: Name(manager), Manager: manager, verbs: verbs, client: client, host: config.Host}, err
 }
 
 // Locate is for when the namespace is only a guess: unless a daemon has used the ConfigMap there, it looks in all the others.

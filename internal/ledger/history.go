@@ -1,0 +1,154 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/report"
+)
+
+// History is a ledger's entries, from the oldest on, without those whose writes were never made.
+type History struct {
+	Namespace string // of the ledger
+	Entries   []Entry
+}
+
+// History reads the whole ledger.
+func (l *Ledger) History(ctx context.Context) (h History, err error) {
+	var all chunk
+	var fetched [parts]*corev1.ConfigMap
+	err = l.inTurn(ctx, func(ctx context.Context) (err error) {
+		fetched, err = l.store.fetchAll(ctx)
+		h.Namespace = l.store.place.Namespace
+		return err
+	})
+	if err != nil {
+		return h, fmt.Errorf("cannot read the ledger: %w", err)
+	}
+	for _, m := range fetched {
+		content, err := unpack(m)
+		if err != nil {
+			return h, err
+		}
+		all.add(content)
+	}
+	written, skipped := map[uint64]bool{}, map[uint64]bool{}
+	for _, o := range all.Outcomes {
+		for _, id := range o.Written {
+			written[id] = true
+		}
+		for _, id := range o.Void {
+			skipped[id] = true
+		}
+	}
+	h.Entries = all.Entries[:0]
+	for _, e := range all.Entries {
+		if !skipped[e.ID] {
+			skipped[e.ID] = true // An entry that was being moved can be there twice.
+			e.Confirmed = e.Confirmed || written[e.ID]
+			h.Entries = append(h.Entries, e)
+		}
+	}
+	slices.SortFunc(h.Entries, func(a, b Entry) int {
+		if order := a.Time.Compare(b.Time); order != 0 {
+			return order
+		}
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
+			a.position().compare(b.position()))
+	})
+	return h, nil
+}
+
+// Only returns the entries that pass a test.
+func (h History) Only(test func(Entry) bool) History {
+	only := History{Namespace: h.Namespace}
+	for _, e := range h.Entries {
+		if test(e) {
+			only.Entries = append(only.Entries, e)
+		}
+	}
+	return only
+}
+
+// Revision sums up one revision's entries.
+type Revision struct {
+	Revision    string    `json:"revision"`
+	First       time.Time `json:"first"`
+	Last        time.Time `json:"last"`
+	Objects     int       `json:"objects"`
+	Added       int       `json:"added"` // keys, as are the others
+	Overwritten int       `json:"overwritten"`
+	Removed     int       `json:"removed"`
+}
+
+// Revisions returns them in the order of their first entries.
+func (h History) Revisions() []Revision {
+	revisions, at, seen := []Revision{}, map[string]int{}, map[[2]string]bool{}
+	for _, e := range h.Entries {
+		if _, known := at[e.Revision]; !known {
+			at[e.Revision] = len(revisions)
+			revisions = append(revisions, Revision{Revision: e.Revision, First: e.Time})
+		}
+		r := &revisions[at[e.Revision]]
+		r.Last = e.Time
+		if object := [2]string{e.Revision, string(e.UID)}; !seen[object] {
+			seen[object] = true
+			r.Objects++
+		}
+		switch {
+		case e.Old == nil:
+			r.Added++
+		case e.New == nil:
+			r.Removed++
+		default:
+			r.Overwritten++
+		}
+	}
+	return revisions
+}
+
+// shortName returns a revision's hash, with UndoPrefix for each time that it is an undo. One commit can be reached by several refs.
+func shortName(revision string) string {
+	if undone, isUndo := strings.CutPrefix(revision, UndoPrefix); isUndo {
+		return UndoPrefix + shortName(undone)
+	}
+	return revision[strings.LastIndex(revision, ":")+1:]
+}
+
+// Abbreviate returns as much of a revision's id as a person needs to name it.
+func Abbreviate(revision string) string {
+	name := shortName(revision)
+	hash := name[strings.LastIndex(name, ":")+1:]
+	return report.Line(strings.TrimSuffix(name, hash) + hash[:min(len(hash), 12)])
+}
+
+const leastPrefix = 4
+
+// Find takes a revision's id, or the start of its hash. It returns the id, and a test for the revision's entries.
+func (h History) Find(name string) (id string, test func(Entry) bool, err error) {
+	wanted := shortName(name)
+	var found, ids []string
+	for _, r := range h.Revisions() {
+		short := shortName(r.Revision)
+		sameSort := strings.Count(short, UndoPrefix) == strings.Count(wanted, UndoPrefix)
+		matches := short == wanted || sameSort && len(strings.ReplaceAll(wanted, UndoPrefix, "")) >= leastPrefix && strings.HasPrefix(short, wanted)
+		if matches && !slices.Contains(found, short) {
+			found, ids = append(found, short), append(ids, r.Revision)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return "", nil, fmt.Errorf("the ledger in namespace %s has no write of the revision %.100q; give at least %d characters of a commit "+
+			"that metadrift history lists, and check --field-manager and --state-namespace", h.Namespace, name, leastPrefix)
+	case 1:
+		return ids[0], func(e Entry) bool { return shortName(e.Revision) == found[0] }, nil
+	}
+	return "", nil, fmt.Errorf("%.100q may mean %s; give more of it", name, hint.List(ids, "or"))
+}

@@ -1,0 +1,169 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+
+	"github.com/metadrift/metadrift/policies"
+)
+
+const (
+	// turnTimeout is how long one use of the ConfigMaps may take. Destructive writes wait for it, and their workers with them.
+	turnTimeout = 10 * time.Second
+	// leastRest is how long a failure is taken to last.
+	leastRest = 2 * time.Second
+)
+
+// Ledger is one field manager's. It is safe for concurrent use.
+type Ledger struct {
+	store store
+	clock clock.WithTicker
+	turn  chan struct{} // has a value while someone uses the ConfigMaps
+
+	mu        sync.Mutex
+	retention time.Duration // 0 until it is known, and nothing expires
+	lastID    uint64
+	failure   error
+	restUntil time.Time
+	pending   pending
+}
+
+// New returns a ledger. It does not connect. Its requests do not count against config's rate limit, which they would hold up.
+func New(config *rest.Config, manager string, place Place, c clock.WithTicker) (*Ledger, error) {
+	config = rest.CopyConfig(config)
+	config.QPS, config.RateLimiter = -1, nil
+	config.ContentType = runtime.ContentTypeProtobuf
+	client, err := corev1client.NewForConfig(config)
+	return &Ledger{
+		store: store{client: client, place: place, names: Names(manager)}, clock: c, turn: make(chan struct{}, 1),
+		lastID:  rand.Uint64N(1 << 52), // Each process counts up from a point of its own. JavaScript can hold the result.
+		pending: pending{open: map[write]*Record{}, waiting: map[write]Entry{}},
+	}, err
+}
+
+// SetRetention says how long entries are kept.
+func (l *Ledger) SetRetention(d time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.retention = d
+}
+
+func (l *Ledger) expiry() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.retention == 0 {
+		return time.Time{}
+	}
+	return l.clock.Now().Add(-l.retention)
+}
+
+// Err returns why the last use of the ledger failed, or nil.
+func (l *Ledger) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.failure
+}
+
+// errNothingToDo is from work that did not touch the ConfigMaps, and so says nothing of them.
+var errNothingToDo = errors.New("nothing to do")
+
+// inTurn runs work when nobody else uses the ConfigMaps.
+func (l *Ledger) inTurn(ctx context.Context, work func(context.Context) error) error {
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	bounded, cancel := context.WithTimeout(ctx, turnTimeout)
+	defer cancel()
+	started := l.clock.Now()
+	err := work(bounded)
+	if errors.Is(err, errNothingToDo) {
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if ctx.Err() == nil && !errors.As(err, new(restingError)) {
+		l.failure = err
+		// So a ledger that hangs takes at most a quarter of the workers' time.
+		l.restUntil = l.clock.Now().Add(max(leastRest, 3*l.clock.Since(started)))
+	}
+	return err
+}
+
+// restingError is a recent failure, given again without trying.
+type restingError struct{ error }
+
+func (e restingError) Unwrap() error { return e.error }
+
+func (l *Ledger) recentFailure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.failure != nil && l.clock.Now().Before(l.restUntil) {
+		return restingError{l.failure}
+	}
+	return nil
+}
+
+func (l *Ledger) readSince(ctx context.Context, since time.Time) error {
+	fresh := func() bool {
+		l.store.mu.RLock()
+		defer l.store.mu.RUnlock()
+		return !l.store.readAt.IsZero() && !l.store.readAt.Before(since)
+	}
+	if fresh() {
+		return nil
+	}
+	return l.inTurn(ctx, func(ctx context.Context) error {
+		if fresh() {
+			return errNothingToDo
+		}
+		if err := l.recentFailure(); err != nil && !errors.Is(err, ErrFull) {
+			return err
+		}
+		return l.store.read(ctx, l.clock.Now())
+	})
+}
+
+// Origin is what the ledger knows of how a key came to be ours.
+type Origin struct {
+	// Displaced is the value that it had before, or nil if none is recorded.
+	Displaced *string
+	// Omitted says that its values were left out of the ledger.
+	Omitted bool
+}
+
+// Origin goes by the ledger as it was at since, or later.
+func (l *Ledger) Origin(ctx context.Context, since time.Time, uid types.UID, k policies.Key) (Origin, error) {
+	if err := l.readSince(ctx, since); err != nil {
+		return Origin{}, err
+	}
+	o := l.store.origin(objectKey{uid, k})
+	return Origin{o.displaced, o.omitted}, nil
+}
+
+// Usage returns how full the ledger was when it was last read or written. It reports false if that is not known.
+func (l *Ledger) Usage() (Usage, bool) { return l.store.usage() }
+
+// Refresh reads the ledger.
+func (l *Ledger) Refresh(ctx context.Context) error { return l.readSince(ctx, l.clock.Now()) }
+
+// Tidy reads the ledger, and drops what has expired.
+func (l *Ledger) Tidy(ctx context.Context) error {
+	return l.inTurn(ctx, func(ctx context.Context) error {
+		if err := l.store.read(ctx, l.clock.Now()); err != nil {
+			return err
+		}
+		return l.store.change(ctx, l.clock.Now, func() error { return l.store.expire(ctx, l.expiry()) })
+	})
+}
