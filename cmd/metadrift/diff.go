@@ -20,6 +20,7 @@ func newDiff() *cobra.Command {
 	}
 	c.add(cmd)
 	c.addFleet(cmd)
+	c.addStateNamespace(cmd)
 	c.addObjects(cmd)
 	c.output.add(cmd, "text", "json", "html")
 	c.output.addFold(cmd)

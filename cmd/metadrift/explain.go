@@ -18,13 +18,14 @@ func newExplain() *cobra.Command {
 	c := &explainCommand{}
 	cmd := &cobra.Command{
 		Use:               "explain KIND/NAME",
-		Short:             "Show each of an object's keys with its value, its managers and its policy",
+		Short:             "Show each of an object's keys with its value, its managers, its policy and its history",
 		Example:           "  metadrift explain node/worker-1\n  metadrift explain deploy/checkout -n shop --source ./policies",
 		Args:              objectArguments(1),
 		ValidArgsFunction: c.cluster.completeKinds,
 		RunE:              c.run,
 	}
 	c.addOptionalSource(cmd)
+	c.addStateNamespace(cmd)
 	c.output.add(cmd, "text", "json")
 	return cmd
 }

@@ -29,15 +29,23 @@ func (e *engineFlags) addReading(cmd *cobra.Command) {
 func (e *engineFlags) add(cmd *cobra.Command) {
 	e.addReading(cmd)
 	e.settings.addComparing(cmd)
-	f := cmd.Flags()
-	f.StringSliceVar(&e.options.Scope.AlsoScan, "also-scan", nil, "`kinds` to search for orphans though no policy targets them")
-	f.IntVar(&e.options.Concurrency, "concurrency", e.options.Concurrency, "most objects to work on at once")
+	cmd.Flags().StringSliceVar(&e.options.Scope.AlsoScan, "also-scan", nil, "`kinds` to search for orphans though no policy targets them")
+	e.addConcurrency(cmd)
 	complete(cmd, "also-scan", e.cluster.completeKinds)
+}
+
+func (e *engineFlags) addConcurrency(cmd *cobra.Command) {
+	cmd.Flags().IntVar(&e.options.Concurrency, "concurrency", e.options.Concurrency, "most objects to work on at once")
 }
 
 func (e *engineFlags) addWriting(cmd *cobra.Command, dryRunHelp string) {
 	cmd.Flags().BoolVar(&e.options.DryRun, "dry-run", false, dryRunHelp)
 	e.settings.addWriting(cmd)
+}
+
+func (e *engineFlags) addStateNamespace(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&e.options.StateNamespace, "state-namespace", "",
+		"where the ledger lives (default: with the daemon, else wherever it is found, else the context's namespace)")
 }
 
 func (e *engineFlags) addObjects(cmd *cobra.Command) {
@@ -63,7 +71,7 @@ func (e *engineFlags) members(cmd *cobra.Command, location string) ([]*fleet.Mem
 		return nil, errors.New("--concurrency must be from 1 to 1024")
 	}
 	given, err := e.settings.given(cmd)
-	if err := errors.Join(err, e.cluster.check()); err != nil {
+	if err := errors.Join(err, e.cluster.check(), checkNamespace("--state-namespace", e.options.StateNamespace)); err != nil {
 		return nil, err
 	}
 	origin, err := e.source.origin(location)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,6 +21,11 @@ func (s *settingsFlags) addManager(cmd *cobra.Command) {
 
 func (s *settingsFlags) addComparing(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&s.values.Prune, "prune", false, "remove our keys that no policy accounts for; needs an explicit field manager")
+	s.addImpact(cmd)
+	cmd.Flags().BoolVar(&s.values.Ledger, "ledger", false, "record what is written, so that it can be undone")
+}
+
+func (s *settingsFlags) addImpact(cmd *cobra.Command) {
 	addChoice(cmd, &s.values.Impact, "impact", "", "what to do about a change that would stop a selector matching", "warn", "block", "off")
 }
 
@@ -30,6 +36,7 @@ func (s *settingsFlags) addWriting(cmd *cobra.Command) {
 	f.StringSliceVar(&v.AllowSideEffects, "allow-side-effect", nil, "`path` of a field that the guard lets change; may be repeated")
 	f.IntVar(&v.MaxRemovals, "max-removals", v.MaxRemovals, "past this many objects to remove keys from, remove nothing; -1 for no cap")
 	f.IntVar(&v.MaxChanges, "max-changes", v.MaxChanges, "past this many objects to change, write nothing; -1 for no cap")
+	f.DurationVar(&v.LedgerRetention, "ledger-retention", v.LedgerRetention, "how long the ledger keeps an entry")
 }
 
 // given checks the flags, and returns those that the command line or a variable gave.
@@ -40,6 +47,8 @@ func (s *settingsFlags) given(cmd *cobra.Command) (*policies.Settings, error) {
 		return nil, errors.New("--field-manager is empty; give a name such as metadrift")
 	case v.MaxRemovals < reconcile.NoCap || v.MaxChanges < reconcile.NoCap:
 		return nil, errors.New("--max-removals and --max-changes take a number of objects, or -1 for no cap")
+	case v.LedgerRetention < time.Second:
+		return nil, errors.New("--ledger-retention: give a time such as 720h")
 	}
 	given := &policies.Settings{}
 	for flag, take := range map[string]func(){
@@ -49,6 +58,8 @@ func (s *settingsFlags) given(cmd *cobra.Command) (*policies.Settings, error) {
 		"max-changes":       func() { given.MaxChanges = &v.MaxChanges },
 		"guard":             func() { given.Guard = string(v.Guard) },
 		"allow-side-effect": func() { given.AllowSideEffects = append([]string{}, v.AllowSideEffects...) },
+		"ledger":            func() { given.Ledger = &v.Ledger },
+		"ledger-retention":  func() { given.LedgerRetention = v.LedgerRetention },
 		"impact":            func() { given.Impact = string(v.Impact) },
 	} {
 		if cmd.Flags().Changed(flag) {

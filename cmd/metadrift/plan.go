@@ -33,6 +33,7 @@ func newPlan() *cobra.Command {
 	c.add(cmd)
 	c.addObjects(cmd)
 	c.addFleet(cmd)
+	c.addStateNamespace(cmd)
 	c.addWriting(cmd, "add the guard's verdicts, by dry runs on the server; needs patch")
 	c.output.add(cmd, "text", "json", "markdown", "html")
 	c.output.addFold(cmd)

@@ -1,10 +1,15 @@
 package main
 
 import (
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/clock"
 
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
@@ -13,7 +18,7 @@ func newStatus() *cobra.Command {
 	var output outputFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show a daemon's revision, last sweep, held changes and pauses",
+		Short: "Show a daemon's revision, last sweep, held changes, ledger and pauses",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			store, err := flags.open(cmd, "get")
@@ -25,10 +30,33 @@ func newStatus() *cobra.Command {
 				return err
 			}
 			status := state.Status{Namespace: store.Namespace, Name: store.Name, State: current}
+			status.Ledger = ledgerStatus(cmd.Context(), flags.cluster.Access, store)
 			return status.Write(cmd.OutOrStdout(), output.format, time.Now())
 		},
 	}
 	flags.add(cmd)
 	output.add(cmd, "text", "json")
 	return cmd
+}
+
+// ledgerStatus returns nil if the ledger is empty, or may not be read.
+func ledgerStatus(ctx context.Context, access cluster.Access, store *state.Store) *state.LedgerStatus {
+	config, err := access.Config()
+	var l *ledger.Ledger
+	if err == nil {
+		l, err = ledger.New(config, store.Manager, ledger.Place{Namespace: store.Namespace}, clock.RealClock{})
+	}
+	if err == nil {
+		err = l.Refresh(ctx)
+	}
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil
+	case err != nil:
+		return &state.LedgerStatus{Error: err.Error()}
+	}
+	if usage, _ := l.Usage(); usage.Entries > 0 {
+		return &state.LedgerStatus{Entries: usage.Entries, Used: usage.Used}
+	}
+	return nil
 }

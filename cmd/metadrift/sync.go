@@ -20,6 +20,7 @@ func newSync() *cobra.Command {
 	}
 	c.add(cmd)
 	c.addFleet(cmd)
+	c.addStateNamespace(cmd)
 	c.addWriting(cmd, "have the server check each change and store none")
 	c.output.add(cmd, "text", "json")
 	c.output.addFold(cmd)

@@ -65,6 +65,13 @@ groups:
         annotations:
           summary: "The state ConfigMap cannot be read or saved"
           description: "Repairs go on, but a restart needs Git. The log has the reason."
+      - alert: MetadriftLedgerNeedsAttention
+        expr: metadrift_ledger_healthy == 0 or metadrift_ledger_used_ratio > 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The ledger cannot be used, or is nearly full"
+          description: "Without it, overwrites and removals are blocked. See metadrift status and the log. A lower ledgerRetention makes room."
       - alert: MetadriftIsPaused
         expr: max by (job, namespace) (metadrift_paused) == 1
         for: 2h

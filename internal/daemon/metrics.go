@@ -31,6 +31,7 @@ type leaderStatus struct {
 	revision    string // "" if none is in force
 	queueDepth  int
 	watchesDown int
+	ledger      *ledgerStatus // nil while it is off
 	held        []*reconcile.HeldChange
 	drifted     map[string]int // by policy; nil before there is a revision
 }
@@ -43,6 +44,9 @@ var (
 	revisionDesc = prometheus.NewDesc("metadrift_revision_info", "The revision in force.", []string{"revision"}, nil)
 	heldDesc     = prometheus.NewDesc("metadrift_held_objects", "Objects whose change is past a cap, and waits for approval.", []string{"cause"}, nil)
 	driftedDesc  = prometheus.NewDesc("metadrift_drifted_objects", "Objects that are drifted now.", []string{"policy"}, nil)
+
+	ledgerHealthyDesc = prometheus.NewDesc("metadrift_ledger_healthy", "1 if the last use of the ledger worked.", nil, nil)
+	ledgerUsedDesc    = prometheus.NewDesc("metadrift_ledger_used_ratio", "The share of the ledger that overwrites and removals take.", nil, nil)
 )
 
 func newMetrics() *metrics {
@@ -131,7 +135,7 @@ func (m *metrics) swept(took time.Duration, errors int, capped bool) {
 }
 
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{leaderDesc, queueDesc, watchesDesc, revisionDesc, heldDesc, driftedDesc} {
+	for _, d := range []*prometheus.Desc{leaderDesc, queueDesc, watchesDesc, revisionDesc, heldDesc, driftedDesc, ledgerHealthyDesc, ledgerUsedDesc} {
 		out <- d
 	}
 }
@@ -155,6 +159,12 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	if status.drifted != nil {
 		gauge(watchesDesc, float64(status.watchesDown))
+	}
+	if status.ledger != nil {
+		gauge(ledgerHealthyDesc, number(status.ledger.healthy))
+		if status.ledger.used != nil {
+			gauge(ledgerUsedDesc, *status.ledger.used)
+		}
 	}
 	held := map[reconcile.Cause]int{reconcile.ByRevision: 0, reconcile.BySweep: 0, reconcile.ByEdit: 0}
 	for _, h := range status.held {

@@ -11,8 +11,6 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
-	"github.com/metadrift/metadrift/internal/yamldoc"
-	"github.com/metadrift/metadrift/policies"
 )
 
 const rediscoverEvery = 15 * time.Second
@@ -50,12 +48,7 @@ func compileSaved(loader *reconcile.Loader, saved *state.Revision) (*reconcile.R
 	if err != nil {
 		return nil, err
 	}
-	// Each policy is a document of its own, since together they may be more than one file can hold.
-	var documents []policies.Document
-	for text := range yamldoc.Split(rendered) {
-		documents = append(documents, policies.Document{File: "the saved revision", Data: text})
-	}
-	return loader.Compile(saved.ID, documents)
+	return loader.CompileSaved(saved.ID, rendered)
 }
 
 // revisionFollower works out which binding should be in force, from the source, the state and the cluster's kinds.

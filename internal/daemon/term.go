@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
@@ -40,6 +41,7 @@ type term struct {
 	sweeper    *sweeper
 	follower   *revisionFollower
 	approvals  *approvals
+	ledger     *ledgerKeeper
 }
 
 // lead repairs until ctx ends or the mandate is lost, and then waits for the writes under way.
@@ -66,8 +68,11 @@ func (d *daemon) lead(ctx context.Context, m mandate) error {
 	parts.Go(func() { t.saver.confirmPauses(ctx, d.state.unconfirmed) })
 	parts.Go(func() { t.sweeper.run(ctx) })
 	parts.Go(func() { t.follower.followRevisions(ctx) })
+	writing, wrote := context.WithCancel(context.WithoutCancel(ctx))
+	parts.Go(func() { t.ledger.run(writing) })
 	<-ctx.Done()
 	t.reconciler.Stop()
+	wrote()
 	parts.Wait()
 	if t.cache != nil {
 		t.cache.Close()
@@ -109,7 +114,13 @@ func (d *daemon) newTerm(ctx context.Context, m mandate) (t *term, err error) {
 		engine.Concurrency = min(engine.Concurrency, int(math.Ceil(qps)))
 		engine.StallTimeout += time.Duration(64 / qps * float64(time.Second))
 	}
+	if engine.Ledger, err = ledger.New(ownConnection(c.Cluster), c.Manager, ledger.Place{Namespace: c.StateNamespace}, d.clock); err != nil {
+		return nil, err
+	}
 	t.reconciler = reconcile.New(engine).Start(m.held)
+	t.ledger = &ledgerKeeper{
+		ledger: engine.Ledger, inForce: t.reconciler.Binding, clock: d.clock, log: c.Log, dryRun: c.DryRun, swept: newSignal(),
+	}
 	t.saver = &stateSaver{
 		store: d.store, current: d.state.current, leaseExpired: m.expired, log: c.Log, metrics: d.metrics, dryRun: c.DryRun, changed: newSignal(),
 	}
@@ -123,7 +134,11 @@ func (d *daemon) newTerm(ctx context.Context, m mandate) (t *term, err error) {
 	}
 	t.sweeper = &sweeper{
 		schedule: c.Schedule, rollout: rollout, reconciler: t.reconciler, drifted: t.drifted, saver: t.saver, metrics: d.metrics,
-		clock: d.clock, log: c.Log, resumed: d.state.resumed, requests: make(chan string, 1), served: func() { d.served.Store(true) },
+		clock: d.clock, log: c.Log, resumed: d.state.resumed, requests: make(chan string, 1),
+		served: func() {
+			d.served.Store(true)
+			t.ledger.swept.send()
+		},
 	}
 	t.approvals = &approvals{
 		reconciler: t.reconciler, store: d.store, current: d.state.current, saver: t.saver, recorder: t.recorder, log: c.Log,
@@ -162,7 +177,7 @@ func (t *term) watchHealth(log *slog.Logger, q cluster.Query, err error) {
 }
 
 func (t *term) status() leaderStatus {
-	status := leaderStatus{queueDepth: t.reconciler.QueueDepth()}
+	status := leaderStatus{queueDepth: t.reconciler.QueueDepth(), ledger: t.ledger.status()}
 	status.held, _ = t.reconciler.Held()
 	inForce := t.reconciler.Binding()
 	if inForce != nil {

@@ -34,8 +34,10 @@ type Options struct {
 	Origin reconcile.Origin // without a location, there are no policies
 	Scope  reconcile.Scope
 
-	DryRun      bool
-	Concurrency int
+	// StateNamespace is where the ledger is. If it is "", that is looked for.
+	StateNamespace string
+	DryRun         bool
+	Concurrency    int
 
 	// These may be nil.
 	Progress *report.Progress

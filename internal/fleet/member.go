@@ -1,11 +1,15 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync"
 
+	"k8s.io/utils/clock"
+
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -71,6 +75,23 @@ func (m *Member) Open(ctx context.Context) (Opened, error) {
 		return Opened{}, err
 	}
 	config.Reader, config.Live = client, client
-	config.Writer, err = reconcile.NewWriter(client.Config())
+	if config.Writer, err = reconcile.NewWriter(client.Config()); err != nil {
+		return Opened{}, err
+	}
+	config.Ledger, err = m.Ledger()
 	return Opened{Config: config, Catalog: catalog}, err
+}
+
+// Ledger returns our field manager's. It does not connect.
+func (m *Member) Ledger() (*ledger.Ledger, error) {
+	manager, err := m.Manager()
+	if err != nil {
+		return nil, err
+	}
+	config, err := m.Access.Config()
+	if err != nil {
+		return nil, err
+	}
+	place := ledger.Place{Namespace: cmp.Or(m.StateNamespace, m.Access.HomeNamespace()), Guessed: m.StateNamespace == ""}
+	return ledger.New(config, manager, place, clock.RealClock{})
 }

@@ -10,9 +10,12 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
@@ -28,6 +31,8 @@ type Explanation struct {
 	Keys       []ExplainedKey `json:"keys"`
 	// Unmatched has, for each policy of the kind that does not match, the condition that failed.
 	Unmatched map[string]string `json:"unmatched"`
+	// History is the ledger's entries for the object's name.
+	History []ledger.Entry `json:"history"`
 }
 
 // ExplainedKey is a key that the object has, or that a policy wants.
@@ -81,15 +86,26 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 		return Explanation{}, err
 	case o == nil:
 		return Explanation{}, fmt.Errorf("%s %s does not exist; check the name and -n", q.Kind.Name, report.ObjectName(q.Namespace, name))
-	case target == nil:
-		return describe(o, drift.Decision{})
 	}
-	engine := reconcile.New(reconcile.Config{Reader: client})
-	decision := engine.Decide(ctx, binding, target, o)
+	l, err := m.Ledger()
+	if err != nil {
+		return Explanation{}, err
+	}
+	var decision drift.Decision
+	if target != nil {
+		decision = reconcile.New(reconcile.Config{Reader: client, Ledger: l}).Decide(ctx, binding, target, o)
+	}
 	for _, f := range decision.Failures {
 		problems.Fail(f.Policy, f.Err)
 	}
-	return describe(o, decision)
+	explanation, err := describe(o, decision)
+	history, ledgerErr := l.History(ctx)
+	// Most who may look at an object may not read the ledger, and there may be none.
+	if ledgerErr != nil && (!apierrors.IsForbidden(ledgerErr) || binding != nil && binding.Revision.Settings.Ledger) {
+		problems.Warnings = append(problems.Warnings, "the history is not shown: "+ledgerErr.Error())
+	}
+	explanation.History = report.NotNull(history.Only(entriesOf(q)).Entries)
+	return explanation, err
 }
 
 func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
@@ -157,6 +173,12 @@ func (e Explanation) WriteText(w io.Writer, style report.Style) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Unmatched)) {
 		fmt.Fprintf(&b, "  policy %s does not match: %s\n", name, report.Line(e.Unmatched[name]))
+	}
+	if len(e.History) > 0 {
+		b.WriteString("  history\n")
+	}
+	for _, entry := range e.History {
+		detail("%s  %s  %s", entry.Time.Format(time.RFC3339), ledger.Abbreviate(entry.Revision), changeOf(entry))
 	}
 	_, err := b.WriteTo(w)
 	return err

@@ -60,7 +60,7 @@ func (o Options) remoteURL() (string, error) {
 
 // arguments works out the container's, and with them the keys that the Git secret must have.
 func (in *installer) arguments() {
-	in.Args = []string{"sync", cmp.Or(in.URL, policyDir)}
+	in.Args = []string{"sync", cmp.Or(in.URL, policyDir), "--state-namespace=" + in.Namespace}
 	if in.Mode == Daemon {
 		in.Args = []string{"run", in.Args[1], "--leader-elect", "--listen=:8080", "--state-namespace=" + in.Namespace}
 	}

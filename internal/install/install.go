@@ -20,6 +20,7 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
 )
@@ -48,8 +49,6 @@ func ChooseMode(cronJob, readOnly bool) (Mode, error) {
 }
 
 const (
-	// defaultNamespace is the only one that the manifests create, so that deleting them never deletes another.
-	defaultNamespace = "metadrift"
 	// maxEmbeddedBytes leaves room for kubectl apply's copy, which has to fit in an annotation.
 	maxEmbeddedBytes = 200 << 10
 )
@@ -79,6 +78,8 @@ type installer struct {
 	Tenant          string // the one namespace that it may touch, or ""
 	Rules           []rbacv1.PolicyRule
 	Args            []string
+	// LedgerNames and LedgerVerbs are for a rule in its own namespace.
+	LedgerNames, LedgerVerbs []string
 
 	URL      string   // the repository to pull
 	Secret   string   // GitSecret, or its default
@@ -114,7 +115,7 @@ func Render(ctx context.Context, opts Options) (yaml []byte, warnings []string, 
 	}
 	m := opts.Member
 	in := &installer{Options: opts, Tenant: m.Scope.Namespace}
-	in.Namespace = cmp.Or(opts.Namespace, in.Tenant, defaultNamespace)
+	in.Namespace = cmp.Or(opts.Namespace, in.Tenant, state.DefaultNamespace) // The manifests create only that last one.
 	if in.URL, err = opts.remoteURL(); err != nil {
 		return nil, nil, err
 	}
@@ -132,6 +133,12 @@ func Render(ctx context.Context, opts Options) (yaml []byte, warnings []string, 
 	if manager := in.revision.Set.Settings().FieldManager; manager != "" && m.Origin.Flags.FieldManager == "" {
 		// The install's names follow from it, and the daemon must find its state while Git is down.
 		in.Flags = append(slices.Clip(in.Flags), Flag{Name: "field-manager", Value: manager})
+	}
+	in.LedgerNames = ledger.Names(in.revision.Settings.Manager)
+	if in.Mode != ReadOnly {
+		in.LedgerVerbs = ledger.Verbs // Also while it is off, so that a merge can turn it on.
+	} else if in.revision.Settings.Ledger {
+		in.LedgerVerbs = []string{"get"}
 	}
 	in.findKinds(ctx)
 	if in.Rules, err = in.rules(ctx); err != nil {

@@ -34,6 +34,7 @@ type side struct {
 type verdict struct {
 	drift.Decision
 	Impacts []reconcile.Impact
+	wanted  map[policies.Key]string // the policy that sets or removes each key; only with a ledger
 }
 
 func scan(ctx context.Context, config reconcile.Config, b *reconcile.Binding) (*side, *reconcile.Sweep) {
@@ -43,10 +44,19 @@ func scan(ctx context.Context, config reconcile.Config, b *reconcile.Binding) (*
 		if decided != nil {
 			decided(t, o, v)
 		}
+		var wanted map[policies.Key]string
+		if config.Ledger != nil && v.Intent != nil && len(v.Intent.Wants) > 0 {
+			wanted = map[policies.Key]string{}
+			for k, w := range v.Intent.Wants {
+				if w.Goal != policies.Required {
+					wanted[k] = w.Policy
+				}
+			}
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		v.Intent = nil
-		s.verdicts[t.ID(o)] = verdict{v.Decision, v.Impacts}
+		s.verdicts[t.ID(o)] = verdict{v.Decision, v.Impacts, wanted}
 	}
 	return s, reconcile.New(config).Scan(ctx, b)
 }
@@ -85,6 +95,9 @@ func compare(ctx context.Context, in input) *Plan {
 	// A kind that may not be read has its error already.
 	headBinding.Targets = slices.DeleteFunc(headBinding.Targets, func(t *reconcile.Target) bool { return guard.check(t.Query) != nil })
 
+	if !in.base.Settings.Ledger && !in.head.Settings.Ledger {
+		in.Config.Ledger = nil
+	}
 	baseConfig, headConfig := in.Config, in.Config
 	baseConfig.Reader, baseConfig.Decided = cache, nil
 	headConfig.Reader, headConfig.Selectors = guard, cache
@@ -105,6 +118,9 @@ func compare(ctx context.Context, in input) *Plan {
 		}
 	}
 	p.findImpacts(ctx, cache, in, head, changed)
+	if in.Config.Ledger != nil {
+		p.findNeedsUndo(ctx, in.Config.Ledger, in.head.Settings.Manager, base, head)
+	}
 	if in.base.unusable != "" {
 		p.Warnings = append(p.Warnings, in.base.unusable)
 		p.excuseWholeReads()

@@ -29,11 +29,12 @@ type Plan struct {
 	Webhooks []string `json:"webhooks"`
 	// ServerWarnings come from dry runs.
 	ServerWarnings []ServerWarning `json:"serverWarnings"`
+	NeedsUndo      []NeedsUndo     `json:"needsUndo"`
 
 	cluster string // what its headings call the cluster
 }
 
-var conditions = []string{"impact", "set", "remove", "adopt", "release", "none",
+var conditions = []string{"impact", "set", "remove", "adopt", "release", "put-back", "none",
 	"missing", "outdated", "conflict", "unwanted", "unadopted", "required", "ambiguous", "unknown", "orphaned", "kept", "blocked"}
 
 // checkFailOn validates the words of --fail-on.
@@ -62,7 +63,7 @@ func (p *Plan) Matches(words []string) bool {
 func from(r *report.Report) *Plan {
 	return &Plan{
 		Report: r, Policies: []PolicyChange{}, Settings: []SettingChange{}, ServerWarnings: []ServerWarning{},
-		Unchecked: []string{}, Caps: []string{}, Webhooks: []string{},
+		Unchecked: []string{}, Caps: []string{}, Webhooks: []string{}, NeedsUndo: []NeedsUndo{},
 	}
 }
 
@@ -79,6 +80,10 @@ func (p *Plan) merge(context string, other *Plan) {
 	for _, c := range other.Settings {
 		c.Context = context
 		p.Settings = append(p.Settings, c)
+	}
+	for _, u := range other.NeedsUndo {
+		u.Context = context
+		p.NeedsUndo = append(p.NeedsUndo, u)
 	}
 	for _, w := range other.ServerWarnings {
 		w.Context = context

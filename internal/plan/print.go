@@ -8,6 +8,7 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
@@ -73,6 +74,11 @@ func (p *Plan) sections(style report.Style) sections {
 	for _, w := range p.ServerWarnings {
 		note("the API server warns of ", report.InContext(w.Context, report.Some(w.Objects, 3))+": "+w.Message)
 	}
+	for _, u := range p.NeedsUndo {
+		note("needs undo: ", report.InContext(u.Context, fmt.Sprintf(
+			"merging does not bring back the earlier value of %s on %s; afterwards, run metadrift undo %s",
+			report.Key(u.Field, u.Key), report.Some(u.Objects, 3), ledger.Abbreviate(u.Revision))))
+	}
 	enforced := func(i report.Impact) bool { return i.Kind == "PodSecurity" && strings.HasPrefix(i.Name, "enforce") }
 	if !p.DryRun && slices.ContainsFunc(p.Impacts, enforced) {
 		note("an enforced Pod Security level changes; ", "with --dry-run, the API server names the Pods that would violate it")
@@ -93,9 +99,13 @@ func (p *Plan) sections(style report.Style) sections {
 }
 
 var (
-	pastTense = map[drift.Action]string{drift.Set: "set", drift.Remove: "removed", drift.Adopt: "adopted", drift.Release: "released"}
+	pastTense = map[drift.Action]string{
+		drift.Set: "set", drift.Remove: "removed", drift.PutBack: "put back", drift.Adopt: "adopted", drift.Release: "released",
+	}
 	// outcomes are in the order that the totals give them.
-	outcomes = []string{"set", "changed", "removed", "adopted", "released", "orphaned", "kept", "blocked", "failed", "reported", "skipped"}
+	outcomes = []string{
+		"set", "changed", "removed", "put back", "adopted", "released", "orphaned", "kept", "blocked", "failed", "reported", "skipped",
+	}
 )
 
 // totals holds only our own words and numbers.

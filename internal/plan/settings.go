@@ -28,6 +28,8 @@ func settingValues(s reconcile.Settings) map[string]*string {
 		"guard":            new(string(s.Guard)),
 		"allowSideEffects": new(strings.Join(s.AllowSideEffects, ", ")),
 		"impact":           new(string(s.Impact)),
+		"ledger":           new(strconv.FormatBool(s.Ledger)),
+		"ledgerRetention":  new(s.LedgerRetention.String()),
 	}
 	for name, value := range s.Vars {
 		values["vars."+name] = &value

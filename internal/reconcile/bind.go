@@ -44,6 +44,7 @@ type Binding struct {
 	Errors   []report.Error
 	Warnings []string
 
+	undo           *Undo // if set, it decides in place of the policies
 	byID           map[schema.GroupKind]*Target
 	mutatorQueries []cluster.Query // nil if the cluster's kinds do not say where the guard's rules are
 }

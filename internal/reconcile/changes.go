@@ -35,9 +35,17 @@ func (s changeSet) has(id changeID) bool {
 	return ok
 }
 
+// changesValue reports whether a finding's action does more than change who owns the key.
+func changesValue(f drift.Finding) bool {
+	return f.Action == drift.Set || f.Action == drift.Remove || f.Action == drift.PutBack
+}
+
 // isDestructive reports whether a finding's action overwrites or removes a value that is there.
-func isDestructive(f drift.Finding) bool {
-	return f.Action == drift.Remove || f.Action == drift.Set && f.Have != nil
+func isDestructive(f drift.Finding) bool { return changesValue(f) && f.Have != nil }
+
+// isRemoval reports whether a finding's action counts as a removal. Giving an orphan its earlier value does.
+func isRemoval(f drift.Finding) bool {
+	return f.Action == drift.Remove || f.Action == drift.PutBack && f.Status == drift.Orphaned
 }
 
 // countedChange is a planned change, as the daemon keeps it while a cap may have to hold it.
@@ -64,7 +72,7 @@ type relatedObject struct {
 func countObject(id ObjectID, v Verdict, s *Settings) *countedObject {
 	var changes []countedChange
 	for _, f := range v.Findings {
-		removal := f.Action == drift.Remove
+		removal := isRemoval(f)
 		if f.Result == drift.Planned && (s.MaxChanges != NoCap || removal && s.MaxRemovals != NoCap) {
 			changes = append(changes, countedChange{newChangeID(v.Change.Object.UID, f), unique.Make(describe(f)), isDestructive(f), removal})
 		}

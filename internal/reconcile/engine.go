@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/utils/clock"
@@ -16,6 +17,7 @@ import (
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/impact"
+	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -44,6 +46,8 @@ type Config struct {
 	Selectors Reader
 	// Cache is read instead of Reader wherever one of its watches is following the server.
 	Cache *cluster.Cache
+	// Ledger is used by the revisions whose settings turn it on. A dump has none.
+	Ledger *ledger.Ledger
 	// Mutators, if set, have been read already.
 	Mutators *cluster.Mutators
 	Gates    []Gate
@@ -72,6 +76,7 @@ type Engine struct {
 	refused  refusedKeys
 	impacts  *impact.Checker
 	lost     *lostControllers
+	lastScan atomic.Pointer[time.Time] // when it began
 }
 
 // New returns an engine. It does not connect.
@@ -86,13 +91,15 @@ func New(c Config) *Engine {
 		c.Clock = clock.RealClock{}
 	}
 	c.Concurrency = cmp.Or(c.Concurrency, DefaultConcurrency)
-	return &Engine{
+	e := &Engine{
 		config:   c,
 		related:  &relatedObjects{reader: c.Reader, cache: c.Cache, clock: c.Clock},
 		mutators: &mutators{reader: c.Reader, cache: c.Cache, clock: c.Clock, bounded: c.StallTimeout > 0},
 		impacts:  impact.NewChecker(c.Selectors, c.Clock, c.StallTimeout/3), // It must give up before the scan that waits for it.
 		lost:     newLostControllers(c.Clock),
 	}
+	e.lastScan.Store(new(c.Clock.Now()))
+	return e
 }
 
 // Scan lists each targeted kind once and decides about every object. It writes nothing.
@@ -109,6 +116,7 @@ func (e *Engine) Diff(ctx context.Context, b *Binding) *report.Report {
 func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
 	r := e.newReconciler(context.WithoutCancel(ctx), queueOptions{strictLimit: true})
 	r.SetBinding(b)
+	endLedger := e.keepLedger(ctx, b)
 	s := e.Scan(ctx, b)
 	entries := s.admit()
 	if len(entries) > 0 {
@@ -118,7 +126,9 @@ func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
 	r.queue.addSweep(entries, s.awaited)
 	s.Wait()
 	r.Stop()
-	return s.reportWithImpacts()
+	result := s.reportWithImpacts()
+	endLedger(result)
+	return result
 }
 
 // Decide decides about one object, and writes nothing.

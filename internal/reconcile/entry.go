@@ -67,22 +67,24 @@ type entry struct {
 
 type entryDetail struct {
 	// object stands in for the cache, until the entry is finished. If it is out of date the write fails, and reads it again.
-	object   *policies.Object
-	findings []drift.Finding // nil unless they are kept
-	failures []policies.Failure
-	checked  *Checked // kept with the findings, if the impact was checked
+	object      *policies.Object
+	findings    []drift.Finding // nil unless they are kept
+	failures    []policies.Failure
+	decideAgain bool     // the findings alone are not enough to write from
+	checked     *Checked // kept with the findings, if the impact was checked
 }
 
 func newEntry(kind *kindScan, o *policies.Object, v Verdict, keepFindings bool) *entry {
 	e := &entry{
 		kind: kind, namespace: o.Namespace, name: o.Name,
-		removes: len(v.Change.Remove) > 0,
-		changes: len(v.Change.Set)+len(v.Change.Release) > 0,
+		removes: slices.ContainsFunc(v.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && isRemoval(f) }),
+		changes: slices.ContainsFunc(v.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && !isRemoval(f) }),
 		waits:   len(v.WaitingFor) > 0,
 		drifted: slices.ContainsFunc(v.Findings, drift.Finding.IsDrift),
 	}
 	if keepFindings {
 		e.details().findings = v.Findings
+		e.detail.decideAgain = v.ran || len(v.unrecorded) > 0
 		if v.ran {
 			e.detail.checked = new(v.Checked)
 		}

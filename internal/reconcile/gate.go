@@ -40,6 +40,7 @@ const (
 	LeftForSweep             // an event never removes or releases a key
 	HasImpact                // or that cannot be ruled out
 	LostController           // another object did, after the same change
+	NotRecorded              // the ledger cannot be read or written
 	Refused                  // by the server, as a dry run of it has shown
 	Excluded                 // from a plan's dry run
 )
@@ -53,7 +54,7 @@ type Hold struct {
 	Rivals []string
 	// Count is the number of objects that went past a cap's Limit.
 	Count, Limit int
-	// Cause is the server's answer to a Refused key.
+	// Cause is the server's answer to a Refused key, or the ledger's error.
 	Cause error
 	// Objection goes with HasImpact and LostController.
 	Objection *Objection
@@ -65,7 +66,7 @@ func (h Hold) Held() bool { return h.Reason != 0 }
 // Result returns Skipped unless a person should look at the change.
 func (h Hold) Result() drift.Result {
 	switch h.Reason {
-	case Contested, RemovalCap, ChangeCap, AwaitsApproval, RemovalNotCounted, HasImpact, LostController:
+	case Contested, RemovalCap, ChangeCap, AwaitsApproval, RemovalNotCounted, HasImpact, LostController, NotRecorded:
 		return drift.Blocked
 	case Refused:
 		return drift.Failed
@@ -105,6 +106,8 @@ func (h Hold) String() string {
 		return h.Objection.String()
 	case LostController:
 		return h.Objection.lostController()
+	case NotRecorded:
+		return fmt.Sprint("the old value would be lost, since the ledger cannot be used: ", h.Cause)
 	case Refused:
 		return fmt.Sprint(h.Cause)
 	case Excluded:
@@ -152,7 +155,7 @@ func (all gates) forCounting() gates {
 // holdRemovals gives every removal the same answer.
 func holdRemovals(hold Hold) Gate {
 	return func(p Planned) Hold {
-		if p.Finding.Action == drift.Remove {
+		if isRemoval(p.Finding) {
 			return hold
 		}
 		return Hold{}
@@ -161,7 +164,7 @@ func holdRemovals(hold Hold) Gate {
 
 // onlySweepsRemove is the gate of a repair that no sweep has counted.
 func onlySweepsRemove(p Planned) Hold {
-	if p.Finding.Action == drift.Remove || p.Finding.Action == drift.Release {
+	if isRemoval(p.Finding) || p.Finding.Action == drift.Release {
 		return Hold{Reason: LeftForSweep}
 	}
 	return Hold{}

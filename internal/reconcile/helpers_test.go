@@ -8,9 +8,11 @@ import (
 	"testing"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
+	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
@@ -32,11 +34,12 @@ type world struct {
 	DryRun      bool
 	Concurrency int
 	scope       reconcile.Scope
+	revision    string
 }
 
 func newWorld(t *testing.T) *world {
 	h := server.Actor(t)
-	w := &world{Actor: h, t: t, ctx: t.Context(), ns: h.Namespace(), Settings: reconcile.Defaults()}
+	w := &world{Actor: h, t: t, ctx: t.Context(), ns: h.Namespace(), Settings: reconcile.Defaults(), revision: "test"}
 	// A manager of its own keeps each test from seeing the others' keys as orphans.
 	w.Manager = w.ns
 	w.as(server.Config)
@@ -75,8 +78,14 @@ func (w *world) bind(specs []string) (*reconcile.Engine, *reconcile.Binding) {
 		sandbox.Must(w.t, err)
 	}
 	w.proxy.Reset()
-	return reconcile.New(reconcile.Config{Reader: client, Writer: writer, DryRun: w.DryRun, Concurrency: w.Concurrency}),
-		reconcile.Bind(&reconcile.Revision{ID: "test", Set: set, Settings: w.Settings}, w.catalog, w.scope)
+	return reconcile.New(reconcile.Config{Reader: client, Writer: writer, Ledger: w.ledger(), DryRun: w.DryRun, Concurrency: w.Concurrency}),
+		reconcile.Bind(&reconcile.Revision{ID: w.revision, Set: set, Settings: w.Settings}, w.catalog, w.scope)
+}
+
+func (w *world) ledger() *ledger.Ledger {
+	l, err := ledger.New(w.proxy.Config, w.Manager, ledger.Place{Namespace: w.ns}, clock.RealClock{})
+	sandbox.Must(w.t, err)
+	return l
 }
 
 func (w *world) sync(specs ...string) *report.Report {

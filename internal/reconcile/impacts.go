@@ -75,6 +75,7 @@ type Objection struct {
 	Effects []impact.Effect
 	Gaps    []impact.Gap
 	policy  *policies.Policy // nil for an orphan that no policy names
+	byUndo  bool             // only undo can excuse it
 }
 
 func (o *Objection) String() string {
@@ -93,7 +94,7 @@ func (o *Objection) String() string {
 	}
 	var parts []string
 	if len(reasons) > 0 {
-		parts = append(parts, report.Some(slices.Compact(reasons), 3), excuse(o.policy, refs))
+		parts = append(parts, report.Some(slices.Compact(reasons), 3), o.excuse(refs))
 	}
 	for _, gap := range o.Gaps {
 		parts = append(parts, "its impact cannot be checked for "+gap.Error())
@@ -102,7 +103,11 @@ func (o *Objection) String() string {
 }
 
 // excuse gives the whole line to paste, with the entries that the policy has already.
-func excuse(p *policies.Policy, refs []string) string {
+func (o *Objection) excuse(refs []string) string {
+	if o.byUndo {
+		return "if that is meant, run metadrift undo with --allow-impact " + strings.Join(slices.Compact(refs), ",")
+	}
+	p := o.policy
 	var entries []string
 	if p != nil {
 		refs = slices.Concat(p.AllowImpact(), refs)
@@ -119,20 +124,25 @@ func excuse(p *policies.Policy, refs []string) string {
 	return "if that is meant, give policy " + p.Name() + " " + line
 }
 
-func excuses(p *policies.Policy, ref string) bool {
+// excuses reports whether a finding may have an impact on what ref names.
+func (b *Binding) excuses(f drift.Finding, ref string) bool {
+	if b.undo != nil {
+		return names.Match(ref, b.undo.AllowImpact...)
+	}
+	p := b.Revision.Set.Policy(f.Policy)
 	return p != nil && names.Match(ref, p.AllowImpact()...)
 }
 
 // plannedLabel reports whether a finding is about to change a label's value, or whether it is there.
 func plannedLabel(f drift.Finding) bool {
-	return f.Result == drift.Planned && f.Field == policies.Labels && (f.Action == drift.Set || f.Action == drift.Remove)
+	return f.Result == drift.Planned && f.Field == policies.Labels && changesValue(f)
 }
 
 // impactGate judges an object's change as a whole, since one label can stand in for another. It then holds
 // the labels that are to blame, and the object is decided about again without them.
 type impactGate struct {
 	Checked
-	revision   *Revision
+	binding    *Binding
 	objections map[string]*Objection // by label
 	failures   []policies.Failure
 }
@@ -150,7 +160,7 @@ func (g *impactGate) object(f drift.Finding) *Objection {
 		g.objections = map[string]*Objection{}
 	}
 	if g.objections[f.Key] == nil {
-		g.objections[f.Key] = &Objection{policy: g.revision.Set.Policy(f.Policy)}
+		g.objections[f.Key] = &Objection{policy: g.binding.Revision.Set.Policy(f.Policy), byUndo: g.binding.undo != nil || f.Action == drift.PutBack}
 	}
 	return g.objections[f.Key]
 }
@@ -158,7 +168,7 @@ func (g *impactGate) object(f drift.Finding) *Objection {
 // judge takes the check of a decision, and reports whether it has blocked any more labels.
 func (g *impactGate) judge(findings []drift.Finding, result impact.Result) (blockedMore bool) {
 	before := len(g.objections)
-	blocking := g.revision.Settings.Impact == ImpactBlock
+	blocking := g.binding.Revision.Settings.Impact == ImpactBlock
 	planned := slices.DeleteFunc(slices.Clone(findings), func(f drift.Finding) bool { return !plannedLabel(f) })
 	// What an earlier decision would have done stays of interest only if it was blocked.
 	g.Impacts = slices.DeleteFunc(g.Impacts, func(i Impact) bool { return !i.Blocked })
@@ -167,7 +177,7 @@ func (g *impactGate) judge(findings []drift.Finding, result impact.Result) (bloc
 	for _, effect := range result.Effects {
 		i := Impact{Effect: effect}
 		for _, f := range planned {
-			if effect.Severity == impact.Harmless || !slices.Contains(effect.Labels, f.Key) || excuses(g.revision.Set.Policy(f.Policy), effect.Ref()) {
+			if effect.Severity == impact.Harmless || !slices.Contains(effect.Labels, f.Key) || g.binding.excuses(f, effect.Ref()) {
 				continue
 			}
 			i.Unexcused = true
@@ -191,7 +201,7 @@ func (g *impactGate) judgeGap(gap impact.Gap, planned []drift.Finding, blocking 
 	warn := false
 	for _, f := range planned {
 		switch {
-		case excuses(g.revision.Set.Policy(f.Policy), gap.Ref):
+		case g.binding.excuses(f, gap.Ref):
 		case f.Have == nil || gap.Cause == impact.OutOfReach || gap.Cause == impact.Unavailable && !blocking:
 			warn = true
 		default:

@@ -96,7 +96,7 @@ func (l *lostControllers) gate(b *Binding) Gate {
 			return Hold{}
 		}
 		named, policy := b.impactScope().ControllerOf(p.Object), p.Revision.Set.Policy(p.Finding.Policy)
-		if excuses(policy, named.Ref()) {
+		if b.excuses(p.Finding, named.Ref()) {
 			return Hold{}
 		}
 		return Hold{Reason: LostController, Objection: &Objection{Effects: []impact.Effect{{Selector: named}}, policy: policy}}
@@ -107,5 +107,5 @@ func (l *lostControllers) gate(b *Binding) Gate {
 func (o *Objection) lostController() string {
 	c := o.Effects[0]
 	return "its controller, " + c.Kind + " " + report.ObjectName(c.Namespace, c.Name) +
-		", let another object go right after the same change; " + excuse(o.policy, []string{c.Ref()})
+		", let another object go right after the same change; " + o.excuse([]string{c.Ref()})
 }

@@ -1,9 +1,11 @@
 package reconcile
 
 import (
+	"container/list"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/clock"
 )
 
@@ -137,6 +139,23 @@ func (q *queue) eventsWaiting() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.lanes.eventsWaiting()
+}
+
+// peek returns up to n of a kind's tasks that have not started, the next first.
+func (q *queue) peek(kind schema.GroupKind, n int) (tasks []task) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	k := q.lanes.kind(kind)
+	for _, lane := range []*list.List{&k.events, &k.sweep} {
+		for e := lane.Front(); e != nil && len(tasks) < n; e = e.Next() {
+			j, _ := e.Value.(*job)
+			tasks = append(tasks, task{id: j.id, event: j.event, eventTime: j.eventTime, entry: j.entry})
+		}
+	}
+	for _, e := range k.backlog[:min(len(k.backlog), n-len(tasks))] {
+		tasks = append(tasks, task{id: e.id(), entry: e})
+	}
+	return tasks
 }
 
 // stop starts no more jobs, and waits for those that are running.

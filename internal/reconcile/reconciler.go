@@ -99,7 +99,12 @@ func (r *Reconciler) Approve(held *HeldChange) {
 func (r *Reconciler) Binding() *Binding { return r.binding.Load() }
 
 // SetBinding puts a binding in force. From then on, no request is sent for any other revision.
-func (r *Reconciler) SetBinding(b *Binding) { r.binding.Store(b) }
+func (r *Reconciler) SetBinding(b *Binding) {
+	if l := r.engine.ledgerOf(b); l != nil {
+		l.SetRetention(b.Revision.Settings.LedgerRetention)
+	}
+	r.binding.Store(b)
+}
 
 // QueueDepth returns how many objects wait for a worker after a watch event.
 func (r *Reconciler) QueueDepth() int { return r.queue.eventsWaiting() }
@@ -171,7 +176,7 @@ func (r *Reconciler) work(t task) Result {
 	target := b.Target(t.id.Kind)
 	if target != nil {
 		var interrupted bool
-		repair := newRepair(r.engine, b, target, t, r.noteRead(), r.Binding, r.held.gate)
+		repair := r.newRepair(b, target, t)
 		result, interrupted = repair.run(r.abort)
 		if interrupted {
 			return Result{}

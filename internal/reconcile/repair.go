@@ -31,12 +31,11 @@ var errWithdrawn = errors.New("the write was withdrawn before it was sent")
 
 // repair is one object's turn: it decides, writes, and decides again whenever something turns out to have changed.
 type repair struct {
-	engine  *Engine
-	binding *Binding
-	target  *Target
-	task    task
-	reading func(self, other ObjectID)
-	inForce func() *Binding
+	reconciler *Reconciler
+	engine     *Engine
+	binding    *Binding
+	target     *Target
+	task       task
 
 	ticket   ticket
 	gates    gates // for this object and related ones
@@ -52,9 +51,15 @@ type repair struct {
 	outdated int // writes that were withdrawn because a related object had changed
 }
 
-func newRepair(e *Engine, b *Binding, target *Target, t task, reading func(self, other ObjectID), inForce func() *Binding, held Gate) *repair {
-	r := &repair{engine: e, binding: b, target: target, task: t, reading: reading, inForce: inForce}
-	r.gates = e.gates(b)
+func (r *Reconciler) newRepair(b *Binding, target *Target, t task) *repair {
+	one := &repair{reconciler: r, engine: r.engine, binding: b, target: target, task: t}
+	one.prepare()
+	return one
+}
+
+func (r *repair) prepare() {
+	e, t := r.engine, r.task
+	r.gates = e.gates(r.binding)
 	if t.entry != nil {
 		r.ticket = t.entry.kind.sweep.ticket(t.entry)
 		r.gates = append(r.gates, holdRemovals(r.ticket.removalCap))
@@ -64,7 +69,7 @@ func newRepair(e *Engine, b *Binding, target *Target, t task, reading func(self,
 	} else {
 		r.gates = append(r.gates, onlySweepsRemove)
 	}
-	r.gates = append(r.gates, held)
+	r.gates = append(r.gates, r.reconciler.held.gate)
 	switch {
 	case !t.eventTime.IsZero():
 		r.since = t.eventTime
@@ -73,7 +78,6 @@ func newRepair(e *Engine, b *Binding, target *Target, t task, reading func(self,
 	default:
 		r.since = e.config.Clock.Now()
 	}
-	return r
 }
 
 // run reports interrupted if the object's sweep was stopped before anything was sent, and no event wants it repaired.
@@ -85,11 +89,7 @@ func (r *repair) run(abort context.Context) (result Result, interrupted bool) {
 		result.Failures, result.Requeue = []policies.Failure{{Err: err}}, true
 		return result, false
 	}
-	if r.scanStands() {
-		r.verdict.Findings = r.ticket.findings
-	} else if r.object != nil {
-		r.decide(ctx)
-	}
+	r.decideOrKeep(ctx)
 	for conflicts, failures := 0, 0; r.planned() && len(r.verdict.WaitingFor) == 0; {
 		change := drift.NewChange(r.object, r.verdict.Findings)
 		busy := conflicts == conflictTries
@@ -125,6 +125,14 @@ func (r *repair) run(abort context.Context) (result Result, interrupted bool) {
 	return r.result(), false
 }
 
+func (r *repair) decideOrKeep(ctx context.Context) {
+	if r.scanStands() {
+		r.verdict.Findings = r.ticket.findings
+	} else if r.object != nil {
+		r.decide(ctx)
+	}
+}
+
 // scanStands reports whether a decision now would rest on nothing but what the scan's did, as in most of a sync.
 func (r *repair) scanStands() bool {
 	sameObject := r.ticket.findings != nil && r.object == r.ticket.object
@@ -137,18 +145,23 @@ func (r *repair) query() cluster.Query {
 	return q
 }
 
-// load finds the newest state of the object that costs no request, and failing that asks the server.
-func (r *repair) load(ctx context.Context) (err error) {
-	id := r.task.id
+// loadKnown finds the newest state of the object that costs no request, and reports whether there is one.
+func (r *repair) loadKnown() bool {
 	if w := r.engine.config.Cache.Serving(r.query()); w != nil {
-		r.object = w.Get(id.Namespace, id.Name)
-		return nil
+		r.object = w.Get(r.task.id.Namespace, r.task.id.Name)
+		return true
 	}
 	if r.ticket.object != nil && !r.task.event && r.task.entry.kind.target.Query == r.target.Query {
 		r.object = r.ticket.object
-		return nil
+		return true
 	}
-	r.object, err = r.engine.config.Live.Get(ctx, r.query(), id.Name)
+	return false
+}
+
+func (r *repair) load(ctx context.Context) (err error) {
+	if !r.loadKnown() {
+		r.object, err = r.engine.config.Live.Get(ctx, r.query(), r.task.id.Name)
+	}
 	return err
 }
 
@@ -169,7 +182,7 @@ func (r *repair) reread(ctx context.Context) {
 
 func (r *repair) decide(ctx context.Context) {
 	decideSince := func(since time.Time) Verdict {
-		v := &view{engine: r.engine, binding: r.binding, gates: r.gates, since: since, outlooks: r.task.outlooks, reading: r.reading}
+		v := &view{engine: r.engine, binding: r.binding, gates: r.gates, since: since, outlooks: r.task.outlooks, reading: r.reconciler.noteRead()}
 		return v.decide(ctx, r.target, r.object, r.ownGate)
 	}
 	r.verdict = decideSince(r.since)
@@ -191,7 +204,7 @@ func (r *repair) giveUp(result drift.Result, reason string) {
 	resolvePlanned(r.verdict.Findings, result, reason)
 }
 
-func (r *repair) superseded() bool { return r.inForce().Revision != r.binding.Revision }
+func (r *repair) superseded() bool { return r.reconciler.Binding().Revision != r.binding.Revision }
 
 // sweepStopped is false once a request has been sent: Ctrl-C must not leave a rename half done.
 func (r *repair) sweepStopped() bool { return r.task.entry != nil && !r.sent && r.task.entry.stopped() }
@@ -226,6 +239,10 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 		r.giveUp(drift.Failed, err.Error())
 		return nil
 	}
+	recording, recorded := r.record(ctx)
+	if !recorded {
+		return errWithdrawn
+	}
 	ctx = cluster.WithPermit(ctx, r.permit)
 	if config.Warned != nil {
 		ctx = cluster.WithWarnings(ctx, func(text string) { config.Warned(r.task.id, text) })
@@ -254,6 +271,7 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 			r.done = append(r.done, *f)
 		}
 	}
+	r.finishRecording(recording, out)
 	if out.Latest != nil {
 		r.checked = r.checked.after(r.verdict.Checked, r.done)
 		r.latest = cluster.FromMetadata(r.target.Kind, *out.Latest)

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/yamldoc"
 	"github.com/metadrift/metadrift/policies"
 	"github.com/metadrift/metadrift/source"
 )
@@ -97,33 +98,43 @@ func (l *Loader) Load(ctx context.Context) (*Revision, error) {
 	for i, d := range read.Documents {
 		documents[i] = policies.Document(d)
 	}
-	revision, err := l.compile(read.ID, documents, read.SingleFile)
+	revision, err := compile(read.ID, documents, l.origin.Flags, read.SingleFile)
 	if err != nil {
 		return nil, err
+	}
+	if len(revision.Set.Policies()) == 0 && !l.origin.AllowEmpty {
+		return nil, &InvalidError{read.ID, policies.Problems{{
+			Position: policies.Position{File: l.Location()},
+			Message:  "the source holds no policies; check the location and --path, or pass --allow-empty",
+		}}}
 	}
 	revision.Warnings = append(asProblems(read.Warnings), revision.Warnings...)
 	l.last = revision
 	return revision, nil
 }
 
-// Compile makes a revision of documents that have been read already. Unlike Load, it is safe for concurrent use.
-func (l *Loader) Compile(id string, documents []policies.Document) (*Revision, error) {
-	return l.compile(id, documents, false)
+// CompileSaved makes a revision of what Set.YAML gave. Unlike Load, it is safe for concurrent use.
+func (l *Loader) CompileSaved(id string, rendered []byte) (*Revision, error) {
+	return CompileSaved(id, rendered, l.origin.Flags)
 }
 
-func (l *Loader) compile(id string, documents []policies.Document, singleFile bool) (*Revision, error) {
+// CompileSaved makes a revision of what Set.YAML gave, for these flags.
+func CompileSaved(id string, rendered []byte, flags *policies.Settings) (*Revision, error) {
+	// Each policy is a document of its own, since together they may be more than one file can hold.
+	var documents []policies.Document
+	for text := range yamldoc.Split(rendered) {
+		documents = append(documents, policies.Document{File: "the saved revision", Data: text})
+	}
+	return compile(id, documents, flags, false)
+}
+
+func compile(id string, documents []policies.Document, flags *policies.Settings, singleFile bool) (*Revision, error) {
 	set, err := policies.Load(documents...)
 	if problems := policies.Problems(nil); errors.As(err, &problems) {
 		return nil, &InvalidError{id, problems}
 	}
-	if len(set.Policies()) == 0 && !l.origin.AllowEmpty {
-		return nil, &InvalidError{id, policies.Problems{{
-			Position: policies.Position{File: l.Location()},
-			Message:  "the source holds no policies; check the location and --path, or pass --allow-empty",
-		}}}
-	}
 	revision := &Revision{ID: id, Set: set, Settings: Defaults().With(set.Settings()), Warnings: set.Warnings()}
-	if flags := l.origin.Flags; flags != nil {
+	if flags != nil {
 		revision.Settings = revision.Settings.With(*flags)
 		if err := checkSettings(set.Settings(), *flags, singleFile); err != nil {
 			return nil, err

@@ -39,6 +39,7 @@ func (e *Engine) scan(ctx context.Context, b *Binding, options scanOptions) *Swe
 	e.mutators.forget()
 	e.impacts.Forget()
 	s := newSweep(ctx, e.config, b)
+	e.lastScan.Store(&s.started)
 	v := &view{engine: e, binding: b, gates: e.gates(b).forCounting(), since: s.started, reading: options.reading}
 	sc := &scanner{engine: e, options: options, sweep: s, view: v}
 	e.config.Progress.Begin("reading", -1)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"k8s.io/utils/ptr"
 
@@ -45,11 +46,16 @@ type Settings struct {
 	Guard            GuardMode
 	AllowSideEffects []string
 	Impact           ImpactMode
+	Ledger           bool
+	LedgerRetention  time.Duration
 }
 
 // Defaults returns the settings that apply when neither a flag nor the source gives any.
 func Defaults() Settings {
-	return Settings{Manager: drift.DefaultManager, MaxRemovals: 100, MaxChanges: NoCap, Guard: GuardAuto, Impact: ImpactWarn}
+	return Settings{
+		Manager: drift.DefaultManager, MaxRemovals: 100, MaxChanges: NoCap, Guard: GuardAuto, Impact: ImpactWarn,
+		LedgerRetention: 720 * time.Hour,
+	}
 }
 
 // With returns the settings with those that are given in their place. Variables are replaced one by one.
@@ -69,6 +75,8 @@ func (s Settings) With(given policies.Settings) Settings {
 		Guard:            cmp.Or(GuardMode(given.Guard), s.Guard),
 		AllowSideEffects: s.AllowSideEffects,
 		Impact:           cmp.Or(ImpactMode(given.Impact), s.Impact),
+		Ledger:           ptr.Deref(given.Ledger, s.Ledger),
+		LedgerRetention:  cmp.Or(given.LedgerRetention, s.LedgerRetention),
 	}
 }
 

@@ -140,7 +140,7 @@ func (s *Sweep) blockKind(kind *kindScan) {
 			continue
 		}
 		for i, f := range e.detail.findings {
-			if f.Action == drift.Remove && s.caps.Removals.Held() {
+			if isRemoval(f) && s.caps.Removals.Held() {
 				resolvePlanned(e.detail.findings[i:i+1], drift.Blocked, removals)
 			}
 		}
@@ -151,7 +151,7 @@ func (s *Sweep) blockKind(kind *kindScan) {
 // ticket is what a sweep's count allows the repair of one object.
 type ticket struct {
 	object     *policies.Object // as it was scanned, or nil
-	findings   []drift.Finding  // the scan's, if they were kept and rest on no impact check
+	findings   []drift.Finding  // the scan's, if they were kept and rest on nothing but the object
 	started    time.Time
 	scanEnded  time.Time // zero while the scan goes on
 	removalCap Hold
@@ -164,7 +164,7 @@ func (s *Sweep) ticket(e *entry) ticket {
 	if e.detail != nil {
 		t.object = e.detail.object
 	}
-	if e.detail != nil && e.detail.checked == nil {
+	if e.detail != nil && !e.detail.decideAgain {
 		t.findings = slices.Clone(e.detail.findings)
 	}
 	return t

@@ -12,6 +12,7 @@ import (
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/memo"
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -48,8 +49,9 @@ type Verdict struct {
 	WaitingFor []ObjectID
 	Checked
 
-	inputs []input
-	reads  []relatedObject // the inputs, and what their own repairs rest on
+	inputs     []input
+	reads      []relatedObject // the inputs, and what their own repairs rest on
+	unrecorded []policies.Key  // whose values stay out of the ledger, though no policy says so any more
 }
 
 // outlook is how a decision is to see a related object that has a repair of its own planned.
@@ -97,12 +99,17 @@ func (v *view) decide(ctx context.Context, t *Target, o *policies.Object, last G
 }
 
 func (v *view) decideAt(ctx context.Context, t *Target, o *policies.Object, depth int, last Gate) Verdict {
+	if names.IsLedger(o.APIVersion, o.Kind, o.Name) {
+		return Verdict{Decision: drift.Decision{Change: drift.Change{Object: o}}, Revision: v.binding.Revision.ID}
+	}
 	r := &resolver{view: v, self: t.ID(o), depth: depth}
 	settings := &v.binding.Revision.Settings
 	options := drift.Options{Manager: settings.Manager, Prune: settings.Prune, Resolver: r}
 	var holds map[policies.Key]Hold
-	impacts := impactGate{revision: v.binding.Revision}
-	all := append(slices.Clip(v.gates), impacts.ask)
+	impacts := impactGate{binding: v.binding}
+	var orphans origins
+	options.Displaced = orphans.displaced(ctx, v, o)
+	all := append(slices.Clip(v.gates), orphans.gate, impacts.ask)
 	options.Hold = func(f drift.Finding) (drift.Result, string) {
 		hold := all.ask(Planned{r.self, o, f, v.binding.Revision})
 		if !hold.Held() {
@@ -116,9 +123,9 @@ func (v *view) decideAt(ctx context.Context, t *Target, o *policies.Object, dept
 		return hold.Result(), hold.String()
 	}
 	evaluate := func() drift.Decision {
-		decision := drift.Evaluate(ctx, t.Rules, o, options)
+		decision := v.binding.evaluate(ctx, t, o, options)
 		for v.checkImpact(ctx, t, decision, &impacts) {
-			decision = drift.Evaluate(ctx, t.Rules, o, options)
+			decision = v.binding.evaluate(ctx, t, o, options)
 		}
 		return decision
 	}
@@ -132,8 +139,15 @@ func (v *view) decideAt(ctx context.Context, t *Target, o *policies.Object, dept
 	decision.Failures = append(decision.Failures, impacts.failures...)
 	return Verdict{
 		Decision: decision, Revision: v.binding.Revision.ID, Holds: holds, WaitingFor: r.waitingFor, Checked: impacts.Checked,
-		inputs: r.inputs, reads: r.reads,
+		inputs: r.inputs, reads: r.reads, unrecorded: orphans.unrecorded,
 	}
+}
+
+func (b *Binding) evaluate(ctx context.Context, t *Target, o *policies.Object, options drift.Options) drift.Decision {
+	if b.undo != nil {
+		return b.undo.decide(ctx, t, o, options)
+	}
+	return drift.Evaluate(ctx, t.Rules, o, options)
 }
 
 // resolver serves one decision. Each step along a chain has less depth, so objects that read each other cannot deadlock.

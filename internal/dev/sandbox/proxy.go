@@ -19,6 +19,7 @@ import (
 type Proxy struct {
 	Config *rest.Config
 
+	forward   http.Handler
 	mu        sync.Mutex
 	requests  []string
 	intercept func(http.ResponseWriter, *http.Request) bool
@@ -34,7 +35,7 @@ func (a Actor) Proxy(config *rest.Config) *Proxy {
 	forward.ErrorLog = log.New(io.Discard, "", 0)
 	forward.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(config))
 	Must(a.t, err)
-	p := &Proxy{Config: rest.CopyConfig(config)}
+	p := &Proxy{Config: rest.CopyConfig(config), forward: forward}
 	server, ca := serveTLS(a.t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
 		p.requests = append(p.requests, Verb(r)+" "+r.URL.RequestURI()+" "+r.Header.Get("Accept"))
@@ -65,6 +66,9 @@ func (p *Proxy) Intercept(f func(http.ResponseWriter, *http.Request) bool) {
 	defer p.mu.Unlock()
 	p.intercept = f
 }
+
+// Forward passes a request on to the server, for an Intercept that gives another answer.
+func (p *Proxy) Forward(w http.ResponseWriter, r *http.Request) { p.forward.ServeHTTP(w, r) }
 
 // Requests returns the requests since Reset, as "VERB uri accept", that hold all the parts.
 func (p *Proxy) Requests(parts ...string) []string {

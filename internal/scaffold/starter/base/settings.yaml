@@ -11,3 +11,5 @@ spec:
   prune: true
   # Blocks a change that would, say, empty a Service, unless its policy has allowImpact.
   impact: block
+  # Records what is overwritten or removed, so that metadrift undo can take a bad merge back.
+  ledger: true

@@ -1,0 +1,60 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/state"
+)
+
+// Undo takes back the writes of the revision with this id or prefix. What could not be done is in the report's errors.
+func (m *Member) Undo(ctx context.Context, name string, allowImpact []string) *report.Report {
+	opened, err := m.Open(ctx)
+	if err != nil {
+		return reconcile.Failed(err)
+	}
+	undo := &reconcile.Undo{AllowImpact: allowImpact}
+	if undo.History, err = opened.Config.Ledger.History(ctx); err != nil {
+		return reconcile.Failed(err)
+	}
+	if undo.Revision, undo.Test, err = undo.History.Find(name); err != nil {
+		return reconcile.Failed(err)
+	}
+	if undo.InForce, err = m.inForce(ctx, undo.History.Namespace); err != nil {
+		return reconcile.Failed(err)
+	}
+	return reconcile.New(opened.Config).Undo(ctx, undo, opened.Catalog, m.Scope)
+}
+
+// inForce returns the source's revision, or without a source the one that the daemon has saved.
+func (m *Member) inForce(ctx context.Context, namespace string) (*reconcile.Revision, error) {
+	if m.Loader != nil {
+		return m.Revision()
+	}
+	config, err := m.Access.Config()
+	if err != nil {
+		return nil, err
+	}
+	settings := reconcile.Defaults().With(*m.Origin.Flags)
+	store, err := state.NewStore(config, namespace, settings.Manager, "get")
+	if err != nil {
+		return nil, err
+	}
+	saved, err := store.Read(ctx)
+	if err == nil && saved.Revision == nil {
+		err = errors.New("no daemon has saved a revision")
+	}
+	var rendered []byte
+	if err == nil {
+		rendered, err = saved.Revision.Policies()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("undo must know the policies in force, so pass --source; it could not take them from a daemon: %w", err)
+	}
+	flags := *m.Origin.Flags
+	flags.FieldManager = settings.Manager // The state is this manager's.
+	return reconcile.CompileSaved(saved.Revision.ID, rendered, &flags)
+}
