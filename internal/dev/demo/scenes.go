@@ -28,6 +28,7 @@ var Scenes = []Scene{
 	{"live-repair", liveRepair},
 	{"pull-request", pullRequest},
 	{"runaway", runaway},
+	{"bad-merge-undone", badMergeUndone},
 }
 
 const capi = "cluster.x-k8s.io/"
