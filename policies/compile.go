@@ -81,7 +81,8 @@ var impactEntry = regexp.MustCompile(`^([A-Z*?\[][A-Za-z0-9*?\[\]^-]*(/[^/]+){1,
 func (c *checker) checkAllowImpact(l list) {
 	for _, t := range l {
 		if !impactEntry.MatchString(t.Value) {
-			c.errorf(t.Line, `allowImpact: %s can match nothing; write Kind/namespace/name or Kind/name, such as "DaemonSet/logging/fluentd"`,
+			c.errorf(t.Line, `allowImpact: %s can match nothing; write Kind/namespace/name or Kind/name, `+
+				`with the kind's capitals, such as "DaemonSet/logging/fluentd"`,
 				quote(t.Value))
 		}
 	}

@@ -19,12 +19,19 @@ var conditions = []string{
 	"spec.target.selector.matchLabels", "spec.target.namespaceSelector.matchLabels",
 }
 
+var scalarSettings = []string{
+	"spec.fieldManager", "spec.prune", "spec.maxRemovals", "spec.maxChanges", "spec.guard", "spec.impact", "spec.ledger", "spec.ledgerRetention",
+}
+
 // decode fills out, a pointer to one of the types in format.go. The YAML
 // library's own decoder would convert scalars and lose their lines.
 func (c *checker) decode(n *yaml.Node, out any, path string) {
 	if yamldoc.IsNull(n) {
 		if slices.Contains(conditions, path) {
 			c.errorf(n.Line, "%s has no value, which would select every object; give it one, or delete the field", path)
+		}
+		if c.kind == SettingsKind && slices.Contains(scalarSettings, path) {
+			c.errorf(n.Line, "%s has no value; give it one, or delete the field for the default", path)
 		}
 		return
 	}

@@ -50,6 +50,7 @@ func TestInvalidSettingsRefuseTheSet(t *testing.T) {
 		settings("guard: false"):                 `s.yaml:5: unknown guard "false"; use auto, always or off`,
 		settings("prune: true\nmaxChanges: -5"):  "s.yaml:6: spec.maxChanges takes a number of objects",
 		settings("ledgerRetention: 30d"):         "s.yaml:5: spec.ledgerRetention is \"30d\"; give a time in hours",
+		settings("maxChanges:"):                  "s.yaml:5: spec.maxChanges has no value",
 		settings("maxRemovals: many"):            "s.yaml:5: spec.maxRemovals must be a whole number",
 		settings("fieldManager: kubectl-x"):      "s.yaml:5: field manager \"kubectl-x\": Flux takes over",
 		settings(`fieldManager: ""`):             "s.yaml:5: spec.fieldManager is empty",
@@ -68,6 +69,17 @@ func TestInvalidSettingsRefuseTheSet(t *testing.T) {
 	} {
 		if set, err := Load(Document{File: "s.yaml", Data: []byte(text)}); set != nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestAllowImpactMustBeAbleToMatch(t *testing.T) {
+	for entry, valid := range map[string]bool{
+		"*": true, "Service/*": true, "*/shop/*": true, "DaemonSet/logging/fluentd": true, "PodSecurity/enforce=baseline": true,
+		"fluentd": false, "DaemonSet": false, "daemonset/logging/fluentd": false, "DaemonSet.apps/logging/fluentd": false, "Service/a/b/c": false,
+	} {
+		if _, err := Load(Document{Data: []byte(policy("p", nodes+"allowImpact: ['"+entry+"']"))}); (err == nil) != valid {
+			t.Errorf("%s: got %v", entry, err)
 		}
 	}
 }

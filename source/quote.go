@@ -60,9 +60,10 @@ func visit(n *yaml.Node, at []string, f func(at []string, key, value *yaml.Node)
 
 // protectNulls replaces the nulls that mean a forgotten value, and leaves those that mean an empty section.
 func protectNulls(n *yaml.Node, at []string) {
+	isSettings := yamldoc.Scalar(n, "kind") == settingsKind
 	protect := func(at []string, _, value *yaml.Node) {
-		if yamldoc.IsNull(value) && len(at) > 2 && at[0] == "spec" &&
-			!slices.Contains([]string{"remove", "require", "copy"}, at[1]) && at[2] != "exclude" {
+		inPolicy := len(at) > 2 && !slices.Contains([]string{"remove", "require", "copy"}, at[1]) && at[2] != "exclude"
+		if yamldoc.IsNull(value) && (inPolicy || isSettings && len(at) == 2) && at[0] == "spec" {
 			value.Tag = "!!str"
 			value.Style = yaml.DoubleQuotedStyle
 			value.Value = nullText
