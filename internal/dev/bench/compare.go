@@ -2,45 +2,61 @@ package main
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// compare measures the program beside another build. They take turns and swap places, since a
-// difference between two builds can be smaller than that between one run and the next.
+// compare measures the program beside another build. The difference between them can be far smaller than that between
+// one run and the next, so it takes many pairs of runs, each in a random order, and gives the mean ratio with its error.
 func (b *bench) compare() {
 	if b.baseline == "" {
 		b.t.Fatalf("-only compare needs the other build; pass -baseline PATH")
 	}
 	program := b.program
 	defer func() { b.program = program }()
-	inTurns := func(what string, objects int, measure func() result) (baseline, now result) {
-		with := func(binary string) func() result {
-			return func() result {
-				b.program = binary
-				return measure()
-			}
-		}
-		r := b.mediansInOrder([]int{0, 1, 1, 0}, with(b.baseline), with(program))
+	random := rand.New(rand.NewPCG(1, 1))
+	inPairs := func(what string, pairs int, measure func() result) (times, memory []float64) {
 		fmt.Println("\n" + what)
-		row("the baseline", objects, r[0])
-		row("this build", objects, r[1])
-		return r[0], r[1]
+		for range pairs {
+			var r [2]result
+			for _, i := range random.Perm(2) {
+				b.program = []string{b.baseline, program}[i]
+				r[i] = measure()
+			}
+			times, memory = append(times, r[1].seconds/r[0].seconds), append(memory, r[1].peakMiB/r[0].peakMiB)
+		}
+		return times, memory
 	}
-	baseline, now := inTurns("sync repairs every object", b.objects, func() result { return b.sync("main", teamPolicy(b.nextValue())) })
-	atMost("time, in times the baseline's", now.seconds/baseline.seconds, 1)
-	atMost("memory, in times the baseline's", now.peakMiB/baseline.peakMiB, 1)
+	b.sync("main", teamPolicy(b.nextValue())) // So that every run changes a key of ours.
+	times, memory := inPairs("sync repairs every object", 10*b.runs, func() result { return b.sync("main", teamPolicy(b.nextValue())) })
+	noMore("time", times)
+	noMore("memory", memory)
 
-	baseline, now = inTurns("The daemon repairs every object", b.objects, func() result { return b.daemonBackfill("main") })
-	atMost("time, in times the baseline's", now.seconds/baseline.seconds, 1)
-	atMost("memory, in times the baseline's", now.peakMiB/baseline.peakMiB, 1)
+	times, memory = inPairs("The daemon repairs every object", 10*b.runs, func() result { return b.daemonBackfill("main") })
+	noMore("time", times)
+	noMore("memory", memory)
 
 	b.fill("idle", 5*b.objects, metav1.ObjectMeta{Labels: map[string]string{"team": "a"}})
-	baseline, now = inTurns("The daemon has nothing to repair", 5*b.objects, func() result { return b.resident("idle") })
-	atMost("memory, in times the baseline's", now.peakMiB/baseline.peakMiB, 1)
+	_, memory = inPairs("The daemon has nothing to repair", 2*b.runs, func() result { return b.resident("idle") })
+	noMore("memory", memory)
 
 	for _, b.program = range []string{b.baseline, program} {
 		fmt.Print("\n", b.program, ":")
 		b.latency()
 	}
+}
+
+// noMore judges the geometric mean of some ratios. It is missed if it is above 1 by more than two standard errors.
+func noMore(what string, ratios []float64) {
+	var sum, squares float64
+	for _, r := range ratios {
+		sum += math.Log(r)
+		squares += math.Log(r) * math.Log(r)
+	}
+	n := float64(len(ratios))
+	mean := sum / n
+	margin := 2 * math.Sqrt((squares-n*mean*mean)/(n-1)/n)
+	judge(fmt.Sprintf("%s in times the baseline's, over %d pairs, within %.3f", what, len(ratios), margin), math.Exp(mean), "at most", 1, mean <= margin)
 }
