@@ -57,11 +57,14 @@ func approve(cmd *cobra.Command, store *state.Store, id string) error {
 	switch store.AwaitAnswer(ctx, approval, confirmationWait) {
 	case state.Accepted:
 		fmt.Fprintf(out, "Approved %s, for %s.\n", held.ID, hint.Count(held.Count, "object"))
+		if current.Pauses.All {
+			fmt.Fprintln(out, "Everything is paused, so it will be written after metadrift resume.")
+		}
 	case state.Outdated:
 		return errors.New("what is held has changed meanwhile, so nothing was approved; look at metadrift status again")
 	default:
 		fmt.Fprintf(cmd.ErrOrStderr(), "warning: the approval is saved in %s/%s, but no daemon has answered within %s; "+
-			"the next one to count will use it if it finds exactly this held\n", store.Namespace, store.Name, confirmationWait)
+			"the next one to count will use it if it holds exactly this change\n", store.Namespace, store.Name, confirmationWait)
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func TestOneEditPastTheCapIsHeldUntilItIsApproved(t *testing.T) {
 	t.Parallel()
 	s, d, refs := withHeldEdit(t, "mode: enforce, labels: {tier: gold}")
 	first := s.awaitHeld("edit", "overwrite label team with b", 6)
-	holds(t, s.cli("status"), "going by Namespace "+s.ns, "past the cap of 3", "metadrift approve "+first.ID)
+	holds(t, s.cli("status"), "an edit of Namespace "+s.ns, "past the cap of 3", "metadrift approve "+first.ID)
 	d.metric(`held_objects{cause="edit"} 6`)
 	sandbox.Eventually(t, "the Namespace has an Event", func() bool {
 		events, err := s.Client.CoreV1().Events("").List(t.Context(), metav1.ListOptions{FieldSelector: "reason=Held,involvedObject.name=" + s.ns})
@@ -179,4 +179,21 @@ func TestApprovingARevisionAndItsRemovals(t *testing.T) {
 		s.await(ref, "")
 	}
 	d.metric("last_sweep_capped 0")
+}
+
+func TestAnEditStaysHeldThroughARestartWhileARevisionIsHeldToo(t *testing.T) {
+	t.Parallel()
+	s, d, refs := withHeldEdit(t)
+	s.awaitHeld("edit", "overwrite label team with b", 6)
+	s.pushWith("maxChanges: 3", copyTeam, "labels: {new: v}")
+	d.metric(`held_objects{cause="revision"} 6`)
+	d.Kill()
+	d = s.start()
+	d.metric(`held_objects{cause="edit"} 6`)
+	for _, ref := range refs {
+		s.Patch(ref, "admin", "{annotations: {touched: v}}")
+	}
+	s.await(s.add("last"), "team:b") // Its event comes after theirs.
+	d.sweep()
+	s.allHave(refs, "team:a")
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
@@ -92,6 +93,15 @@ func heldAsSaved(h *reconcile.HeldChange) state.Held {
 		saved.Examples = append(saved.Examples, id.String())
 	}
 	return saved
+}
+
+func editedObjects(held []state.Held) (ids []reconcile.ObjectID) {
+	for _, h := range held {
+		if o := h.Object; o != nil {
+			ids = append(ids, reconcile.ObjectID{Kind: schema.GroupKind{Group: o.Group, Kind: o.Kind}, Namespace: o.Namespace, Name: o.Name})
+		}
+	}
+	return ids
 }
 
 // answer saves its answer before it acts on it, so that no later leader can use the approval again.

@@ -48,8 +48,10 @@ func (r *rollout) tryToEnforce(ctx context.Context, b *reconcile.Binding) (held 
 			r.counted.add(b.Revision.ID, count.Scanned())
 		case resumable:
 			r.fallBack(ctx, saved, b)
-			return count
+			r.reconciler.CountInForce(ctx)
+			return r.reconciler.Count(ctx, b) // Now without the edits that are held by themselves.
 		case inForce == nil || inForce.Revision.ID != b.Revision.ID:
+			r.reconciler.CountInForce(ctx)
 			return count
 		}
 	}

@@ -190,7 +190,7 @@ func (s *sweeper) sweep(ctx context.Context, why string) (stalled *sweepRun, rea
 }
 
 func (s *sweeper) report(ctx context.Context, run *sweepRun) {
-	r, capped := run.Report(), run.Caps().Reasons()
+	r, capped := run.Report(), run.Caps().Counts()
 	problems := append(r.ErrorLines(), capped...)
 	for _, problem := range problems {
 		s.log.Error("the sweep is incomplete", "revision", r.Revision, "error", problem)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"math"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
-	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -59,9 +57,7 @@ func (d *daemon) lead(ctx context.Context, m mandate) error {
 
 	d.state.refresh(ctx) // The last leader may have saved a revision a moment ago.
 	d.state.resumed.clear()
-	if slices.ContainsFunc(d.state.current().Held, func(h state.Held) bool { return h.Cause != string(reconcile.ByRevision) }) {
-		t.reconciler.AssumeHeld()
-	}
+	t.reconciler.NoteHeldBefore(editedObjects(d.state.current().Held))
 	var parts sync.WaitGroup
 	parts.Go(func() { t.approvals.run(ctx) })
 	parts.Go(func() { t.saver.run(ctx) })

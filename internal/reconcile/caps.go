@@ -14,8 +14,8 @@ func (c Caps) Reasons() []string {
 	return reasons
 }
 
-// counts is Reasons without the advice.
-func (c Caps) counts() (counts []string) {
+// Counts is Reasons without the advice, which is for a single run.
+func (c Caps) Counts() (counts []string) {
 	for _, hold := range []Hold{c.Removals, c.Changes} {
 		if hold.Held() {
 			counts = append(counts, hold.pastTheCap())

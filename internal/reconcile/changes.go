@@ -202,6 +202,6 @@ func heldByEdit(edited ObjectID, revision *Revision, objects []countedObject) *H
 	}
 	h := newHeldChange(ByEdit, revision, readers)
 	h.Edited, h.EditedObject = edited, state
-	h.Reason = fmt.Sprintf("going by %s would overwrite or remove values on %s, past the cap of %d", edited, hint.Count(h.Count, "object"), h.limit)
+	h.Reason = fmt.Sprintf("an edit of %s would overwrite or remove values on %s, past the cap of %d", edited, hint.Count(h.Count, "object"), h.limit)
 	return h
 }

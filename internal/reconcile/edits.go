@@ -93,11 +93,12 @@ func (r *Reconciler) keepCounting(id ObjectID) {
 			return
 		}
 		b, ids := r.Binding(), slices.Collect(maps.Keys(reached))
+		started := r.engine.config.Clock.Now()
 		objects := r.countObjects(c.ctx, b, ids)
 		if c.ctx.Err() != nil {
 			return
 		}
-		r.held.countEdit(id, ids, b.Revision, objects)
+		r.held.countEdit(id, ids, count{revision: b.Revision, objects: objects, started: started})
 	}
 }
 

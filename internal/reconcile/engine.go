@@ -115,6 +115,7 @@ func (e *Engine) Diff(ctx context.Context, b *Binding) *report.Report {
 // Sync scans, counts and repairs. When ctx ends, the writes under way finish and no others start.
 func (e *Engine) Sync(ctx context.Context, b *Binding) *report.Report {
 	r := e.newReconciler(context.WithoutCancel(ctx), queueOptions{strictLimit: true})
+	r.held.inForceReviewed = true // Its one sweep counts before anything is queued.
 	r.SetBinding(b)
 	endLedger := e.keepLedger(ctx, b)
 	s := e.Scan(ctx, b)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -25,21 +24,26 @@ type heldChanges struct {
 	noting sync.RWMutex
 
 	mu sync.RWMutex
-	// reviewed is set once any scan has been counted. Until then, cautious holds every destructive change.
-	reviewed, cautious bool
-	revision, sweep    *HeldChange
-	edits              map[ObjectID]*HeldChange
+	// reviewed is set once any scan has been counted, and inForceReviewed once one of the revision in force has.
+	// Until then there may be an edit past the cap that nobody has seen, and every destructive change waits.
+	reviewed, inForceReviewed bool
+	// heldBefore are the objects whose edits the last leader held.
+	heldBefore      []ObjectID
+	revision, sweep *HeldChange
+	edits           map[ObjectID]*HeldChange
 	// edited has when each related object with more dependents than the cap was last edited.
 	edited map[ObjectID]time.Time
 	// uncounted has the objects that edits reach which are yet to be counted, and by how many.
 	uncounted map[ObjectID]int
 	approved  map[string]changeSet // by revision
+	// used has when each approved change was written. A count that began before then may still have it.
+	used map[changeID]time.Time
 }
 
 func newHeldChanges(changed func()) *heldChanges {
 	return &heldChanges{
 		changed: changed, edits: map[ObjectID]*HeldChange{}, edited: map[ObjectID]time.Time{},
-		uncounted: map[ObjectID]int{}, approved: map[string]changeSet{},
+		uncounted: map[ObjectID]int{}, approved: map[string]changeSet{}, used: map[changeID]time.Time{},
 	}
 }
 
@@ -63,7 +67,7 @@ func (h *heldChanges) gate(p Planned) Hold {
 	if holder := h.holder(id, nil); holder != nil {
 		return Hold{Reason: AwaitsApproval, Count: holder.Count, Limit: holder.limit}
 	}
-	if h.uncounted[p.ID] > 0 || h.cautious && !h.reviewed {
+	if h.uncounted[p.ID] > 0 || !h.inForceReviewed {
 		return Hold{Reason: EditNotCounted, RetryAfter: countRetry}
 	}
 	return Hold{}
@@ -113,116 +117,25 @@ func (h *heldChanges) approve(held *HeldChange) {
 }
 
 // wrote uses up the approval of what was written.
-func (h *heldChanges) wrote(revision string, uid types.UID, findings []drift.Finding) {
+func (h *heldChanges) wrote(revision string, uid types.UID, findings []drift.Finding, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	approved := h.approved[revision]
 	for _, f := range findings {
-		if len(approved) > 0 && f.Result == drift.Done {
-			delete(approved, newChangeID(uid, f))
-		}
-	}
-}
-
-// count is a finished scan.
-type count struct {
-	revision *Revision
-	objects  []countedObject
-	started  time.Time
-	inForce  bool
-	complete bool // everything could be read
-}
-
-// review returns the caps that a scan has gone past, and holds what it counted. What has been approved,
-// or is held because of an edit, does not count.
-func (h *heldChanges) review(c count) Caps {
-	h.mu.Lock()
-	defer h.unlockAndTell()
-	h.reviewed = true
-	objects := h.withoutApproved(c)
-	if c.inForce {
-		h.reviewEdits(c, objects)
-	}
-	objects = only(objects, func(change countedChange) bool { return h.holder(change.id, h.sweep) == nil })
-	var sum tally
-	for _, o := range objects {
-		sum.add(slices.ContainsFunc(o.changes, func(c countedChange) bool { return c.removal }),
-			slices.ContainsFunc(o.changes, func(c countedChange) bool { return !c.removal }))
-	}
-	caps := sum.caps(c.revision.Settings)
-	var held *HeldChange
-	switch {
-	case caps.Changes.Held() && !c.inForce:
-		held = newHeldChange(ByRevision, c.revision, objects)
-	case caps.Changes.Held():
-		held = newHeldChange(BySweep, c.revision, objects)
-	case caps.Removals.Held() && c.inForce:
-		held = newHeldChange(BySweep, c.revision, only(objects, func(c countedChange) bool { return c.removal }))
-	}
-	if held != nil {
-		held.Reason = strings.Join(caps.counts(), ", and ")
-	}
-	if c.inForce {
-		h.revision, h.sweep = nil, held
-	} else {
-		h.revision = held
-	}
-	return caps
-}
-
-// withoutApproved also ends the approval of what the scan no longer found, which must not pass some other day.
-func (h *heldChanges) withoutApproved(c count) []countedObject {
-	approved, found := h.approved[c.revision.ID], changeSet{}
-	objects := only(c.objects, func(change countedChange) bool {
-		if approved.has(change.id) {
-			found[change.id] = struct{}{}
-		}
-		return !approved.has(change.id)
-	})
-	if !c.complete {
-		found = approved
-	}
-	if c.inForce {
-		clear(h.approved)
-	}
-	h.approved[c.revision.ID] = found
-	return objects
-}
-
-// reviewEdits finds, among a sweep's changes, those that rest on one related object and are past the cap by
-// themselves. So an edit is held apart from the rest of the sweep, also one that no watch of ours has seen.
-func (h *heldChanges) reviewEdits(c count, objects []countedObject) {
-	maps.DeleteFunc(h.edited, func(_ ObjectID, at time.Time) bool { return at.Before(c.started) })
-	before := maps.Clone(h.edits)
-	maps.DeleteFunc(h.edits, func(id ObjectID, _ *HeldChange) bool {
-		_, newer := h.edited[id] // Its own count knows better than a scan that began before the edit.
-		return c.revision.Settings.MaxChanges == NoCap || c.complete && !newer
-	})
-	if c.revision.Settings.MaxChanges == NoCap {
-		return
-	}
-	readers := map[ObjectID][]countedObject{}
-	for _, o := range only(objects, func(change countedChange) bool { return change.destructive }) {
-		for _, related := range o.reads {
-			readers[related.id] = append(readers[related.id], o)
-		}
-	}
-	// The same changes can rest on several objects. The one that was held goes first, then the one with the most.
-	rank := func(id ObjectID) int {
-		if before[id] != nil {
-			return len(objects) + 1
-		}
-		return len(readers[id])
-	}
-	for _, id := range slices.SortedFunc(maps.Keys(readers), func(a, b ObjectID) int { return cmp.Or(rank(b)-rank(a), a.compare(b)) }) {
-		if _, newer := h.edited[id]; newer || h.edits[id] != nil || len(readers[id]) <= c.revision.Settings.MaxChanges {
+		if len(approved) == 0 || f.Result != drift.Done {
 			continue
 		}
-		free := only(readers[id], func(change countedChange) bool { return h.holder(change.id, h.sweep) == nil })
-		if held := heldByEdit(id, c.revision, free); held != nil {
-			h.edits[id] = held
+		if id := newChangeID(uid, f); approved.has(id) {
+			delete(approved, id)
+			h.used[id] = now
 		}
 	}
+}
+
+// passes reports whether a count is to leave a change out because of an approval.
+func (h *heldChanges) passes(c count, id changeID) bool {
+	written, isUsed := h.used[id]
+	return h.approved[c.revision.ID].has(id) || isUsed && !written.Before(c.started)
 }
 
 // holdsEditOf reports whether a change is held because of this object.
@@ -243,13 +156,23 @@ func (h *heldChanges) noteEdit(id ObjectID, reached []ObjectID, now time.Time) {
 }
 
 // countEdit holds what an edit would overwrite or remove if that is past the cap, and otherwise lets it go.
-func (h *heldChanges) countEdit(id ObjectID, reached []ObjectID, revision *Revision, objects []countedObject) {
+func (h *heldChanges) countEdit(id ObjectID, reached []ObjectID, c count) {
 	h.mu.Lock()
 	defer h.unlockAndTell()
-	approved := h.approved[revision.ID]
-	objects = only(objects, func(c countedChange) bool { return !approved.has(c.id) && h.holder(c.id, h.edits[id]) == nil })
+	objects := only(c.objects, func(change countedChange) bool { return !h.passes(c, change.id) })
 	delete(h.edits, id)
-	if held := heldByEdit(id, revision, objects); held != nil {
+	// This edit may have undone changes that are held in another object's name.
+	isReached := map[ObjectID]bool{}
+	for _, other := range reached {
+		isReached[other] = true
+	}
+	for other, held := range h.edits {
+		if !slices.ContainsFunc(held.objects, func(o ObjectID) bool { return !isReached[o] }) {
+			h.narrow(other, c.revision, objects)
+		}
+	}
+	objects = only(objects, func(change countedChange) bool { return h.holder(change.id, nil) == nil })
+	if held := heldByEdit(id, c.revision, objects); held != nil {
 		h.edits[id] = held
 	}
 	for _, other := range reached {

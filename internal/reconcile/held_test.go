@@ -88,6 +88,22 @@ func TestASweepHoldsAnEditApartFromItsOtherChanges(t *testing.T) {
 	h.wantHeld(t, "[]")
 }
 
+func TestEditsOfTwoObjectsThatTheSameObjectsRead(t *testing.T) {
+	h, r := newHeldChanges(nil), capped("a")
+	settings := ObjectID{Name: "settings"}
+	h.heldBefore = []ObjectID{shop}
+	h.swept(r, overwrites(r, 1, 3, "b", settings, shop))
+	if held := h.wantHeld(t, "[edit 3]"); held[0].Edited != shop {
+		t.Fatalf("it is held in the name of %s", held[0].Edited)
+	}
+	reached := h.edits[shop].objects
+	h.noteEdit(settings, reached, scanTime.Add(-time.Second))
+	h.countEdit(settings, reached, count{revision: r, objects: overwrites(r, 1, 3, "c", settings, shop)})
+	if held := h.wantHeld(t, "[edit 3]"); held[0].Edited != settings {
+		t.Fatal("a change that is no longer wanted is still held")
+	}
+}
+
 func TestAScanThatBeganBeforeAnEditDoesNotReleaseIt(t *testing.T) {
 	h, r := newHeldChanges(nil), capped("a")
 	reached := []ObjectID{overwrite(r, 1, "b").ID}
@@ -95,7 +111,7 @@ func TestAScanThatBeganBeforeAnEditDoesNotReleaseIt(t *testing.T) {
 	if hold := h.gate(overwrite(r, 1, "b")); hold.Reason != EditNotCounted || hold.RetryAfter == 0 {
 		t.Fatalf("before the count: got %+v", hold)
 	}
-	h.countEdit(shop, reached, r, overwrites(r, 1, 9, "b", shop))
+	h.countEdit(shop, reached, count{revision: r, objects: overwrites(r, 1, 9, "b", shop)})
 	if h.swept(r, overwrites(r, 6, 9, "b", shop)).Changes.Held() {
 		t.Error("the edit holds the whole sweep")
 	}
@@ -133,9 +149,11 @@ func TestAnApprovalCoversExactlyWhatWasHeldOnce(t *testing.T) {
 	for n := 1; n <= 3; n++ {
 		p := overwrite(a, n, "v")
 		p.Finding.Result = drift.Done
-		h.wrote("a", p.Object.UID, []drift.Finding{p.Finding})
+		h.wrote("a", p.Object.UID, []drift.Finding{p.Finding}, scanTime.Add(time.Second))
 	}
-	h.swept(a, overwrites(a, 1, 3, "v"))
+	h.swept(a, overwrites(a, 1, 3, "v")) // It read them before they were written.
+	h.wantHeld(t, "[]")
+	h.review(count{revision: a, objects: overwrites(a, 1, 3, "v"), started: scanTime.Add(time.Minute), inForce: true, complete: true})
 	h.wantHeld(t, "[sweep 3]")
 
 	h = approved()
@@ -158,9 +176,9 @@ func TestTheIDOfAHeldChange(t *testing.T) {
 	}
 }
 
-func TestAfterALeaderThatHeldChangesNoneIsMadeUntilACount(t *testing.T) {
+func TestNothingIsOverwrittenUntilTheRevisionInForceIsCounted(t *testing.T) {
 	h, r := newHeldChanges(nil), capped("a")
-	h.cautious = true
+	h.review(count{revision: capped("newer")})
 	before := h.gate(overwrite(r, 1, "v"))
 	h.swept(r)
 	if after := h.gate(overwrite(r, 1, "v")); !before.Held() || after.Held() {

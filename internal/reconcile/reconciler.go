@@ -78,11 +78,11 @@ func (r *Reconciler) Stop() {
 // Held returns what the caps hold. It reports false until a scan has been counted.
 func (r *Reconciler) Held() (held []*HeldChange, known bool) { return r.held.list() }
 
-// AssumeHeld holds every destructive change until a scan has been counted. It is for when the last leader held some.
-func (r *Reconciler) AssumeHeld() {
+// NoteHeldBefore gives the objects whose edits the last leader held, so that the same changes are held in their name again.
+func (r *Reconciler) NoteHeldBefore(edited []ObjectID) {
 	r.held.mu.Lock()
 	defer r.held.mu.Unlock()
-	r.held.cautious = true
+	r.held.heldBefore = edited
 }
 
 // Approve lets exactly these changes through, once. Removals, and all but an edit's changes, need a sweep after it.
@@ -117,6 +117,21 @@ func (r *Reconciler) Count(ctx context.Context, b *Binding) *Sweep {
 		options.decided = r.engine.config.Decided
 	}
 	return r.engine.scan(ctx, b, options)
+}
+
+// CountInForce stands in for Sweep while a newer revision is held. It finds the edits that are past the cap, and queues nothing.
+func (r *Reconciler) CountInForce(ctx context.Context) {
+	b := r.Binding()
+	if b == nil || b.Revision.Settings.MaxChanges == NoCap {
+		return
+	}
+	r.engine.scan(ctx, b, scanOptions{
+		reading: r.noteRead(),
+		review: func(c count) Caps {
+			c.inForce, c.newerIsHeld = true, true
+			return r.held.review(c)
+		},
+	})
 }
 
 // Sweep scans by the binding in force, counts, and queues what is to be repaired. It returns without waiting for that.
@@ -189,8 +204,8 @@ func (r *Reconciler) work(t task) Result {
 		repaired(result)
 	}
 	if result.Latest != nil {
-		r.held.wrote(b.Revision.ID, result.Latest.UID, result.Findings)
 		r.wrote(b, target, result.Latest)
+		r.held.wrote(b.Revision.ID, result.Latest.UID, result.Findings, r.engine.config.Clock.Now())
 	}
 	if r.engine.config.DryRun && !result.unfinished() {
 		r.engine.refused.set(t.id, result.Findings)

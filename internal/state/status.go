@@ -52,7 +52,9 @@ func (s Status) Write(w io.Writer, format string, now time.Time) error {
 	if sweep := s.LastSweep; sweep == nil {
 		row("Last sweep:", "none yet")
 	} else {
-		if sweep.Held {
+		if sweep.Held && s.Revision == nil {
+			row("Waiting:", "%s is not in force, and no other is; until it is, nothing is written", sweep.Revision)
+		} else if sweep.Held {
 			row("Waiting:", "%s is not in force; until it is, sweeps only count it, and only watch events are repaired", sweep.Revision)
 		}
 		row("Last sweep:", "%s (%s ago)", sweep.Time.Format(time.RFC3339), duration.HumanDuration(now.Sub(sweep.Time)))
