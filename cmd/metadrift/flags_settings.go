@@ -36,7 +36,7 @@ func (s *settingsFlags) addWriting(cmd *cobra.Command) {
 	f.StringSliceVar(&v.AllowSideEffects, "allow-side-effect", nil, "`path` of a field that the guard lets change; may be repeated")
 	f.IntVar(&v.MaxRemovals, "max-removals", v.MaxRemovals, "past this many objects to remove keys from, remove nothing; -1 for no cap")
 	f.IntVar(&v.MaxChanges, "max-changes", v.MaxChanges, "past this many objects to change, write nothing; -1 for no cap")
-	f.DurationVar(&v.LedgerRetention, "ledger-retention", v.LedgerRetention, "how long the ledger keeps an entry")
+	f.DurationVar(&v.LedgerRetention, "ledger-retention", v.LedgerRetention, "how long the ledger keeps an entry, in hours, such as 168h")
 }
 
 // given checks the flags, and returns those that the command line or a variable gave.

@@ -92,6 +92,23 @@ func TestTheLedgerHoldsThroughACrashBesideASync(t *testing.T) {
 	}
 }
 
+func TestASyncOfACheckoutIsUndoneByItsCommit(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, team)
+	a := s.add("a")
+	run := func(args ...string) string { return s.cli(append(args, "--state-namespace", s.ns)...) }
+	for _, value := range []string{"v", "second"} { // The two bad commits have the same content.
+		s.Patch(a, "admin", "{labels: {old: "+value+"}}")
+		bad := s.pushWith(withLedger, "remove: {labels: old}")
+		run("sync", s.repo.Dir)
+		s.pushWith(withLedger, "target: {kinds: cm, namespaces: $NS}, require: {labels: foreign}")
+		holds(t, run("plan", s.repo.Dir, "--base", bad), "run metadrift undo "+bad[:12])
+		holds(t, run("history"), bad[:12], "is 0% full")
+		run("undo", bad[:7], "--source", s.repo.Dir)
+		s.has(a, "old:"+value)
+	}
+}
+
 func TestADaemonThatMayNotUseTheLedgerStillAddsKeys(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, team)

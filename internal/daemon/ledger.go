@@ -58,18 +58,14 @@ func (k *ledgerKeeper) report(err error) {
 
 // ledgerStatus is for the metrics.
 type ledgerStatus struct {
-	healthy bool
-	used    *float64 // nil if it is not known
+	failing bool
+	used    float64
 }
 
-// status returns nil while the ledger is off.
-func (k *ledgerKeeper) status() *ledgerStatus {
+func (k *ledgerKeeper) status() ledgerStatus {
 	if !k.isOn() {
-		return nil
+		return ledgerStatus{}
 	}
-	status := &ledgerStatus{healthy: k.ledger.Err() == nil}
-	if usage, known := k.ledger.Usage(); known {
-		status.used = &usage.Used
-	}
-	return status
+	usage, _ := k.ledger.Usage() // It is 0 while it is not known.
+	return ledgerStatus{failing: k.ledger.Err() != nil, used: usage.Used}
 }

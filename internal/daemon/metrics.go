@@ -31,7 +31,7 @@ type leaderStatus struct {
 	revision    string // "" if none is in force
 	queueDepth  int
 	watchesDown int
-	ledger      *ledgerStatus // nil while it is off
+	ledger      ledgerStatus
 	held        []*reconcile.HeldChange
 	drifted     map[string]int // by policy; nil before there is a revision
 }
@@ -45,7 +45,7 @@ var (
 	heldDesc     = prometheus.NewDesc("metadrift_held_objects", "Objects whose change is past a cap, and waits for approval.", []string{"cause"}, nil)
 	driftedDesc  = prometheus.NewDesc("metadrift_drifted_objects", "Objects that are drifted now.", []string{"policy"}, nil)
 
-	ledgerHealthyDesc = prometheus.NewDesc("metadrift_ledger_healthy", "1 if the last use of the ledger worked.", nil, nil)
+	ledgerHealthyDesc = prometheus.NewDesc("metadrift_ledger_healthy", "0 if the ledger is on, and its last use failed.", nil, nil)
 	ledgerUsedDesc    = prometheus.NewDesc("metadrift_ledger_used_ratio", "The share of the ledger that overwrites and removals take.", nil, nil)
 )
 
@@ -160,12 +160,8 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	if status.drifted != nil {
 		gauge(watchesDesc, float64(status.watchesDown))
 	}
-	if status.ledger != nil {
-		gauge(ledgerHealthyDesc, number(status.ledger.healthy))
-		if status.ledger.used != nil {
-			gauge(ledgerUsedDesc, *status.ledger.used)
-		}
-	}
+	gauge(ledgerHealthyDesc, number(!status.ledger.failing))
+	gauge(ledgerUsedDesc, status.ledger.used)
 	held := map[reconcile.Cause]int{reconcile.ByRevision: 0, reconcile.BySweep: 0, reconcile.ByEdit: 0}
 	for _, h := range status.held {
 		held[h.Cause] += h.Count

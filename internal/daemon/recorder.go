@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/impact"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
@@ -111,13 +112,14 @@ func (r *recorder) warnOfImpacts(result reconcile.Result) {
 		}
 	}
 	for _, i := range result.Impacts {
-		if !i.Unexcused || i.Blocked || !i.CausedBy(result.Findings, drift.Done, drift.Planned) {
+		harmful := i.Unexcused || i.Severity == impact.LeavesController // Excused or not, that can repeat without end.
+		if !harmful || i.Blocked || !i.CausedBy(result.Findings, drift.Done, drift.Planned) {
 			continue
 		}
-		impact := i.On(result.ID)
-		r.log.Warn("a change has an impact", "impact", impact.String(), "allowImpact", impact.AllowImpact, "revision", result.Revision)
+		shown := i.On(result.ID)
+		r.log.Warn("a change has an impact", "impact", shown.String(), "allowImpact", shown.AllowImpact, "revision", result.Revision)
 		if result.Latest != nil {
-			r.event(result.Latest, corev1.EventTypeWarning, "Impact", impact.String())
+			r.event(result.Latest, corev1.EventTypeWarning, "Impact", shown.String())
 		}
 	}
 }

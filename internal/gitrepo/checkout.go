@@ -130,3 +130,23 @@ func LeftOut(ctx context.Context, dir string) ([]string, error) {
 	}
 	return names, nil
 }
+
+// CheckedOut returns the commit of the checkout that a file or folder lies in, or "" if there is none that can be read.
+func CheckedOut(path string) string {
+	dir, err := filepath.Abs(path)
+	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, missing := os.Stat(filepath.Join(dir, ".git")); missing != nil {
+			continue
+		}
+		repo, _, err := openRepository(dir)
+		if err != nil {
+			return ""
+		}
+		head, err := repo.Head()
+		if err != nil {
+			return ""
+		}
+		return head.Hash().String()
+	}
+	return ""
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/memo"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -90,9 +92,28 @@ type Gap struct {
 	Ref   string
 	Cause Cause
 	Err   error
+	// Controller says that it is the object's own.
+	Controller bool
 }
 
 func (g Gap) Error() string { return g.Kind + ": " + g.Err.Error() }
+
+// Describe words several gaps at once, with the missing rules in one list.
+func Describe(gaps []Gap) string {
+	var words, rules []string
+	for _, g := range gaps {
+		var forbidden forbiddenError
+		if errors.As(g.Err, &forbidden) {
+			rules = append(rules, cluster.Rule(forbidden.kind.Resource.GroupResource(), forbidden.verb))
+		} else {
+			words = append(words, g.Error())
+		}
+	}
+	if len(rules) > 0 {
+		words = append(words, "the role lacks "+hint.List(slices.Compact(rules), "and")+"; apply the output of metadrift manifests again, or add that")
+	}
+	return strings.Join(slices.Compact(words), "; ")
+}
 
 type forbiddenError struct{ request }
 

@@ -57,6 +57,7 @@ func (x *check) checkController() {
 	found, gap := x.readController(named)
 	switch {
 	case gap != nil:
+		gap.Controller = true
 		x.Gaps = append(x.Gaps, *gap)
 		x.UnknownSelector = true
 	case found == nil || owner.UID != "" && found.uid != "" && found.uid != owner.UID: // A policy test need not give uids.

@@ -178,7 +178,7 @@ func (e Explanation) WriteText(w io.Writer, style report.Style) error {
 		b.WriteString("  history\n")
 	}
 	for _, entry := range e.History {
-		detail("%s  %s  %s", entry.Time.Format(time.RFC3339), ledger.Abbreviate(entry.Revision), changeOf(entry))
+		detail("%s  %s  %s", entry.Time.Format(time.RFC3339), entry.Label(), changeOf(entry))
 	}
 	_, err := b.WriteTo(w)
 	return err

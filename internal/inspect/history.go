@@ -19,6 +19,7 @@ import (
 type History struct {
 	// Namespace is the ledger's.
 	Namespace string            `json:"namespace"`
+	Used      float64           `json:"used"`
 	Revisions []ledger.Revision `json:"revisions"`
 	Entries   []ledger.Entry    `json:"entries"`
 
@@ -55,7 +56,7 @@ func ReadHistory(ctx context.Context, m *fleet.Member, kind, name, revision stri
 	} else if namespace := m.Scope.Namespace; namespace != "" {
 		h = h.Only(func(e ledger.Entry) bool { return e.Namespace == namespace })
 	}
-	return History{h.Namespace, h.Revisions(), report.NotNull(h.Entries), kind != "" || revision != ""}, nil
+	return History{h.Namespace, h.Used, h.Revisions(), report.NotNull(h.Entries), kind != "" || revision != ""}, nil
 }
 
 // entriesOf goes by name, so that it includes the object's earlier namesakes.
@@ -68,7 +69,8 @@ func entriesOf(q cluster.Query) func(ledger.Entry) bool {
 // WriteText prints the revisions, or the writes if it is of one object or revision.
 func (h History) WriteText(w io.Writer, _ report.Style) error {
 	if len(h.Entries) == 0 {
-		_, err := fmt.Fprintf(w, "The ledger in namespace %s has no such write. Writes are recorded only with ledger: true in the settings.\n",
+		_, err := fmt.Fprintf(w, "The ledger in namespace %s has no such write. Writes are recorded only with ledger: true in the settings.\n"+
+			"If a sync recorded it in another namespace, pass --state-namespace.\n",
 			h.Namespace)
 		return err
 	}
@@ -76,15 +78,16 @@ func (h History) WriteText(w io.Writer, _ report.Style) error {
 	if h.narrowed {
 		b.WriteString("TIME\tREVISION\tOBJECT\tPOLICY\tCHANGE\n")
 		for _, e := range h.Entries {
-			fmt.Fprintf(&b, "%s\t%s\t%s %s\t%s\t%s\n", e.Time.Format(time.RFC3339), ledger.Abbreviate(e.Revision),
+			fmt.Fprintf(&b, "%s\t%s\t%s %s\t%s\t%s\n", e.Time.Format(time.RFC3339), e.Label(),
 				report.Line(e.Kind), report.ObjectName(e.Namespace, e.Name), report.Line(cmp.Or(e.Policy, "-")), changeOf(e))
 		}
 	} else {
 		b.WriteString("REVISION\tFIRST WRITE\tLAST WRITE\tOBJECTS\tADDED\tOVERWRITTEN\tREMOVED\n")
 		for _, r := range h.Revisions {
-			fmt.Fprintf(&b, "%s\t%s\t%s\t%d\t%d\t%d\t%d\n", ledger.Abbreviate(r.Revision), r.First.Format(time.RFC3339),
+			fmt.Fprintf(&b, "%s\t%s\t%s\t%d\t%d\t%d\t%d\n", ledger.Abbreviate(cmp.Or(r.Commit, r.Revision)), r.First.Format(time.RFC3339),
 				r.Last.Format(time.RFC3339), r.Objects, r.Added, r.Overwritten, r.Removed)
 		}
+		fmt.Fprintf(&b, "\nThe ledger in namespace %s is %.0f%% full.\n", h.Namespace, 100*h.Used)
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	if _, err := b.WriteTo(table); err != nil {

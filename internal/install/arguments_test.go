@@ -39,10 +39,10 @@ func TestAnAzureURLKeepsItsOrganization(t *testing.T) {
 	if m.Loader, err = reconcile.NewLoader(m.Origin); err != nil { // It does not connect.
 		t.Fatal(err)
 	}
-	in := &installer{Options: Options{Member: m}}
+	in := &installer{Options: Options{Member: m, Namespace: "ns"}}
 	in.URL, err = in.remoteURL()
 	in.arguments()
-	if got := strings.Join(in.Args, " "); got != "sync https://dev.azure.com/org/project/_git/repo --git-username=org" || err != nil {
+	if got := strings.Join(in.Args, " "); got != "sync https://dev.azure.com/org/project/_git/repo --state-namespace=ns --git-username=org" || err != nil {
 		t.Errorf("got %s, %v", got, err)
 	}
 }

@@ -24,7 +24,9 @@ type Entry struct {
 	ID       uint64    `json:"id"`
 	Time     time.Time `json:"time"`
 	Revision string    `json:"revision"`
-	Policy   string    `json:"policy"`
+	// Commit is what was checked out, if the revision is a folder's.
+	Commit string `json:"commit,omitempty"`
+	Policy string `json:"policy"`
 
 	APIVersion string    `json:"apiVersion"`
 	Kind       string    `json:"kind"`
@@ -61,6 +63,9 @@ func (e Entry) GroupKind() schema.GroupKind {
 
 // KeyID returns the key that was written.
 func (e Entry) KeyID() policies.Key { return policies.Key{Field: e.Field, Name: e.Key} }
+
+// Label returns as much of its commit or revision as a person needs to name it.
+func (e Entry) Label() string { return Abbreviate(cmp.Or(e.Commit, e.Revision)) }
 
 func (e Entry) isUndo() bool { return strings.HasPrefix(e.Revision, UndoPrefix) }
 

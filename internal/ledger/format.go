@@ -63,25 +63,25 @@ func unpack(m *corev1.ConfigMap) (all chunk, err error) {
 	if m == nil || len(m.Data)+len(m.BinaryData) == 0 {
 		return all, nil
 	}
-	refuse := func(format string, args ...any) (chunk, error) {
-		return chunk{}, &UnreadableError{fmt.Sprintf("the ledger's ConfigMap %s/%s %s", m.Namespace, m.Name, fmt.Sprintf(format, args...))}
+	refuse := func(format string, args ...any) error {
+		return &UnreadableError{fmt.Sprintf("the ledger's ConfigMap %s/%s %s", m.Namespace, m.Name, fmt.Sprintf(format, args...))}
 	}
-	corrupt := func(key string, err error) (chunk, error) {
+	corrupt := func(key string, err error) error {
 		return refuse("is corrupt, in %q (%v), and is left as it is; restore it from a backup, or delete it and lose its entries", key, err)
 	}
 	switch version, err := strconv.Atoi(m.Data[versionKey]); {
 	case err != nil || version < 1:
-		return corrupt(versionKey, errors.New("not a version number"))
+		return chunk{}, corrupt(versionKey, errors.New("not a version number"))
 	case version > formatVersion:
-		return refuse("is from a newer release, in format %d, and is left as it is; run that release", version)
+		return chunk{}, refuse("is from a newer release, in format %d, and is left as it is; run that release", version)
 	case len(m.Data) > 1 || len(m.BinaryData) > 1 || len(m.BinaryData) == 1 && len(m.BinaryData[dataKey]) == 0:
-		return corrupt(dataKey, errors.New("there are other keys than this and the version"))
+		return chunk{}, corrupt(dataKey, errors.New("there are other keys than this and the version"))
 	case len(m.BinaryData) == 0:
 		return all, nil
 	}
 	reader, err := gzip.NewReader(bytes.NewReader(m.BinaryData[dataKey]))
 	if err != nil {
-		return corrupt(dataKey, err)
+		return chunk{}, corrupt(dataKey, err)
 	}
 	for decoder := json.NewDecoder(io.LimitReader(reader, maxUnpacked)); ; {
 		var c chunk
@@ -89,9 +89,9 @@ func unpack(m *corev1.ConfigMap) (all chunk, err error) {
 		case errors.Is(err, io.EOF):
 			return all, nil
 		case errors.As(err, new(*json.SyntaxError)), errors.As(err, new(*time.ParseError)):
-			return corrupt(dataKey, errors.New("not the JSON of a ledger")) // Their messages quote what is there.
+			return chunk{}, corrupt(dataKey, errors.New("not the JSON of a ledger")) // Their messages quote what is there.
 		case err != nil:
-			return corrupt(dataKey, err)
+			return chunk{}, corrupt(dataKey, err)
 		}
 		all.add(c)
 	}

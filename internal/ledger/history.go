@@ -17,7 +17,9 @@ import (
 // History is a ledger's entries, from the oldest on, without those whose writes were never made.
 type History struct {
 	Namespace string // of the ledger
-	Entries   []Entry
+	// Used is the share of its room that overwrites and removals take.
+	Used    float64
+	Entries []Entry
 }
 
 // History reads the whole ledger.
@@ -38,6 +40,7 @@ func (l *Ledger) History(ctx context.Context) (h History, err error) {
 			return h, err
 		}
 		all.add(content)
+		h.Used += newPart(m, content).used()
 	}
 	written, skipped := map[uint64]bool{}, map[uint64]bool{}
 	for _, o := range all.Outcomes {
@@ -56,6 +59,7 @@ func (l *Ledger) History(ctx context.Context) (h History, err error) {
 			h.Entries = append(h.Entries, e)
 		}
 	}
+	h.Entries = withoutRepeats(h.Entries)
 	slices.SortFunc(h.Entries, func(a, b Entry) int {
 		if order := a.Time.Compare(b.Time); order != 0 {
 			return order
@@ -66,9 +70,29 @@ func (l *Ledger) History(ctx context.Context) (h History, err error) {
 	return h, nil
 }
 
+// withoutRepeats drops an unconfirmed entry if another is for the same write to the same state of the object, as after a crash.
+func withoutRepeats(entries []Entry) []Entry {
+	type attempt struct {
+		write
+		resourceVersion string
+	}
+	kept := map[attempt]uint64{}
+	for _, e := range entries {
+		if !e.Confirmed {
+			kept[attempt{e.write(), e.ResourceVersion}] = e.ID
+		}
+	}
+	for _, e := range entries {
+		if a := (attempt{e.write(), e.ResourceVersion}); e.Confirmed && kept[a] != 0 {
+			kept[a] = e.ID
+		}
+	}
+	return slices.DeleteFunc(entries, func(e Entry) bool { return !e.Confirmed && kept[attempt{e.write(), e.ResourceVersion}] != e.ID })
+}
+
 // Only returns the entries that pass a test.
 func (h History) Only(test func(Entry) bool) History {
-	only := History{Namespace: h.Namespace}
+	only := History{Namespace: h.Namespace, Used: h.Used}
 	for _, e := range h.Entries {
 		if test(e) {
 			only.Entries = append(only.Entries, e)
@@ -80,6 +104,7 @@ func (h History) Only(test func(Entry) bool) History {
 // Revision sums up one revision's entries.
 type Revision struct {
 	Revision    string    `json:"revision"`
+	Commit      string    `json:"commit,omitempty"`
 	First       time.Time `json:"first"`
 	Last        time.Time `json:"last"`
 	Objects     int       `json:"objects"`
@@ -92,13 +117,14 @@ type Revision struct {
 func (h History) Revisions() []Revision {
 	revisions, at, seen := []Revision{}, map[string]int{}, map[[2]string]bool{}
 	for _, e := range h.Entries {
-		if _, known := at[e.Revision]; !known {
-			at[e.Revision] = len(revisions)
-			revisions = append(revisions, Revision{Revision: e.Revision, First: e.Time})
+		name := e.Revision + e.Commit
+		if _, known := at[name]; !known {
+			at[name] = len(revisions)
+			revisions = append(revisions, Revision{Revision: e.Revision, Commit: e.Commit, First: e.Time})
 		}
-		r := &revisions[at[e.Revision]]
+		r := &revisions[at[name]]
 		r.Last = e.Time
-		if object := [2]string{e.Revision, string(e.UID)}; !seen[object] {
+		if object := [2]string{name, string(e.UID)}; !seen[object] {
 			seen[object] = true
 			r.Objects++
 		}
@@ -136,11 +162,13 @@ func (h History) Find(name string) (id string, test func(Entry) bool, err error)
 	wanted := shortName(name)
 	var found, ids []string
 	for _, r := range h.Revisions() {
-		short := shortName(r.Revision)
-		sameSort := strings.Count(short, UndoPrefix) == strings.Count(wanted, UndoPrefix)
-		matches := short == wanted || sameSort && len(strings.ReplaceAll(wanted, UndoPrefix, "")) >= leastPrefix && strings.HasPrefix(short, wanted)
-		if matches && !slices.Contains(found, short) {
-			found, ids = append(found, short), append(ids, r.Revision)
+		for _, full := range []string{r.Revision, r.Commit} {
+			short := shortName(full)
+			sameSort := strings.Count(short, UndoPrefix) == strings.Count(wanted, UndoPrefix)
+			longEnough := len(strings.ReplaceAll(wanted, UndoPrefix, "")) >= leastPrefix
+			if sameSort && longEnough && strings.HasPrefix(short, wanted) && !slices.Contains(found, short) {
+				found, ids = append(found, short), append(ids, full)
+			}
 		}
 	}
 	switch len(found) {
@@ -148,7 +176,7 @@ func (h History) Find(name string) (id string, test func(Entry) bool, err error)
 		return "", nil, fmt.Errorf("the ledger in namespace %s has no write of the revision %.100q; give at least %d characters of a commit "+
 			"that metadrift history lists, and check --field-manager and --state-namespace", h.Namespace, name, leastPrefix)
 	case 1:
-		return ids[0], func(e Entry) bool { return shortName(e.Revision) == found[0] }, nil
+		return ids[0], func(e Entry) bool { return shortName(e.Revision) == found[0] || e.Commit == found[0] }, nil
 	}
 	return "", nil, fmt.Errorf("%.100q may mean %s; give more of it", name, hint.List(ids, "or"))
 }

@@ -69,10 +69,10 @@ func (p *part) index(c chunk) {
 	}
 }
 
-// keptBytes is about how much of it could not be dropped to make room.
-func (p *part) keptBytes() int {
+// used is about how much of the whole ledger's room it takes with what could not be dropped to make more.
+func (p *part) used() float64 {
 	if p.entries == 0 {
 		return 0
 	}
-	return int(int64(len(p.data())) * int64(p.destructive) / int64(p.entries))
+	return float64(len(p.data())) * float64(p.destructive) / float64(p.entries) / ((parts - 1) * maxPartBytes)
 }

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -89,6 +90,33 @@ func (h KeyHistory) endsWith(value *string) bool {
 	return false
 }
 
+// onlyWeWroteAfter reports whether no later entry took a value that someone else had set meanwhile.
+func (h KeyHistory) onlyWeWroteAfter(last int) bool {
+	for i := last + 1; i < len(h); i++ {
+		if e := h[i]; e.Confirmed && e.Destructive() && !e.WasOurs && !h[:i].endsWith(e.Old) {
+			return false
+		}
+	}
+	return true
+}
+
+// undo returns the entry that took the first one back, or nil if there is none or it was undone in its turn.
+func (h KeyHistory) undo() (undo *Entry) {
+	for _, e := range h[1:] {
+		rest, times := shortName(e.Revision), 0
+		for ; strings.HasPrefix(rest, UndoPrefix) && rest != shortName(h[0].Revision); times++ {
+			rest = strings.TrimPrefix(rest, UndoPrefix)
+		}
+		if e.Confirmed && times > 0 && (rest == shortName(h[0].Revision) || rest == h[0].Commit) {
+			undo = nil
+			if times%2 == 1 {
+				undo = &e
+			}
+		}
+	}
+	return undo
+}
+
 // walkBack follows a value back through the writes that led to it, for as long as nobody else came between.
 // It goes through later writes by our policies too: a revert can itself write to a key that only the bad revision had freed.
 func (h KeyHistory) walkBack(first int, test func(Entry) bool, live Live) (to Entry, found bool) {
@@ -97,13 +125,17 @@ func (h KeyHistory) walkBack(first int, test func(Entry) bool, live Live) (to En
 		last--
 	}
 	to = h[last]
+	if undo := h[last:].undo(); undo != nil {
+		to.Old = undo.New
+		return to, false
+	}
 	value := live.Value
 	readded := false // someone may have deleted the key before we set it again
 	if live.Prunable && !h.endsWith(value) && !ptr.Equal(h[last].New, value) {
 		value, readded = nil, true // The entry of that addition was lost, or dropped.
 	}
 	for i := len(h) - 1; i >= first; i-- {
-		if i > last && ptr.Equal(h[last].New, value) {
+		if i > last && ptr.Equal(h[last].New, value) && h[:i+1].onlyWeWroteAfter(last) {
 			i = last // Whatever came later has been taken back.
 		}
 		e := h[i]

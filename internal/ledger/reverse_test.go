@@ -41,6 +41,7 @@ func TestReverse(t *testing.T) {
 		{"a later revision that was undone", "bad:a>b next:b>c undo:next:c>b", "b", "ours", Reversible, "a"},
 		{"the same value, filled in by the revert", "bad:a>- revert:->a", "a", "prunable", Reversible, "a"},
 		{"an addition that has no entry", "bad:a>-", "c", "prunable", Reversible, "a"},
+		{"an undo that was undone", "bad:a>- undo:bad:->a undo:undo:bad:a>-", "-", "", Reversible, "a"},
 		{"a crash after the write", "bad:a>b?", "b", "ours", Reversible, "a"},
 		{"a record in between that never landed", "bad:a>b bad:b>c? bad:b>d", "d", "ours", Reversible, "a"},
 
@@ -52,6 +53,8 @@ func TestReverse(t *testing.T) {
 		{"a rival's value that a record happens to have", "bad:a>b?", "b", "theirs", ChangedSince, "a"},
 		{"a rival's value that a later revision overwrote", "bad:a>b next:x>c", "c", "ours", ChangedSince, "a"},
 		{"removed by hand after the undo", "bad:a>- undo:bad:->a", "-", "", ChangedSince, "a"},
+		{"run again after a later removal", "bad:a>- undo:bad:->a next:a>-", "-", "", ChangedSince, "a"},
+		{"a rival's value that a later revision removed", "bad:a>- next:x>-", "-", "", ChangedSince, "a"},
 		{"an earlier revision that was undone", "first:a>b bad:b>c undo:first:c>a", "a", "ours", ChangedSince, "b"},
 	} {
 		live := Live{Value: value(c.live), Ours: c.owner == "ours" || c.owner == "prunable", Prunable: c.owner == "prunable", Theirs: c.owner == "theirs"}

@@ -335,7 +335,7 @@ func (s *store) usage() (u Usage, known bool) {
 	}
 	for _, p := range s.parts {
 		u.Entries += p.entries
-		u.Used += float64(p.keptBytes()) / ((parts - 1) * maxPartBytes)
+		u.Used += p.used()
 	}
 	u.Used = min(u.Used, 1)
 	return u, true

@@ -112,6 +112,7 @@ func compare(ctx context.Context, in input) *Plan {
 	p.Caps = report.NotNull(sweep.Caps().Reasons())
 	if len(changed) > 0 {
 		mutators := cluster.ReadMutators(ctx, in.Catalog, cache.List)
+		p.noteUntargeted(headBinding, in.scope, changed)
 		p.noteWebhooks(mutators, headBinding, changed)
 		if headConfig.DryRun {
 			p.dryRun(ctx, headConfig, headBinding, mutators, changed)
@@ -180,6 +181,17 @@ func count(b bool) int {
 		return 1
 	}
 	return 0
+}
+
+// noteUntargeted warns where the plan prunes a kind that a sync would no longer look at.
+func (p *Plan) noteUntargeted(b *reconcile.Binding, scope reconcile.Scope, changed transitions) {
+	for id := range changed {
+		t := b.Target(id.Kind)
+		named := slices.ContainsFunc(scope.AlsoScan, func(name string) bool { return b.Catalog.Resolve(name).ID() == id.Kind })
+		if t != nil && len(t.Rules.Policies()) == 0 && !named {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("no policy targets %s any more; a daemon still prunes it, but sync needs --also-scan %[1]s", t.Kind))
+		}
+	}
 }
 
 func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *reconcile.Binding, changed transitions) {

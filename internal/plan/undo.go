@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/ledger"
@@ -33,6 +34,16 @@ func letGo(base, head verdict) map[policies.Key]string {
 	return keys
 }
 
+// lastTaken returns the last write by which a policy took a value that was not ours, or nil.
+func lastTaken(history ledger.KeyHistory, policy string) *ledger.Entry {
+	for _, e := range slices.Backward(history) {
+		if e.Policy == policy && e.Destructive() && !e.WasOurs && !strings.HasPrefix(e.Revision, ledger.UndoPrefix) {
+			return &e
+		}
+	}
+	return nil
+}
+
 // findNeedsUndo reads the ledger only if the change lets go of some key.
 func (p *Plan) findNeedsUndo(ctx context.Context, l *ledger.Ledger, manager string, base, head *side) {
 	dropped := map[string]bool{}
@@ -58,13 +69,14 @@ func (p *Plan) findNeedsUndo(ctx context.Context, l *ledger.Ledger, manager stri
 			continue // The scan has reported it.
 		}
 		for k, policy := range letGo(base.verdicts[id], now) {
-			ofPolicy := func(e ledger.Entry) bool { return e.Policy == policy }
-			if !slices.ContainsFunc(byKey[o.UID][k], ofPolicy) {
+			taken := lastTaken(byKey[o.UID][k], policy)
+			if taken == nil {
 				continue
 			}
 			live, _ := liveKey(k)
-			if to, verdict := byKey[o.UID][k].Reverse(ofPolicy, live); verdict == ledger.Reversible && to.Destructive() && !to.WasOurs {
-				group := [3]string{to.Revision, string(k.Field), k.Name}
+			sameRevision := func(e ledger.Entry) bool { return e.Revision == taken.Revision && e.Commit == taken.Commit }
+			if _, verdict := byKey[o.UID][k].Reverse(sameRevision, live); verdict == ledger.Reversible {
+				group := [3]string{cmp.Or(taken.Commit, taken.Revision), string(k.Field), k.Name}
 				objects[group] = append(objects[group], id.String())
 			}
 		}

@@ -21,6 +21,8 @@ type Impact struct {
 	Unexcused bool
 	// Blocked says that it does not happen, because a label that brings it about is blocked.
 	Blocked bool
+
+	byUndo bool
 }
 
 // On returns the impact as a report has it.
@@ -35,6 +37,7 @@ func (i Impact) On(id ObjectID) report.Impact {
 	}
 	if i.Unexcused {
 		out.AllowImpact = i.Ref()
+		out.ByUndo = i.byUndo
 	}
 	return out
 }
@@ -96,10 +99,13 @@ func (o *Objection) String() string {
 	if len(reasons) > 0 {
 		parts = append(parts, report.Some(slices.Compact(reasons), 3), o.excuse(refs))
 	}
-	for _, gap := range o.Gaps {
-		parts = append(parts, "its impact cannot be checked for "+gap.Error())
+	if slices.ContainsFunc(o.Effects, func(e impact.Effect) bool { return e.Severity == impact.LeavesController }) && !o.byUndo {
+		parts = append(parts, "make sure that the policy does not also match the replacement, or this repeats without end")
 	}
-	return strings.Join(slices.Compact(parts), "; ")
+	if len(o.Gaps) > 0 {
+		parts = append(parts, "its impact cannot be checked: "+impact.Describe(o.Gaps))
+	}
+	return strings.Join(parts, "; ")
 }
 
 // excuse gives the whole line to paste, with the entries that the policy has already.
@@ -154,13 +160,17 @@ func (g *impactGate) ask(p Planned) Hold {
 	return Hold{}
 }
 
+func (g *impactGate) onlyUndoExcuses(f drift.Finding) bool {
+	return g.binding.undo != nil || f.Action == drift.PutBack
+}
+
 // object returns the objection to a finding, to add to.
 func (g *impactGate) object(f drift.Finding) *Objection {
 	if g.objections == nil {
 		g.objections = map[string]*Objection{}
 	}
 	if g.objections[f.Key] == nil {
-		g.objections[f.Key] = &Objection{policy: g.binding.Revision.Set.Policy(f.Policy), byUndo: g.binding.undo != nil || f.Action == drift.PutBack}
+		g.objections[f.Key] = &Objection{policy: g.binding.Revision.Set.Policy(f.Policy), byUndo: g.onlyUndoExcuses(f)}
 	}
 	return g.objections[f.Key]
 }
@@ -180,7 +190,7 @@ func (g *impactGate) judge(findings []drift.Finding, result impact.Result) (bloc
 			if effect.Severity == impact.Harmless || !slices.Contains(effect.Labels, f.Key) || g.binding.excuses(f, effect.Ref()) {
 				continue
 			}
-			i.Unexcused = true
+			i.Unexcused, i.byUndo = true, g.onlyUndoExcuses(f)
 			if blocking || effect.Severity == impact.LeavesController {
 				g.object(f).Effects = append(g.object(f).Effects, effect)
 			}
@@ -245,7 +255,12 @@ func (b *Binding) impactScope() impact.Scope {
 }
 
 // UncheckedWarning words a gap that blocked nothing.
-func UncheckedWarning(gap impact.Gap) string { return "the impact was not checked for " + gap.Error() }
+func UncheckedWarning(gap impact.Gap) string {
+	if gap.Controller {
+		return "a change may take objects away from their controllers, which could not be checked: " + gap.Error()
+	}
+	return "the impact was not checked for " + gap.Error()
+}
 
 // reportWithImpacts adds to a sweep's report the impacts, and a warning for each that does harm and was not blocked.
 func (s *Sweep) reportWithImpacts() *report.Report {

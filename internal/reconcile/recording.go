@@ -41,7 +41,7 @@ func (r *repair) ledgerEntries() (destructive, additions []ledger.Entry) {
 			continue
 		}
 		e := ledger.Entry{
-			Revision: revision.ID, Policy: f.Policy,
+			Revision: revision.ID, Commit: revision.Commit, Policy: f.Policy,
 			APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion,
 			Field: f.Field, Key: f.Key, Old: f.Have, New: f.Want, Managers: f.Managers,
 			WasOurs: slices.Equal(f.Managers, []string{revision.Settings.Manager}), PutBack: f.Action == drift.PutBack,

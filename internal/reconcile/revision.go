@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/metadrift/metadrift/internal/gitrepo"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/yamldoc"
 	"github.com/metadrift/metadrift/policies"
@@ -12,8 +13,10 @@ import (
 
 // Revision is a compiled state of the source.
 type Revision struct {
-	ID  string
-	Set *policies.Set
+	ID string
+	// Commit is set, with the ledger on, for a folder in a Git checkout. Its ID is a hash of the content, which nobody knows it by.
+	Commit string
+	Set    *policies.Set
 	// Settings are the flags, else the source's, else the defaults.
 	Settings Settings
 	Warnings []policies.Problem
@@ -109,6 +112,9 @@ func (l *Loader) Load(ctx context.Context) (*Revision, error) {
 		}}}
 	}
 	revision.Warnings = append(asProblems(read.Warnings), revision.Warnings...)
+	if revision.Settings.Ledger && l.origin.Ref == "" && !gitrepo.IsURL(l.origin.Location) {
+		revision.Commit = gitrepo.CheckedOut(l.origin.Location)
+	}
 	l.last = revision
 	return revision, nil
 }

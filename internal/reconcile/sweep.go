@@ -256,7 +256,11 @@ func (s *Sweep) Report() *report.Report {
 	r.Warnings = slices.Clone(s.binding.Warnings)
 	interrupted := s.ctx.Err() != nil && s.unfinished > 0
 	if interrupted && len(s.errors) == 0 {
-		r.Errors = append(r.Errors, report.Error{Message: "interrupted; sync again to finish"})
+		command := "sync"
+		if s.binding.undo != nil {
+			command = "undo"
+		}
+		r.Errors = append(r.Errors, report.Error{Message: "interrupted; " + command + " again to finish"})
 	}
 	for _, kind := range s.kinds {
 		kind.report(r, interrupted)

@@ -51,6 +51,7 @@ func (e *Engine) Undo(ctx context.Context, u *Undo, catalog *cluster.Catalog, sc
 	}
 	revision := *u.InForce
 	revision.ID, revision.Warnings, revision.Settings.Ledger = ledger.UndoPrefix+u.Revision, nil, true
+	revision.Commit = ""
 	b := Bind(&revision, catalog, scope)
 	b.undo, b.Warnings = u, nil
 	b.Targets = slices.DeleteFunc(b.Targets, func(t *Target) bool { return !kinds[t.Kind.ID()] })
@@ -199,9 +200,16 @@ func leaveWhatWouldComeBack(
 		failures = append(failures, next.Failures...)
 		for _, f := range next.Findings {
 			i := slices.IndexFunc(findings, func(undone drift.Finding) bool { return undone.ID() == f.ID() && undone.Result == drift.Planned })
-			if reason := wouldComeBack(f); i >= 0 && reason != "" {
-				leaveAlone(&findings[i], reason)
-				again = true
+			reason := wouldComeBack(f)
+			if i < 0 || reason == "" {
+				continue
+			}
+			leaveAlone(&findings[i], reason)
+			again = true
+			// Unless pruning is what is being undone, the value is from a revision that has been reverted as well.
+			if f.Status == drift.Orphaned && findings[i].Policy != "" {
+				findings[i].Result = drift.Skipped
+				findings[i].Reason = "that value is from an earlier revision, which is not in force either, so it would be pruned"
 			}
 		}
 	}

@@ -48,8 +48,8 @@ func (w *world) undo(revision string, specs ...string) *report.Report {
 	return engine.Undo(w.ctx, undo, w.catalog, reconcile.Scope{Namespace: w.ns})
 }
 
-func (w *world) managersOf(i int, key string) (managers []string) {
-	for _, e := range w.Get(w.ref(i)).GetManagedFields() {
+func (w *world) managersOf(key string) (managers []string) {
+	for _, e := range w.Get(w.ref(0)).GetManagedFields() {
 		if strings.Contains(e.FieldsV1.GetRawString(), `"f:`+key+`"`) {
 			managers = append(managers, strings.Replace(e.Manager, w.ns, "us", 1))
 		}
@@ -81,7 +81,7 @@ func TestUndoLeavesAloneWhatIsNotItsToTakeBack(t *testing.T) {
 	for _, reason := range []string{"it has been changed since", "the object is gone", "with a new uid"} {
 		contains(t, r.Findings, reason)
 	}
-	equal(t, fmt.Sprint(w.managersOf(0, "team"), w.managersOf(0, "old")), "[us-restored] [us-restored]")
+	equal(t, fmt.Sprint(w.managersOf("team"), w.managersOf("old")), "[us-restored] [us-restored]")
 
 	t.Log("it can be run again, what it put back is never pruned, and it can itself be undone")
 	w.undo("bad")
@@ -106,7 +106,7 @@ func TestPruningPutsADisplacedValueBack(t *testing.T) {
 	w.MaxRemovals = reconcile.NoCap
 	equal(t, results(w.converge()), "c0 added remove done; c0 same put-back done; c0 team put-back done")
 	equal(t, w.labels(0), "map[same:v team:a]") // A finished clean-up looks the same as a revert, so old stays gone.
-	equal(t, fmt.Sprint(w.managersOf(0, "team"), w.managersOf(0, "same")), "[us-restored] [us-restored]")
+	equal(t, fmt.Sprint(w.managersOf("team"), w.managersOf("same")), "[us-restored] [us-restored]")
 
 	t.Log("a value is put back only once")
 	w.Patch(w.ref(0), "admin", "{labels: {team: null}}")
