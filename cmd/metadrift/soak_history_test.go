@@ -14,6 +14,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/metadrift/metadrift/internal/ledger"
 )
 
 // history checks every state that the server stores. It knows the soak's policies, and uses none of the product's code.
@@ -24,6 +27,12 @@ type history struct {
 	mu      sync.Mutex
 	objects map[string]objectState
 	writes  int
+	lost    map[lostValue]bool // what the daemon has overwritten or removed
+}
+
+type lostValue struct {
+	uid        types.UID
+	key, value string
 }
 
 type objectState struct {
@@ -46,7 +55,9 @@ var countingLabels = []string{"commit", "backfill", "team", "chained", "size", "
 // keyOfCommit is a label that only every third commit wants, so that the next one prunes it.
 func keyOfCommit(n int) string { return fmt.Sprint("only-", n%3) }
 
-func newHistory(t *testing.T) *history { return &history{t: t, objects: map[string]objectState{}} }
+func newHistory(t *testing.T) *history {
+	return &history{t: t, objects: map[string]objectState{}, lost: map[lostValue]bool{}}
+}
 
 func (h *history) state(ref string) objectState {
 	h.mu.Lock()
@@ -78,11 +89,31 @@ func (h *history) add(before, after *unstructured.Unstructured) {
 		state.repeats = map[string]repeat{}
 	} else if before.GetAnnotations()["operation"] == after.GetAnnotations()["operation"] {
 		h.writes++
+		for key, old := range before.GetLabels() {
+			if now, kept := after.GetLabels()[key]; !kept || now != old {
+				h.lost[lostValue{after.GetUID(), key, old}] = true
+			}
+		}
 		if broken := state.check(before, after); broken != "" {
 			h.t.Errorf("%s: %s:\nbefore %v\nafter  %v", ref, broken, before.GetLabels(), after.GetLabels())
 		}
 	}
 	h.objects[ref] = state
+}
+
+// checkRecorded checks that the ledger has every value that the daemon has overwritten or removed.
+func (h *history) checkRecorded(entries []ledger.Entry) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	missing := maps.Clone(h.lost)
+	for _, e := range entries {
+		if e.Old != nil {
+			delete(missing, lostValue{e.UID, e.Key, *e.Old})
+		}
+	}
+	if len(missing) > 0 || len(h.lost) == 0 {
+		h.t.Errorf("of %d lost values, the ledger lacks %v", len(h.lost), missing)
+	}
 }
 
 // check returns the promise that a write of the daemon's broke, or "".

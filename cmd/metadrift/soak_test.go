@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
+	"github.com/metadrift/metadrift/internal/inspect"
 )
 
 var (
@@ -89,6 +91,9 @@ func TestTheDaemonKeepsItsPromises(t *testing.T) {
 	if last := leader.Output()[strings.LastIndex(leader.Output(), "sweep finished"):]; !strings.Contains(last, `"written":0`) {
 		t.Fatalf("a sweep of the converged cluster wrote something: %s", last)
 	}
+	var recorded inspect.History
+	sandbox.Must(t, json.Unmarshal([]byte(s.cli("history", "-o", "json")), &recorded))
+	s.history.checkRecorded(recorded.Entries)
 	t.Logf("%d operations, %d commits; %d writes of the daemon's were checked", s.operation, s.commit+s.backfill, writes)
 }
 
@@ -133,7 +138,8 @@ func (s *soak) pushPolicies() {
 
 // startReplica starts one that polls only at the start of a term and on SIGHUP, so that a standby's revision grows old.
 func (s *soak) startReplica() *replica {
-	r := s.launchVia(s.balancer.Config, "--leader-elect", "--lease-duration", "3s", "--interval", "1h", "--prune", "--concurrency", "3")
+	r := s.launchVia(s.balancer.Config, "--leader-elect", "--lease-duration", "3s", "--interval", "1h", "--concurrency", "3",
+		"--prune", "--ledger")
 	r.logs(`"msg":"started"`)
 	return r
 }

@@ -16,6 +16,7 @@ import (
 const (
 	formatVersion = 1
 	versionKey    = "version"
+	summaryKey    = "summary"
 	// dataKey holds gzip members, one after another, so that adding to it needs no compressing of what is there.
 	// Together they are a stream of JSON chunks.
 	dataKey = "entries.json.gz"
@@ -58,50 +59,89 @@ type UnreadableError struct{ message string }
 
 func (e *UnreadableError) Error() string { return e.message }
 
-// unpack reads a ConfigMap, which may be nil or empty.
-func unpack(m *corev1.ConfigMap) (all chunk, err error) {
+// summary is what a writer has to know of a ConfigMap's entries. It spares a sync the time of decoding them all.
+type summary struct {
+	Entries     int       `json:"entries"`
+	Destructive int       `json:"destructive"`
+	Oldest      time.Time `json:"oldest,omitzero"` // of the outcomes too
+}
+
+func (s summary) with(c chunk) summary {
+	seen := func(t time.Time) {
+		if s.Oldest.IsZero() || t.Before(s.Oldest) {
+			s.Oldest = t
+		}
+	}
+	for _, e := range c.Entries {
+		seen(e.Time)
+		s.Entries++
+		if e.Destructive() {
+			s.Destructive++
+		}
+	}
+	for _, o := range c.Outcomes {
+		seen(o.Time)
+	}
+	return s
+}
+
+func unreadable(m *corev1.ConfigMap, format string, args ...any) error {
+	return &UnreadableError{fmt.Sprintf("the ledger's ConfigMap %s/%s %s", m.Namespace, m.Name, fmt.Sprintf(format, args...))}
+}
+
+// corrupt does not repeat the cause, which may quote an old value.
+func corrupt(m *corev1.ConfigMap, key string) error {
+	return unreadable(m, "is corrupt, in %q, and is left as it is; restore it from a backup, or delete it and lose its entries", key)
+}
+
+// check returns the summary of a ConfigMap, which may be nil or empty, if its version and its checksums are right.
+func check(m *corev1.ConfigMap) (s summary, err error) {
 	if m == nil || len(m.Data)+len(m.BinaryData) == 0 {
-		return all, nil
-	}
-	refuse := func(format string, args ...any) error {
-		return &UnreadableError{fmt.Sprintf("the ledger's ConfigMap %s/%s %s", m.Namespace, m.Name, fmt.Sprintf(format, args...))}
-	}
-	corrupt := func(key string, err error) error {
-		return refuse("is corrupt, in %q (%v), and is left as it is; restore it from a backup, or delete it and lose its entries", key, err)
+		return s, nil
 	}
 	switch version, err := strconv.Atoi(m.Data[versionKey]); {
 	case err != nil || version < 1:
-		return chunk{}, corrupt(versionKey, errors.New("not a version number"))
+		return s, corrupt(m, versionKey)
 	case version > formatVersion:
-		return chunk{}, refuse("is from a newer release, in format %d, and is left as it is; run that release", version)
-	case len(m.Data) > 1 || len(m.BinaryData) > 1 || len(m.BinaryData) == 1 && len(m.BinaryData[dataKey]) == 0:
-		return chunk{}, corrupt(dataKey, errors.New("there are other keys than this and the version"))
-	case len(m.BinaryData) == 0:
+		return s, unreadable(m, "is from a newer release, in format %d, and is left as it is; run that release", version)
+	case json.Unmarshal([]byte(m.Data[summaryKey]), &s) != nil:
+		return s, corrupt(m, summaryKey)
+	case len(m.Data) == 2 && len(m.BinaryData) == 0 && s.Entries == 0:
+		return s, nil
+	}
+	reader, err := gzip.NewReader(bytes.NewReader(m.BinaryData[dataKey]))
+	if err == nil {
+		_, err = io.Copy(io.Discard, io.LimitReader(reader, maxUnpacked))
+	}
+	if err != nil || len(m.Data) > 2 || len(m.BinaryData) > 1 {
+		return s, corrupt(m, dataKey)
+	}
+	return s, nil
+}
+
+// unpack decodes a ConfigMap that has passed check.
+func unpack(m *corev1.ConfigMap) (all chunk, err error) {
+	if m == nil || len(m.BinaryData) == 0 {
 		return all, nil
 	}
 	reader, err := gzip.NewReader(bytes.NewReader(m.BinaryData[dataKey]))
-	if err != nil {
-		return chunk{}, corrupt(dataKey, err)
-	}
-	for decoder := json.NewDecoder(io.LimitReader(reader, maxUnpacked)); ; {
+	for decoder := json.NewDecoder(io.LimitReader(reader, maxUnpacked)); err == nil; {
 		var c chunk
-		switch err := decoder.Decode(&c); {
-		case errors.Is(err, io.EOF):
-			return all, nil
-		case errors.As(err, new(*json.SyntaxError)), errors.As(err, new(*time.ParseError)):
-			return chunk{}, corrupt(dataKey, errors.New("not the JSON of a ledger")) // Their messages quote what is there.
-		case err != nil:
-			return chunk{}, corrupt(dataKey, err)
-		}
+		err = decoder.Decode(&c)
 		all.add(c)
 	}
+	if !errors.Is(err, io.EOF) {
+		return chunk{}, corrupt(m, dataKey)
+	}
+	return all, nil
 }
 
 // withData returns a copy of a ConfigMap that holds these packed chunks.
-func withData(m *corev1.ConfigMap, data []byte) *corev1.ConfigMap {
-	out := &corev1.ConfigMap{ObjectMeta: m.ObjectMeta, Data: map[string]string{versionKey: strconv.Itoa(formatVersion)}}
+func withData(m *corev1.ConfigMap, data []byte, s summary) (*corev1.ConfigMap, error) {
+	text, err := json.Marshal(s)
+	out := &corev1.ConfigMap{ObjectMeta: m.ObjectMeta, Data: map[string]string{versionKey: strconv.Itoa(formatVersion), summaryKey: string(text)}}
 	if len(data) > 0 {
 		out.BinaryData = map[string][]byte{dataKey: data}
 	}
-	return out
+	return out, err
 }

@@ -35,12 +35,16 @@ func (l *Ledger) History(ctx context.Context) (h History, err error) {
 		return h, fmt.Errorf("cannot read the ledger: %w", err)
 	}
 	for _, m := range fetched {
+		p, err := readPart(m, false)
+		if err != nil {
+			return h, err
+		}
 		content, err := unpack(m)
 		if err != nil {
 			return h, err
 		}
 		all.add(content)
-		h.Used += newPart(m, content).used()
+		h.Used += p.used()
 	}
 	written, skipped := map[uint64]bool{}, map[uint64]bool{}
 	for _, o := range all.Outcomes {

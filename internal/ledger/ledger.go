@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// turnTimeout is how long one use of the ConfigMaps may take. Destructive writes wait for it, and their workers with them.
-	turnTimeout = 10 * time.Second
+	// requestTimeout is short, since destructive writes wait for the ledger, and their workers with them.
+	requestTimeout = 10 * time.Second
 	// leastRest is how long a failure is taken to last.
 	leastRest = 2 * time.Second
 )
@@ -41,6 +41,7 @@ type Ledger struct {
 func New(config *rest.Config, manager string, place Place, c clock.WithTicker) (*Ledger, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil
+	config.Timeout = requestTimeout
 	config.ContentType = runtime.ContentTypeProtobuf
 	client, err := corev1client.NewForConfig(config)
 	return &Ledger{
@@ -84,10 +85,8 @@ func (l *Ledger) inTurn(ctx context.Context, work func(context.Context) error) e
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	bounded, cancel := context.WithTimeout(ctx, turnTimeout)
-	defer cancel()
 	started := l.clock.Now()
-	err := work(bounded)
+	err := work(ctx)
 	if errors.Is(err, errNothingToDo) {
 		return nil
 	}
@@ -115,11 +114,11 @@ func (l *Ledger) recentFailure() error {
 	return nil
 }
 
-func (l *Ledger) readSince(ctx context.Context, since time.Time) error {
+func (l *Ledger) readSince(ctx context.Context, since time.Time, index bool) error {
 	fresh := func() bool {
 		l.store.mu.RLock()
 		defer l.store.mu.RUnlock()
-		return !l.store.readAt.IsZero() && !l.store.readAt.Before(since)
+		return !l.store.readAt.IsZero() && !l.store.readAt.Before(since) && (l.store.indexed || !index)
 	}
 	if fresh() {
 		return nil
@@ -131,7 +130,7 @@ func (l *Ledger) readSince(ctx context.Context, since time.Time) error {
 		if err := l.recentFailure(); err != nil && !errors.Is(err, ErrFull) {
 			return err
 		}
-		return l.store.read(ctx, l.clock.Now())
+		return l.store.read(ctx, l.clock.Now(), index)
 	})
 }
 
@@ -145,7 +144,7 @@ type Origin struct {
 
 // Origin goes by the ledger as it was at since, or later.
 func (l *Ledger) Origin(ctx context.Context, since time.Time, uid types.UID, k policies.Key) (Origin, error) {
-	if err := l.readSince(ctx, since); err != nil {
+	if err := l.readSince(ctx, since, true); err != nil {
 		return Origin{}, err
 	}
 	o := l.store.origin(objectKey{uid, k})
@@ -156,12 +155,12 @@ func (l *Ledger) Origin(ctx context.Context, since time.Time, uid types.UID, k p
 func (l *Ledger) Usage() (Usage, bool) { return l.store.usage() }
 
 // Refresh reads the ledger.
-func (l *Ledger) Refresh(ctx context.Context) error { return l.readSince(ctx, l.clock.Now()) }
+func (l *Ledger) Refresh(ctx context.Context) error { return l.readSince(ctx, l.clock.Now(), false) }
 
 // Tidy reads the ledger, and drops what has expired.
 func (l *Ledger) Tidy(ctx context.Context) error {
 	return l.inTurn(ctx, func(ctx context.Context) error {
-		if err := l.store.read(ctx, l.clock.Now()); err != nil {
+		if err := l.store.read(ctx, l.clock.Now(), false); err != nil {
 			return err
 		}
 		return l.store.change(ctx, l.clock.Now, func() error { return l.store.expire(ctx, l.expiry()) })

@@ -175,9 +175,10 @@ func TestWhatBecomesOfRecords(t *testing.T) {
 func TestALedgerThatCannotBeReadIsLeftAsItIs(t *testing.T) {
 	for data, want := range map[string]string{
 		`data: {version: "2"}`: "is from a newer release, in format 2",
+		`data: {version: "1"}`: `is corrupt, in "summary"`,
 		`data: {note: mine}`:   `is corrupt, in "version"`,
-		`data: {version: "1"}, binaryData: {entries.json.gz: H4sIAAAA}`: `is corrupt, in "entries.json.gz"`,
-		`data: {version: "1", entries.json.gz: text}`:                   `is corrupt, in "entries.json.gz"`,
+		`data: {version: "1", summary: "{}"}, binaryData: {entries.json.gz: H4sIAAAA}`: `is corrupt, in "entries.json.gz"`,
+		`data: {version: "1", summary: "{}", entries.json.gz: text}`:                   `is corrupt, in "entries.json.gz"`,
 	} {
 		b := newSetup(t)
 		ref := b.Create(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: metadrift-ledger-05, namespace: %s}, %s}", b.ns, data))[0]

@@ -2,9 +2,11 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -56,9 +58,10 @@ type store struct {
 	place  Place
 	names  []string
 
-	mu     sync.RWMutex // held to change what follows, and by other goroutines to read it
-	parts  [parts]*part
-	readAt time.Time // zero unless the parts can be relied on
+	mu      sync.RWMutex // held to change what follows, and by other goroutines to read it
+	parts   [parts]*part
+	readAt  time.Time // zero unless the parts can be relied on
+	indexed bool      // every part has its index
 }
 
 func (s *store) configMaps() corev1client.ConfigMapInterface {
@@ -100,23 +103,28 @@ func (s *store) fetchAll(ctx context.Context) (all [parts]*corev1.ConfigMap, err
 	return all, fetching.Wait()
 }
 
-// read unpacks only the parts that have changed.
-func (s *store) read(ctx context.Context, now time.Time) error {
+// read checks only the parts that have changed. Once it has made an index, it always does.
+func (s *store) read(ctx context.Context, now time.Time, index bool) error {
+	index = index || s.indexed
 	all, err := s.fetchAll(ctx)
 	fresh := s.parts
+	var unpacking errgroup.Group
+	unpacking.SetLimit(runtime.GOMAXPROCS(0))
 	for i := 0; i < parts && err == nil; i++ {
-		if known := fresh[i]; known != nil && known.configMap != nil && all[i] != nil && sameVersion(known.configMap, all[i]) {
+		if known := fresh[i]; index == s.indexed && known != nil && known.configMap != nil && all[i] != nil && sameVersion(known.configMap, all[i]) {
 			continue
 		}
-		var content chunk
-		content, err = unpack(all[i])
-		fresh[i] = newPart(all[i], content)
+		unpacking.Go(func() (err error) {
+			fresh[i], err = readPart(all[i], index)
+			return err
+		})
 	}
+	err = cmp.Or(err, unpacking.Wait())
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.readAt = time.Time{}
 	if err == nil {
-		s.parts, s.readAt = fresh, now
+		s.parts, s.readAt, s.indexed = fresh, now, index
 	}
 	return err
 }
@@ -131,11 +139,11 @@ type racedError struct{ part int }
 
 func (racedError) Error() string { return "other processes keep writing to the ledger" }
 
-func (s *store) readPart(ctx context.Context, i int) error {
+func (s *store) readAgain(ctx context.Context, i int) error {
 	m, err := s.fetch(ctx, i)
-	var content chunk
+	var p *part
 	if err == nil {
-		content, err = unpack(m)
+		p, err = readPart(m, s.indexed)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -143,24 +151,24 @@ func (s *store) readPart(ctx context.Context, i int) error {
 		s.readAt = time.Time{}
 		return err
 	}
-	s.parts[i] = newPart(m, content)
+	s.parts[i] = p
 	return nil
 }
 
-// change runs a function that writes, again and again while other processes get in between, until ctx ends.
+// change runs a function that writes, again and again while other processes get in between.
 func (s *store) change(ctx context.Context, now func() time.Time, write func() error) (err error) {
 	fresh := s.readAt.IsZero()
 	if fresh {
-		err = s.read(ctx, now())
+		err = s.read(ctx, now(), false)
 	}
-	for err == nil {
+	for started := time.Now(); err == nil; {
 		var raced racedError
 		switch err = write(); {
-		case errors.Is(err, ErrFull) && !fresh: // Someone may have made room.
-			fresh, err = true, s.read(ctx, now())
-		case errors.As(err, &raced):
+		case errors.Is(err, ErrFull) && (!fresh || !s.indexed): // Someone may have made room, and an index shows what is void.
+			fresh, err = true, s.read(ctx, now(), true)
+		case errors.As(err, &raced) && time.Since(started) < requestTimeout:
 			time.Sleep(wait.Jitter(2*time.Millisecond, 10))
-			err = s.readPart(ctx, raced.part)
+			err = s.readAgain(ctx, raced.part)
 		default:
 			return err
 		}
@@ -169,7 +177,7 @@ func (s *store) change(ctx context.Context, now func() time.Time, write func() e
 }
 
 // put stores a part's data, if nobody has changed the part since we saw it.
-func (s *store) put(ctx context.Context, i int, data []byte) (*corev1.ConfigMap, error) {
+func (s *store) put(ctx context.Context, i int, data []byte, sum summary) (*corev1.ConfigMap, error) {
 	m := s.parts[i].configMap
 	if m == nil {
 		var err error
@@ -181,7 +189,11 @@ func (s *store) put(ctx context.Context, i int, data []byte) (*corev1.ConfigMap,
 			return nil, racedError{i}
 		}
 	}
-	m, err := s.configMaps().Update(ctx, withData(m, data), metav1.UpdateOptions{FieldManager: ledgerManager})
+	m, err := withData(m, data, sum)
+	if err != nil {
+		return nil, err
+	}
+	m, err = s.configMaps().Update(ctx, m, metav1.UpdateOptions{FieldManager: ledgerManager})
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil, racedError{i}
 	}
@@ -189,14 +201,18 @@ func (s *store) put(ctx context.Context, i int, data []byte) (*corev1.ConfigMap,
 }
 
 func (s *store) extend(ctx context.Context, i int, c chunk, packed []byte) error {
-	m, err := s.put(ctx, i, slices.Concat(s.parts[i].data(), packed))
+	p := s.parts[i]
+	sum := p.with(c)
+	m, err := s.put(ctx, i, slices.Concat(p.data(), packed), sum)
 	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.parts[i].configMap = m
-	s.parts[i].index(c)
+	p.configMap, p.summary = m, sum
+	if s.indexed {
+		p.index.add(c)
+	}
 	return nil
 }
 
@@ -205,105 +221,20 @@ func (s *store) replace(ctx context.Context, i int, c chunk) error {
 	if err != nil {
 		return err
 	}
-	m := s.parts[i].configMap
+	m, sum := s.parts[i].configMap, summary{}.with(c)
 	if m == nil || !bytes.Equal(packed, s.parts[i].data()) {
-		if m, err = s.put(ctx, i, packed); err != nil {
+		if m, err = s.put(ctx, i, packed, sum); err != nil {
 			return err
 		}
 	}
-	replaced := newPart(m, c)
-	replaced.compacted = true
+	replaced := &part{configMap: m, summary: sum}
+	if s.indexed {
+		replaced.index = newIndex(c)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.parts[i] = replaced
 	return nil
-}
-
-// add stores a chunk. To make room it drops what is older than expiry, and then additions.
-func (s *store) add(ctx context.Context, c chunk, expiry time.Time) error {
-	packed, err := c.pack()
-	if err != nil {
-		return err
-	}
-	if len(s.parts[head].data())+len(packed) <= maxHeadBytes {
-		return s.extend(ctx, head, c, packed)
-	}
-	// A large chunk goes by itself. A small one takes the head's along, as it is now.
-	small, moving := len(packed) <= maxHeadBytes, c
-	if small {
-		if err := s.readPart(ctx, head); err != nil {
-			return err
-		}
-		if moving, err = unpack(s.parts[head].configMap); err != nil {
-			return err
-		}
-		moving.add(c)
-	}
-	err = s.archive(ctx, moving, expiry)
-	switch {
-	case errors.Is(err, ErrFull) && len(c.Entries) == 0 && len(s.parts[head].data())+len(packed) <= maxPartBytes:
-		return s.extend(ctx, head, c, packed) // Outcomes are small, and the entries mean less without them.
-	case err == nil && (small || s.parts[head].configMap == nil): // The ledger is found by its head, so that has to exist.
-		_ = s.replace(ctx, head, chunk{}) // If this fails the head's entries are there twice, which readers allow for.
-	}
-	return err
-}
-
-// archive puts a chunk into the first part but the head that has room.
-func (s *store) archive(ctx context.Context, c chunk, expiry time.Time) error {
-	packed, err := c.pack()
-	if err != nil {
-		return err
-	}
-	hasRoom := func(i int) bool { return len(s.parts[i].data())+len(packed) <= maxPartBytes }
-	var byAge []int
-	for i := head + 1; i < parts; i++ {
-		if hasRoom(i) {
-			return s.extend(ctx, i, c, packed)
-		}
-		byAge = append(byAge, i)
-	}
-	slices.SortFunc(byAge, func(a, b int) int { return s.parts[a].oldest.Compare(s.parts[b].oldest) })
-	for _, i := range byAge {
-		if p := s.parts[i]; !p.compacted || p.oldest.Before(expiry) || p.destructive < p.entries {
-			if err := s.compact(ctx, i, expiry, true); err != nil {
-				return err
-			}
-		}
-		if hasRoom(i) {
-			return s.extend(ctx, i, c, packed)
-		}
-	}
-	return ErrFull
-}
-
-// compact drops from a part what has expired, and the entries whose writes were never made.
-func (s *store) compact(ctx context.Context, i int, expiry time.Time, dropAdditions bool) error {
-	c, err := unpack(s.parts[i].configMap)
-	if err != nil {
-		return err
-	}
-	c.Entries = slices.DeleteFunc(c.Entries, func(e Entry) bool {
-		return e.Time.Before(expiry) || dropAdditions && !e.Destructive() || s.isVoid(e.ID)
-	})
-	c.Outcomes = slices.DeleteFunc(c.Outcomes, func(o outcome) bool { return o.Time.Before(expiry) })
-	return s.replace(ctx, i, c)
-}
-
-// expire compacts the parts that have anything older than expiry.
-func (s *store) expire(ctx context.Context, expiry time.Time) error {
-	for i, p := range s.parts {
-		if !p.oldest.IsZero() && p.oldest.Before(expiry) {
-			if err := s.compact(ctx, i, expiry, false); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (s *store) isVoid(id uint64) bool {
-	return slices.ContainsFunc(s.parts[:], func(p *part) bool { return p.void[id] })
 }
 
 // origin returns the last entry that tells what a key has displaced, or the zero one.
@@ -311,7 +242,7 @@ func (s *store) origin(k objectKey) (last origin) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	for _, p := range s.parts {
-		for _, o := range p.origins[k] {
+		for _, o := range p.index.origins[k] {
 			if (last.id == 0 || o.compare(last.position) > 0) && !s.isVoid(o.id) {
 				last = o
 			}
@@ -334,7 +265,7 @@ func (s *store) usage() (u Usage, known bool) {
 		return u, false
 	}
 	for _, p := range s.parts {
-		u.Entries += p.entries
+		u.Entries += p.Entries
 		u.Used += p.used()
 	}
 	u.Used = min(u.Used, 1)

@@ -20,7 +20,7 @@ import (
 
 const (
 	// aheadForEachWorker is how many queued objects are recorded along with one that needs it now.
-	aheadForEachWorker = 64
+	aheadForEachWorker = 128
 	maxAheadTime       = 250 * time.Millisecond
 	ledgerRetry        = 5 * time.Second
 )

@@ -1,6 +1,9 @@
 package reconcile_test
 
 import (
+	"bytes"
+	"compress/gzip"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -8,7 +11,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"pgregory.net/rapid"
@@ -167,6 +172,37 @@ func TestPruningWaitsForALedgerThatCannotBeRead(t *testing.T) {
 	r := w.merge("revert", "labels: {new: v}")
 	equal(t, w.labels(0), "map[added:v new:v team:wrong]")
 	contains(t, r.Findings[0].Reason, "is from a newer release")
+}
+
+func TestAFullLedgerBlocksOverwritesButNotTheWayBack(t *testing.T) {
+	t.Parallel()
+	w := newLedgerWorld(t)
+	w.configMaps(1, "labels: {team: a, old: v}")
+	w.merge("bad", badMerge)
+	configMaps := w.Client.CoreV1().ConfigMaps(w.ns)
+	head, err := configMaps.Get(w.ctx, ledger.Names(w.Manager)[0], metav1.GetOptions{})
+	sandbox.Must(t, err)
+	// Blanks that are not compressed stand in for a million entries.
+	var padded bytes.Buffer
+	packer, err := gzip.NewWriterLevel(&padded, gzip.NoCompression)
+	sandbox.Must(t, err)
+	_, err = fmt.Fprintf(packer, `{"entries": [{"id": 1, "time": %q, "old": "v"}]}%800000s`, time.Now().Format(time.RFC3339), "")
+	sandbox.Must(t, errors.Join(err, packer.Close()))
+	data := map[string]string{"version": "1", "summary": `{"entries": 1, "destructive": 1, "oldest": "` + time.Now().Format(time.RFC3339) + `"}`}
+	for _, name := range ledger.Names(w.Manager)[1:] {
+		m := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}, Data: data, BinaryData: map[string][]byte{"entries.json.gz": padded.Bytes()}}
+		_, err = configMaps.Create(w.ctx, m, metav1.CreateOptions{})
+		sandbox.Must(t, err)
+	}
+	head.BinaryData["entries.json.gz"] = append(head.BinaryData["entries.json.gz"], padded.Bytes()...)
+	_, err = configMaps.Update(w.ctx, head, metav1.UpdateOptions{})
+	sandbox.Must(t, err)
+
+	r := w.merge("next", "labels: {team: other, added: v, new: v}")
+	equal(t, results(r), "c0 new set done; c0 team set blocked")
+	contains(t, r.Findings[1].Reason, "to make room, lower ledgerRetention")
+	w.undo("bad")
+	equal(t, w.labels(0), "map[new:v old:v team:a]")
 }
 
 func TestManyOverwritesShareALedgerWrite(t *testing.T) {

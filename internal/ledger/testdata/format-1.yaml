@@ -4,5 +4,6 @@ metadata:
   name: metadrift-ledger-00
 data:
   version: "1"
+  summary: '{"entries":4,"destructive":4,"oldest":"2026-01-02T03:04:05Z"}'
 binaryData:
   entries.json.gz: H4sIAAAAAAACA9WQPY4CMQyF+z2G60HKZIAi1R5hixUFiMITPGCRPyUzIIS4Ow4gcQIKujz75XvJuwKFMTMVMJsr8A5M28DInsCAVno5U+1M6X/VGTU3arGGBjKduHAM4vDI4bccsDXzYdHJLkXH9iKbJAITryi/rKdWJkcOkgB/cScioKeS0NaocojpNRJ1pl7EVF8D0yOxxClbetMqbGBy1eGwJ1cqnWrySOhFxMcOK5TOcqpEjwH3wpC/wnHqyY4Otg3YGAbOnuTCgK7QrXk2ob+hCf3RJra3nzvYNqGlIgIAAB+LCAAAAAAAAgPVkj1Pw0AMhnd+hieQUilJU4abUP8ADIiBqsP14lAr9xHdRyNU9b9jlyA21JXxPdvvaz+6M6DPkTCB2p2BelDrCjI5BAVt3T6u6mZVt6/1WtWdqjfvUEHEEyUKnjucJv+UjrpR3bBZc20KlswnVyYWeqI3jEvrqeGXkTwnwEvoWXjtME3aSFQ6hml5YjXjgUWRbaBcE1Mo0eCvm2QNhFY6rD6gTeKOkpxROxbhWrs/Ut+jfxBvnEH5Ym3Fa3v9wV58M4zlgCZb2Fdggh8oOuTBQduEbOIoZ9E5FrxU34C6/wCouxGQ/iED4ngzmFmn5yJ9AoavKnmrzbhw4olQsglu+VV/05qjMOaddw0PnoIctWv3l/3l7gu1mRkRnQIAAA==
