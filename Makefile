@@ -48,7 +48,7 @@ fuzz: ## Fuzz the loader, kustomize, the pack reader and schedules, each for FUZ
 e2e: assets ## Run the pull-request loop on a real Gitea, from PATH or conda-forge
 	go test -tags e2e -count 1 -v -run Gitea ./cmd/metadrift
 
-bench: build ## Measure against the API server's limit, kubectl and Flux (Linux; about 17 minutes)
+bench: build ## Measure against the API server's limit, kubectl and Flux (Linux; half an hour or more)
 	@CGO_ENABLED=0 go build -o bin/bench ./internal/dev/bench
 	@bin/bench $(BENCHFLAGS)
 
