@@ -55,7 +55,7 @@ func ledgerStatus(ctx context.Context, access cluster.Access, store *state.Store
 	case err != nil:
 		return &state.LedgerStatus{Error: err.Error()}
 	}
-	if usage, _ := l.Usage(); usage.Entries > 0 {
+	if usage := l.Usage(); usage.Entries > 0 {
 		return &state.LedgerStatus{Entries: usage.Entries, Used: usage.Used}
 	}
 	return nil

@@ -66,6 +66,5 @@ func (k *ledgerKeeper) status() ledgerStatus {
 	if !k.isOn() {
 		return ledgerStatus{}
 	}
-	usage, _ := k.ledger.Usage() // It is 0 while it is not known.
-	return ledgerStatus{failing: k.ledger.Err() != nil, used: usage.Used}
+	return ledgerStatus{failing: k.ledger.Err() != nil, used: k.ledger.Usage().Used}
 }

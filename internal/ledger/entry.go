@@ -67,7 +67,8 @@ func (e Entry) KeyID() policies.Key { return policies.Key{Field: e.Field, Name: 
 // Label returns as much of its commit or revision as a person needs to name it.
 func (e Entry) Label() string { return Abbreviate(cmp.Or(e.Commit, e.Revision)) }
 
-func (e Entry) isUndo() bool { return strings.HasPrefix(e.Revision, UndoPrefix) }
+// IsUndo reports whether undo made the write.
+func (e Entry) IsUndo() bool { return strings.HasPrefix(e.Revision, UndoPrefix) }
 
 // size is about how many bytes it takes before compression, leaving out what all entries have in common.
 func (e Entry) size() int {

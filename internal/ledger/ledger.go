@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -45,7 +46,8 @@ func New(config *rest.Config, manager string, place Place, c clock.WithTicker) (
 	config.ContentType = runtime.ContentTypeProtobuf
 	client, err := corev1client.NewForConfig(config)
 	return &Ledger{
-		store: store{client: client, place: place, names: Names(manager)}, clock: c, turn: make(chan struct{}, 1),
+		store: store{client: client, place: place, names: Names(manager), stateName: state.Name(manager)},
+		clock: c, turn: make(chan struct{}, 1),
 		lastID:  rand.Uint64N(1 << 52), // Each process counts up from a point of its own. JavaScript can hold the result.
 		pending: pending{open: map[write]*Record{}, waiting: map[write]Entry{}},
 	}, err
@@ -151,8 +153,8 @@ func (l *Ledger) Origin(ctx context.Context, since time.Time, uid types.UID, k p
 	return Origin{o.displaced, o.omitted}, nil
 }
 
-// Usage returns how full the ledger was when it was last read or written. It reports false if that is not known.
-func (l *Ledger) Usage() (Usage, bool) { return l.store.usage() }
+// Usage returns how full the ledger was when it was last read or written. It is zero while that is not known.
+func (l *Ledger) Usage() Usage { return l.store.usage() }
 
 // Refresh reads the ledger.
 func (l *Ledger) Refresh(ctx context.Context) error { return l.readSince(ctx, l.clock.Now(), false) }

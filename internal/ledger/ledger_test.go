@@ -85,7 +85,7 @@ func TestItHolds100000LabelValues(t *testing.T) {
 	for i, e := range entries {
 		sandbox.Must(t, b.write(l, e, entries[i+1:]...))
 	}
-	usage, _ := l.Usage()
+	usage := l.Usage()
 	t.Logf("they take %.2f of its room", usage.Used)
 	if usage.Entries != len(entries) || usage.Used > 0.8 {
 		t.Fatalf("got %+v", usage)
@@ -106,7 +106,7 @@ func TestWhenRoomRunsShort(t *testing.T) {
 		fitted++
 	}
 	kept := b.history()
-	if usage, _ := l.Usage(); !errors.Is(err, ErrFull) || len(kept) != fitted || !kept[0].Destructive() || usage.Used < 0.6 {
+	if usage := l.Usage(); !errors.Is(err, ErrFull) || len(kept) != fitted || !kept[0].Destructive() || usage.Used < 0.6 {
 		t.Fatalf("%d of %d overwrites are there, in %+v, and then: %v", len(kept), fitted, usage, err)
 	}
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,11 +21,10 @@ type Place struct {
 }
 
 // locate finds the daemon's namespace, or else an earlier sync's. A second ledger would hide half of the history from undo.
-func (p Place) locate(ctx context.Context, client corev1client.ConfigMapsGetter, headName string) (Place, error) {
+func (p Place) locate(ctx context.Context, client corev1client.ConfigMapsGetter, stateName, headName string) (Place, error) {
 	if !p.Guessed {
 		return p, nil
 	}
-	stateName := strings.TrimSuffix(headName, "ledger-00") + "state"
 	for _, name := range []string{stateName, headName} {
 		found, err := p.namespacesWith(ctx, client, name)
 		switch {

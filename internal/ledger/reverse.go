@@ -143,7 +143,7 @@ func (h KeyHistory) walkBack(first int, test func(Entry) bool, live Live) (to En
 		switch {
 		case !leadsHere && !e.Confirmed:
 			continue
-		case !leadsHere, i > last && (e.PutBack || e.isUndo()):
+		case !leadsHere, i > last && (e.PutBack || e.IsUndo()):
 			return to, found
 		}
 		value, readded = e.Old, e.Old == nil

@@ -57,6 +57,8 @@ type store struct {
 	client corev1client.ConfigMapsGetter
 	place  Place
 	names  []string
+	// stateName is the daemon's ConfigMap, which the ledger lives beside.
+	stateName string
 
 	mu      sync.RWMutex // held to change what follows, and by other goroutines to read it
 	parts   [parts]*part
@@ -86,7 +88,7 @@ func (s *store) fetch(ctx context.Context, i int) (*corev1.ConfigMap, error) {
 
 // fetchAll reads the head first. Entries move only from there to the others, so none can slip between two reads.
 func (s *store) fetchAll(ctx context.Context) (all [parts]*corev1.ConfigMap, err error) {
-	if s.place, err = s.place.locate(ctx, s.client, s.names[head]); err != nil {
+	if s.place, err = s.place.locate(ctx, s.client, s.stateName, s.names[head]); err != nil {
 		return all, err
 	}
 	if all[head], err = s.fetch(ctx, head); err != nil {
@@ -258,16 +260,16 @@ type Usage struct {
 	Used float64 `json:"used"`
 }
 
-func (s *store) usage() (u Usage, known bool) {
+func (s *store) usage() (u Usage) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if s.readAt.IsZero() {
-		return u, false
+		return u
 	}
 	for _, p := range s.parts {
 		u.Entries += p.Entries
 		u.Used += p.used()
 	}
 	u.Used = min(u.Used, 1)
-	return u, true
+	return u
 }

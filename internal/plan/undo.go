@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/ledger"
@@ -37,7 +36,7 @@ func letGo(base, head verdict) map[policies.Key]string {
 // lastTaken returns the last write by which a policy took a value that was not ours, or nil.
 func lastTaken(history ledger.KeyHistory, policy string) *ledger.Entry {
 	for _, e := range slices.Backward(history) {
-		if e.Policy == policy && e.Destructive() && !e.WasOurs && !strings.HasPrefix(e.Revision, ledger.UndoPrefix) {
+		if e.Policy == policy && e.Destructive() && !e.WasOurs && !e.IsUndo() {
 			return &e
 		}
 	}

@@ -4,24 +4,18 @@ package reconcile
 type Caps struct{ Removals, Changes Hold }
 
 // Reasons words those that it went past.
-func (c Caps) Reasons() []string {
-	var reasons []string
-	for _, hold := range []Hold{c.Removals, c.Changes} {
-		if hold.Held() {
-			reasons = append(reasons, hold.String())
-		}
-	}
-	return reasons
-}
+func (c Caps) Reasons() []string { return c.worded(Hold.String) }
 
 // Counts is Reasons without the advice, which is for a single run.
-func (c Caps) Counts() (counts []string) {
+func (c Caps) Counts() []string { return c.worded(Hold.pastTheCap) }
+
+func (c Caps) worded(word func(Hold) string) (words []string) {
 	for _, hold := range []Hold{c.Removals, c.Changes} {
 		if hold.Held() {
-			counts = append(counts, hold.pastTheCap())
+			words = append(words, word(hold))
 		}
 	}
-	return counts
+	return words
 }
 
 // Gate holds what the caps would keep a sweep from writing.

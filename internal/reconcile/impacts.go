@@ -232,17 +232,14 @@ func (v *view) checkImpact(ctx context.Context, t *Target, d drift.Decision, gat
 	if !v.checksImpact(t, o) {
 		return false
 	}
-	var result impact.Result
 	if !slices.ContainsFunc(d.Findings, plannedLabel) {
-		if !gate.ran {
-			return false
-		}
-	} else {
-		scope := v.binding.impactScope()
-		scope.Since, scope.Progress = v.since, progressOf(ctx)
-		result = v.engine.impacts.Check(ctx, scope, impact.Change{Kind: t.Kind.ID(), Object: o, After: d.Change.After().Labels})
+		// If all the labels have been blocked, what an earlier check found of them no longer happens.
+		return gate.ran && gate.judge(d.Findings, impact.Result{})
 	}
-	return gate.judge(d.Findings, result)
+	scope := v.binding.impactScope()
+	scope.Since, scope.Progress = v.since, progressOf(ctx)
+	change := impact.Change{Kind: t.Kind.ID(), Object: o, After: d.Change.After().Labels}
+	return gate.judge(d.Findings, v.engine.impacts.Check(ctx, scope, change))
 }
 
 // checksImpact reports whether a change to an object's labels would be checked.

@@ -51,10 +51,10 @@ func newLabelWrite(controller types.UID, f drift.Finding) labelWrite {
 // If the write overwrites or removes any label, those are the suspects, and not the labels that it adds.
 func (l *lostControllers) writing(o *policies.Object, findings []drift.Finding) {
 	controller := metav1.GetControllerOfNoCopy(o)
-	destructive := slices.ContainsFunc(findings, func(f drift.Finding) bool { return plannedLabel(f) && f.Have != nil })
+	destructive := slices.ContainsFunc(findings, func(f drift.Finding) bool { return plannedLabel(f) && isDestructive(f) })
 	var writes []labelWrite
 	for _, f := range findings {
-		if plannedLabel(f) && (f.Have != nil || !destructive) {
+		if plannedLabel(f) && (isDestructive(f) || !destructive) {
 			writes = append(writes, newLabelWrite(controller.UID, f))
 		}
 	}
