@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -58,7 +57,7 @@ func (d *daemonFlags) member(cmd *cobra.Command, args []string) (*fleet.Member, 
 	case c.LeaderElect && d.options.DryRun:
 		return nil, errors.New("--dry-run with --leader-elect would take the lease from the replica that repairs; leave one of them out")
 	}
-	return members[0], cmp.Or(checkNamespace("--state-namespace", c.StateNamespace), d.commitStatus.complete(members[0]))
+	return members[0], d.commitStatus.complete(members[0])
 }
 
 func (d *daemonFlags) logger() *slog.Logger {

@@ -50,7 +50,7 @@ func (e *engineFlags) addWriting(cmd *cobra.Command, dryRunHelp string) {
 
 func (e *engineFlags) addStateNamespace(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&e.options.StateNamespace, "state-namespace", "",
-		"where the ledger lives (default: with the daemon, else wherever it is found, else the context's namespace)")
+		stateNamespaceHelp)
 }
 
 func (e *engineFlags) addObjects(cmd *cobra.Command) {
@@ -90,6 +90,10 @@ func (e *engineFlags) members(cmd *cobra.Command, location string) ([]*fleet.Mem
 	o.Origin.Flags, o.Origin.HasLedgerFlag = given, cmd.Flags().Lookup("ledger") != nil
 	o.Access = e.cluster.Access
 	o.Scope.Namespace = e.cluster.namespace()
+	o.NamesObject = namesObject(cmd)
+	if name := cmd.Name(); name == "run" || name == "sync" { // An install runs one of these.
+		o.Scope.Remedy = installRemedy(o, name == "sync")
+	}
 	o.Progress = progress()
 	return fleet.Members(cmd.Context(), o)
 }

@@ -32,7 +32,7 @@ func (c *installFlags) add(cmd *cobra.Command, more func(*pflag.FlagSet)) {
 	f.BoolVar(&o.Offline, "offline", false, "do not ask the cluster for its kinds")
 	f.StringVar(&o.Image, "image", "metadrift:"+strings.ReplaceAll(version(), "+", "-"), "the image to run")
 	f.StringVar(&o.GitSecret, "git-secret", "", "the Secret with the files that the Git flags name (default: metadrift-git)")
-	f.StringVar(&c.config.StateNamespace, "state-namespace", "", "the namespace to install in (default: metadrift, or the namespace of -n)")
+	f.StringVar(&c.options.StateNamespace, "state-namespace", "", "the namespace to install in (default: metadrift, or the namespace of -n)")
 	f.BoolVar(&c.createNamespace, "create-namespace", true, "include the Namespace where it may be needed")
 	f.IntVar(&o.Replicas, "replicas", o.Replicas, "how many replicas to run; one repairs, and the others stand by")
 	f.StringArrayVar(&c.tolerations, "toleration", nil, "a `taint` to tolerate, as KEY[=VALUE][:EFFECT], or * for all; may be repeated")
@@ -70,7 +70,7 @@ func (c *installFlags) render(cmd *cobra.Command, args []string) (_ *install.Ins
 		return nil, err
 	}
 	o.ImageGiven, o.OmitNamespace = cmd.Flags().Changed("image"), !c.createNamespace
-	o.Flags, o.Namespace = c.passedOn(cmd), c.config.StateNamespace
+	o.Flags, o.Namespace = c.passedOn(cmd), c.options.StateNamespace
 	o.Schedule, o.TimeZone = c.config.Schedule.Spec, c.config.Schedule.Zone
 	return install.Render(cmd.Context(), o)
 }

@@ -24,11 +24,11 @@ func (s *settingsFlags) addComparing(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&s.values.Prune, "prune", false,
 		"remove the keys that metadrift set and that no policy names any more; needs an explicit field manager")
 	s.addImpact(cmd)
-	cmd.Flags().BoolVar(&s.values.Ledger, "ledger", false, "record what is written, so that it can be undone")
+	cmd.Flags().BoolVar(&s.values.Ledger, "ledger", s.values.Ledger, "record what is written, so that it can be undone")
 }
 
 func (s *settingsFlags) addImpact(cmd *cobra.Command) {
-	addChoice(cmd, &s.values.Impact, "impact", "", "what to do about a change that would stop a selector matching", "warn", "block", "off")
+	addChoice(cmd, &s.values.Impact, "impact", "", "what to do about a change that would stop a selector matching", "block", "warn", "off")
 }
 
 func (s *settingsFlags) addGuard(cmd *cobra.Command) {

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,8 +17,7 @@ import (
 	"github.com/metadrift/metadrift/internal/report"
 )
 
-// settingsWait bounds the wait for Git, which an emergency stop must not depend on.
-const settingsWait = 10 * time.Second
+const stateNamespaceHelp = "where the state and the ledger are (default: the install's namespace, else that of -n, metadrift, kube-system or the context)"
 
 // stateFlags find the daemon of one cluster, or of several.
 type stateFlags struct {
@@ -36,16 +35,16 @@ func (s *stateFlags) add(cmd *cobra.Command) {
 	s.source.add(cmd)
 	cmd.Flags().StringVar(&s.source.Location, "source", "", "the daemon's source, whose settings name its field manager")
 	cmd.Flags().StringVar(&s.manager, "field-manager", drift.DefaultManager, "the daemon's field manager")
-	cmd.Flags().StringVar(&s.namespace, "state-namespace", "",
-		"where the daemon's state lives (default: the context's namespace, else wherever it is found)")
+	cmd.Flags().StringVar(&s.namespace, "state-namespace", "", stateNamespaceHelp)
 }
 
-// daemons connects to no cluster. A source that cannot be read is only warned of.
+// daemons connects to no cluster.
 func (s *stateFlags) daemons(cmd *cobra.Command) ([]fleet.Daemon, error) {
 	if err := cmp.Or(s.cluster.check(), checkNamespace("--state-namespace", s.namespace)); err != nil {
 		return nil, err
 	}
-	options := fleet.Options{Access: s.cluster.Access, Contexts: s.contexts, StateNamespace: s.namespace}
+	options := fleet.Options{Access: s.cluster.Access, Contexts: s.contexts, StateNamespace: s.namespace, NamesObject: namesObject(cmd)}
+	options.Scope.Namespace = s.cluster.namespace()
 	managerGiven := cmd.Flags().Changed("field-manager")
 	readsSource := s.source.Location != "" && (!managerGiven || s.wantsNewest)
 	if readsSource {
@@ -57,20 +56,22 @@ func (s *stateFlags) daemons(cmd *cobra.Command) ([]fleet.Daemon, error) {
 	}
 	var byPath memo.Table[string, fleet.Daemon]
 	out := newLines(cmd)
-	return fleet.Each(members, func(m *fleet.Member) fleet.Daemon {
+	daemons := fleet.Each(members, func(m *fleet.Member) fleet.Daemon {
 		d := fleet.Daemon{Manager: s.manager}
 		if readsSource {
 			d = byPath.Get(m.Origin.Path, func() fleet.Daemon { return s.readSource(cmd.Context(), m.Origin.Path, managerGiven, out) })
 		}
 		d.Member = m
 		return d
-	}), nil
+	})
+	if !slices.ContainsFunc(daemons, func(d fleet.Daemon) bool { return d.Err == nil }) {
+		return nil, daemons[0].Err
+	}
+	return daemons, nil
 }
 
-func (s *stateFlags) readSource(ctx context.Context, path string, managerGiven bool, out *lines) fleet.Daemon {
-	ctx, cancel := context.WithTimeout(ctx, settingsWait)
-	defer cancel()
-	d := fleet.Daemon{Manager: s.manager}
+// readSource never guesses the field manager: the default one may be another team's.
+func (s *stateFlags) readSource(ctx context.Context, path string, managerGiven bool, out *lines) (d fleet.Daemon) {
 	origin, err := s.source.origin(s.source.Location)
 	if err == nil {
 		origin.Path, origin.AllowEmpty = path, true
@@ -78,11 +79,11 @@ func (s *stateFlags) readSource(ctx context.Context, path string, managerGiven b
 	}
 	switch {
 	case err != nil && !managerGiven:
-		out.warn("", "the settings cannot be read, so the field manager is taken to be %s; pass --field-manager if it is not: %s",
-			s.manager, errorLines(err)[0])
+		d.Err = fmt.Errorf("the source's settings cannot be read, so its field manager is not known; pass --field-manager: %s", errorLines(err)[0])
 	case err != nil && d.Newest == "":
-		out.warn("", "the source cannot be read, so it is not known whether the daemon has seen its newest revision: %s", errorLines(err)[0])
-	case managerGiven:
+		out.warn("", "the source cannot be read, so the daemon's word is taken for its newest revision: %s", errorLines(err)[0])
+	}
+	if managerGiven {
 		d.Manager = s.manager
 	}
 	return d

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/fleet"
+	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/locks"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/state"
@@ -61,8 +62,12 @@ func (c *locksCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	o.Namespace = cmp.Or(m.StateNamespace, m.Scope.Namespace, state.DefaultNamespace)
 	if err == nil && !c.offline {
-		if store, err := (fleet.Daemon{Member: m, Manager: o.Revision.Settings.Manager}).Store(cmd.Context(), "get"); err == nil {
-			o.Namespace = store.Namespace
+		found, err := m.Home(cmd.Context(), o.Revision.Settings.Manager)
+		if err != nil {
+			return err
+		}
+		if found.Found >= home.ByState {
+			o.Namespace = found.Namespace
 		}
 	}
 	set, err := locks.Make(o)

@@ -21,3 +21,8 @@ func objectArguments(least int) cobra.PositionalArgs {
 		return nil
 	})
 }
+
+// namesObject reports whether a command has been given KIND/NAME.
+func namesObject(cmd *cobra.Command) bool {
+	return strings.Contains(cmd.Use, "KIND/NAME") && cmd.Flags().NArg() > 0
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/reconcile"
@@ -44,7 +45,8 @@ func (c *pauseCommand) command(name, short string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   name + " [KIND/NAME]",
 		Short: short,
-		Long:  short + ".\n\nPauses are kept in the daemon's state: they survive restarts, and the object is not touched.",
+		Long: short + ".\n\nPauses are kept in the daemon's state: they survive restarts, and the object is not touched. " +
+			"sync obeys them too. Exits 2 if a daemon may be running, and does not confirm.",
 		Example: fmt.Sprintf("  metadrift %s\n  metadrift %[1]s deploy/checkout -n shop\n  metadrift %[1]s --policy workers\n"+
 			"  metadrift %[1]s --revisions --contexts 'prod-*'", name),
 		Args:              objectArguments(0),
@@ -98,24 +100,28 @@ func (c *pauseCommand) change(ctx context.Context, d fleet.Daemon, args []string
 			return err
 		}
 	}
-	if before, err := store.Read(ctx); err == nil {
+	before, unread := store.Read(ctx)
+	if unread == nil {
 		c.warnOfTypos(d, before, note.Selector)
 	}
 	pauses, err := store.SetPause(ctx, note, c.paused)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	if !store.AwaitConfirmation(ctx, confirmationWait) {
+		unconfirmed := fmt.Sprintf("this is saved in %s/%s, but no daemon has confirmed it within %s", store.Namespace, store.Name, confirmationWait)
+		if d.Presence(ctx, store, before).MayRun || unread != nil && !apierrors.IsNotFound(unread) {
+			return fmt.Errorf("%s, so one may be going on as before; check its log for an error about the state, or stop it", unconfirmed)
+		}
+		c.out.warn(d.Name, "%s; none seems to be running with this field manager, and sync, and one that starts, will go by it", unconfirmed)
+	}
+	switch {
 	case c.paused:
 		c.out.say(d.Name, "Paused: %s.", pauses)
 	case len(pauses.Selectors()) > 0:
 		c.out.say(d.Name, "Still paused: %s.", pauses)
 	default:
 		c.out.say(d.Name, "Resumed. Nothing is paused.")
-	}
-	if !store.AwaitConfirmation(ctx, confirmationWait) {
-		c.out.warn(d.Name, "this is saved in %s/%s, but no daemon has confirmed it within %s; "+
-			"check that one is running with this field manager, and that its log has no error about the state",
-			store.Namespace, store.Name, confirmationWait)
 	}
 	return nil
 }
@@ -129,11 +135,7 @@ func (c *pauseCommand) warnOfTypos(d fleet.Daemon, before state.State, s state.S
 	case !c.paused && s.Policy != "" && !before.Pauses.Has(s):
 		c.out.warn(d.Name, "%s was not paused; check the name", s)
 	case c.paused && s.Policy != "" && before.Revision != nil:
-		rendered, err := before.Revision.Policies()
-		if err != nil {
-			return
-		}
-		if revision, err := reconcile.CompileSaved(before.Revision.ID, rendered, nil); err == nil && revision.Set.Policy(s.Policy) == nil {
+		if revision, err := reconcile.CompileSaved(before.Revision, nil); err == nil && revision.Set.Policy(s.Policy) == nil {
 			c.out.warn(d.Name, "the revision in force has no %s; check the name", s)
 		}
 	}

@@ -29,8 +29,8 @@ func newRun() *cobra.Command {
 	d.add(cmd)
 	f := cmd.Flags()
 	f.BoolVar(&d.config.LeaderElect, "leader-elect", false, "repair only while holding a Lease, so that several replicas can run")
-	f.StringVar(&d.config.StateNamespace, "state-namespace", "",
-		"where the state and the Lease live (default: its own namespace, else the context's)")
+	f.StringVar(&d.options.StateNamespace, "state-namespace", "",
+		"where the state, the Lease and the ledger are (default: in a Pod, its namespace; else as for sync)")
 	f.StringVar(&d.config.Listen, "listen", "127.0.0.1:8080", "address for /metrics, /healthz, /readyz and /hook; empty for none")
 	return cmd
 }
@@ -62,7 +62,9 @@ func (d *daemonFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	c.Manager, c.DryRun, c.Concurrency = m.Origin.Flags.FieldManager, m.DryRun, m.Concurrency
 	c.Scope, c.Loader = m.Scope, m.Loader
-	c.StateNamespace = cmp.Or(c.StateNamespace, m.Access.HomeNamespace())
+	if c.Home = m.Search(c.Manager); m.Access.InPod() {
+		c.Home.Named = cmp.Or(c.Home.Named, m.Access.Namespace())
+	}
 	c.Hangup = hangup
 	c.Log = d.logger()
 	return daemon.Run(cmd.Context(), c)

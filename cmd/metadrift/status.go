@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -17,6 +18,7 @@ type statusCommand struct {
 	stateFlags
 	output outputFlags
 	check  bool
+	wait   time.Duration
 }
 
 func newStatus() *cobra.Command {
@@ -25,33 +27,39 @@ func newStatus() *cobra.Command {
 		Use:   "status",
 		Short: "Show whether the newest revision has landed, and what is held, refused, contested or paused",
 		Long: "Show whether the newest revision has landed, and what is held, refused, contested or paused.\n\n" +
-			"With --source it also compares with what Git has now. Exits 2 if a cluster cannot be read.",
-		Example: "  metadrift status\n  metadrift status --contexts 'prod-*' --source https://git.example.com/platform/metadata.git --check",
+			"With --source it also compares with what Git has now. Without, --check has the daemon poll its source first. " +
+			"Exits 2 if a cluster cannot be read.",
+		Example: "  metadrift status\n  metadrift status --contexts 'prod-*' --source https://git.example.com/platform/metadata.git --wait 10m",
 		Args:    arguments(0, 0),
 		RunE:    c.run,
 	}
 	c.add(cmd)
 	c.output.add(cmd, "text", "json")
 	cmd.Flags().BoolVar(&c.check, "check", false, "exit 1 unless the newest revision is in force, and nothing is held or failing")
+	cmd.Flags().DurationVar(&c.wait, "wait", 0, "as --check, but wait up to this long, such as 10m, for it to pass")
 	return cmd
 }
 
 func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
+	if c.wait < 0 {
+		return errors.New("--wait: give a time such as 10m")
+	}
+	c.check = c.check || cmd.Flags().Changed("wait")
 	daemons, err := c.daemons(cmd)
 	if err != nil {
 		return err
 	}
-	if c.cluster.namespace() != "" && !cmd.Flags().Changed("field-manager") && c.source.Location == "" {
-		newLines(cmd).warn("", "-n does not choose a daemon; for a tenant's, pass its --field-manager")
-	}
-	now, out := time.Now(), cmd.OutOrStdout()
 	if len(c.contexts) > 0 {
-		return c.runOnFleet(cmd, daemons, now)
+		return c.runOnFleet(cmd, daemons)
 	}
-	status, err := daemons[0].Status(cmd.Context(), now)
+	status, err := c.read(cmd, daemons[0])
 	if err != nil {
 		return err
 	}
+	if namespace := c.cluster.namespace(); namespace != "" && namespace != status.Namespace && !cmd.Flags().Changed("field-manager") && c.source.Location == "" {
+		newLines(cmd).warn("", "this is the daemon in namespace %s; for a tenant's, pass its --field-manager", status.Namespace)
+	}
+	now, out := time.Now(), cmd.OutOrStdout()
 	if status = status.Judged(now); c.output.format == "json" {
 		err = report.WriteJSON(out, status)
 	} else {
@@ -65,20 +73,27 @@ func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
 	return cmp.Or(err, verdict(false, c.check && len(status.Problems) > 0))
 }
 
-func (c *statusCommand) runOnFleet(cmd *cobra.Command, daemons []fleet.Daemon, now time.Time) (err error) {
+func (c *statusCommand) read(cmd *cobra.Command, d fleet.Daemon) (state.Status, error) {
+	if c.check {
+		return d.Check(cmd.Context(), c.wait)
+	}
+	return d.Status(cmd.Context())
+}
+
+func (c *statusCommand) runOnFleet(cmd *cobra.Command, daemons []fleet.Daemon) (err error) {
 	all := fleet.Each(daemons, func(d fleet.Daemon) state.Status {
-		status, err := d.Status(cmd.Context(), now)
+		status, err := c.read(cmd, d)
 		if err != nil {
 			status.Error = err.Error()
 		}
-		return status.Judged(now)
+		return status.Judged(time.Now())
 	})
 	if c.output.format == "json" {
 		err = report.WriteJSON(cmd.OutOrStdout(), struct {
 			Clusters []state.Status `json:"clusters"`
 		}{all})
 	} else {
-		err = state.WriteFleet(cmd.OutOrStdout(), all, now)
+		err = state.WriteFleet(cmd.OutOrStdout(), all, time.Now())
 	}
 	unread := slices.ContainsFunc(all, func(s state.Status) bool { return s.Error != "" })
 	return cmp.Or(err, verdict(unread, c.check && slices.ContainsFunc(all, func(s state.Status) bool { return len(s.Problems) > 0 })))

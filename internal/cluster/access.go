@@ -80,20 +80,34 @@ func (a Access) Contexts() ([]string, error) {
 	return slices.Sorted(maps.Keys(raw.Contexts)), nil
 }
 
-// HomeNamespace is the one that kubectl would use: from -n, the context, or the Pod that we run in.
-func (a Access) HomeNamespace() string {
+// Namespace is the one that kubectl would use: from -n, the context, or the Pod that we run in.
+func (a Access) Namespace() string {
 	namespace, _, _ := a.kubeconfig().Namespace() // Config reports a kubeconfig that cannot be read.
 	return cmp.Or(namespace, "default")
 }
+
+// ContextNamespace is Namespace without -n.
+func (a Access) ContextNamespace() string {
+	a.Overrides.Context.Namespace = ""
+	return a.Namespace()
+}
+
+// InPod reports whether the way to the cluster is the account of the Pod that we run in.
+func (a Access) InPod() bool { return a.Context() == "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
 
 // Object returns the query for what kubectl would take KIND/NAME to mean.
 func (a Access) Object(catalog *Catalog, kind, name string) (Query, error) {
 	r := catalog.Resolve(kind)
 	q := Query{Kind: r.Kind, Name: name}
 	if r.Namespaced {
-		q.Namespace = a.HomeNamespace()
+		q.Namespace = a.Namespace()
 	}
 	return q, r.Err
+}
+
+// IsConnectionError reports whether the server could not be reached, or rejects the credentials.
+func IsConnectionError(err error) bool {
+	return apierrors.IsUnauthorized(err) || errors.As(err, new(*url.Error))
 }
 
 // ExplainConnection words the failure of a command's first request to the server at host.

@@ -94,7 +94,7 @@ func (a *approvals) about(h *reconcile.HeldChange) *policies.Object {
 func heldAsSaved(h *reconcile.HeldChange) state.Held {
 	saved := state.Held{ID: h.ID, Cause: string(h.Cause), Revision: h.Revision, Count: h.Count, Reason: h.Reason}
 	if h.Cause == reconcile.ByEdit {
-		saved.Object = new(stateObject(h.Edited))
+		saved.Object = new(h.Edited.StateObject())
 	}
 	for _, c := range h.Commonest {
 		saved.Changes = append(saved.Changes, state.Change{Change: c.Words, Objects: c.Objects})

@@ -14,11 +14,13 @@ import (
 	"time"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/schedule"
 	"github.com/metadrift/metadrift/internal/state"
@@ -34,14 +36,15 @@ type Config struct {
 	Loader      *reconcile.Loader
 	Cluster     *rest.Config
 
-	Interval       time.Duration
-	Schedule       schedule.Schedule
-	Watch          bool
-	LeaderElect    bool
-	LeaseDuration  time.Duration
-	StateNamespace string
-	Listen         string // "" for no server
-	Log            *slog.Logger
+	Interval      time.Duration
+	Schedule      schedule.Schedule
+	Watch         bool
+	LeaderElect   bool
+	LeaseDuration time.Duration
+	// Home says where to look for the state. Its Manager is filled in once that is known.
+	Home   home.Search
+	Listen string // "" for no server
+	Log    *slog.Logger
 	// HookSecretFile, if set, turns on the push hook. SetStatus may be nil.
 	HookSecretFile string
 	SetStatus      SetStatus
@@ -102,32 +105,44 @@ func Run(ctx context.Context, config Config) error {
 func (d *daemon) work(ctx context.Context, background *sync.WaitGroup) error {
 	c := &d.config
 	stateConfig := cluster.AskPermits(ownConnection(c.Cluster))
-	newStore := func(manager string) (*state.Store, error) {
-		return state.NewStore(stateConfig, c.StateNamespace, manager, "get", "list", "watch", "update")
-	}
-	defaultStore, err := newStore(drift.DefaultManager)
-	if err != nil {
-		return err
-	}
-	c.Manager = d.manager.await(ctx, d.clock, func() bool {
+	findStore := func(manager string) (*state.Store, error) {
 		bounded, cancel := context.WithTimeout(ctx, stateTimeout)
 		defer cancel()
-		saved, err := defaultStore.Read(bounded)
-		return err == nil && knownState{State: saved}.revisionOf(c.Loader.String()) != nil
+		search := c.Home
+		search.Manager = manager
+		found, err := home.Find(bounded, stateConfig, search)
+		if err != nil {
+			return nil, err
+		}
+		return state.NewStore(stateConfig, found.Namespace, manager, "get", "list", "watch", "update")
+	}
+	c.Manager = d.manager.await(ctx, d.clock, func() bool {
+		store, err := findStore(drift.DefaultManager)
+		if err != nil {
+			return false
+		}
+		bounded, cancel := context.WithTimeout(ctx, stateTimeout)
+		defer cancel()
+		saved, err := store.Read(bounded)
+		return err == nil && knownState{State: saved}.revisionOf(c.Loader) != nil
 	})
-	if ctx.Err() != nil {
+	var trouble condition
+	stopped := wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (found bool, err error) {
+		if d.store, err = findStore(c.Manager); ctx.Err() == nil {
+			trouble.set(c.Log, err, "the state cannot be found", "the state has been found")
+		}
+		return err == nil && ctx.Err() == nil, nil
+	})
+	if stopped != nil {
 		return nil //nolint:nilerr // Being stopped is no failure.
 	}
-	c.Log.Info("started", "source", c.Loader.String(), "fieldManager", c.Manager,
+	c.Log.Info("started", "source", c.Loader.String(), "fieldManager", c.Manager, "stateNamespace", d.store.Namespace,
 		"schedule", c.Schedule.Spec, "watch", c.Watch, "dryRun", c.DryRun)
-	if d.store, err = newStore(c.Manager); err != nil {
-		return err
-	}
 	stateClient, err := cluster.New(stateConfig)
 	if err != nil {
 		return err
 	}
-	d.state = newStateWatcher(stateClient, d.store, c.Log, d.metrics, d.poller.asked.send)
+	d.state = newStateWatcher(stateClient, d.store, c.Log, d.metrics, d.poller.answer)
 	d.stateKnown.Store(true)
 	background.Go(func() { d.state.run(ctx) })
 	if c.LeaderElect {
@@ -172,7 +187,7 @@ func (d *daemon) pollEverywhere(ctx context.Context) {
 	}
 	bounded, cancel := context.WithTimeout(ctx, stateTimeout)
 	defer cancel()
-	if err := d.store.RequestPoll(bounded); err != nil && ctx.Err() == nil {
+	if _, err := d.store.RequestPoll(bounded); err != nil && ctx.Err() == nil {
 		d.config.Log.Warn("a push hook cannot be passed on to the leader, which will see the push at its next poll", "error", err)
 	}
 }
@@ -181,7 +196,7 @@ func (d *daemon) pollEverywhere(ctx context.Context) {
 func (d *daemon) notReady() string {
 	var saved *state.Revision
 	if d.stateKnown.Load() {
-		saved = d.state.current().revisionOf(d.config.Loader.String())
+		saved = d.state.current().revisionOf(d.config.Loader)
 	}
 	switch {
 	case d.poller.latest().revision == nil && (saved == nil || saved.TooLarge):

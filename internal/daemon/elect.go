@@ -57,7 +57,7 @@ func (l lease) write(
 	return err
 }
 
-func newLease(c Config) (lease, error) {
+func newLease(c Config, namespace string) (lease, error) {
 	config := ownConnection(c.Cluster)
 	config.Timeout = c.LeaseDuration / 3
 	client, err := coordination.NewForConfig(config)
@@ -65,7 +65,7 @@ func newLease(c Config) (lease, error) {
 	var trouble condition
 	return lease{
 		LeaseLock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: c.StateNamespace, Name: state.InstallName(c.Manager)},
+			LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: state.InstallName(c.Manager)},
 			Client:     client,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]},
 		},
@@ -84,7 +84,7 @@ func newLease(c Config) (lease, error) {
 
 // elect leads whenever this replica holds the lease, until ctx ends.
 func (d *daemon) elect(ctx context.Context) error {
-	lock, err := newLease(d.config)
+	lock, err := newLease(d.config, d.store.Namespace)
 	for err == nil && ctx.Err() == nil {
 		lock.clock = &leaseClock{clock: d.clock, deadline: d.config.LeaseDuration * 2 / 3}
 		err = d.campaign(ctx, lock)

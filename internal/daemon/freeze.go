@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"bytes"
 	"context"
 	"log/slog"
 	"sync"
@@ -16,7 +15,7 @@ import (
 )
 
 // freeze keeps a new revision out while revisions are paused, or the windows of the one in force are closed.
-// That one goes on being swept.
+// That one goes on being swept. After a restart it is the saved one, whatever source the daemon has been given.
 type freeze struct {
 	loader     *reconcile.Loader
 	reconciler *reconcile.Reconciler
@@ -56,19 +55,19 @@ func (f *freeze) kept() (id string, revision *reconcile.Revision) {
 	if b := f.reconciler.Binding(); b != nil {
 		return b.Revision.ID, b.Revision
 	}
-	saved := f.state().revisionOf(f.loader.String())
+	saved := f.state().Revision
 	if saved == nil {
 		return "", nil
 	}
 	if f.saved == nil || f.saved.ID != saved.ID {
-		f.saved, _ = compileSaved(f.loader, saved) // The state's own errors say why not.
+		f.saved, _ = f.loader.CompileSaved(saved) // The state's own errors say why not.
 	}
 	return saved.ID, f.saved
 }
 
 // check says whether a revision has to wait, and returns the one to go on with if so. That is nil if it cannot be used.
 func (f *freeze) check(offered *reconcile.Revision) (waiting, *reconcile.Revision) {
-	if saved := f.state().revisionOf(f.loader.String()); f.reconciler.Binding() == nil && (saved == nil || saved.ID == offered.ID) {
+	if saved := f.state().Revision; f.reconciler.Binding() == nil && (saved == nil || saved.ID == offered.ID) {
 		return waiting{}, nil
 	}
 	id, kept := f.kept()
@@ -79,18 +78,11 @@ func (f *freeze) check(offered *reconcile.Revision) (waiting, *reconcile.Revisio
 	case f.state().Pauses.Revisions:
 		return waiting{revision: offered.ID, waits: state.WaitsForResume}, kept
 	case kept != nil && (f.approved == nil || f.approved.Revision != offered.ID):
-		if open, opens := windowsOf(kept.Settings.Windows).Open(f.clock.Now()); !open && !saysTheSame(kept, offered) {
+		if open, opens := windowsOf(kept.Settings.Windows).Open(f.clock.Now()); !open && !kept.SaysTheSame(offered) {
 			return waiting{revision: offered.ID, waits: state.WaitsForWindow, opens: opens.UTC()}, kept
 		}
 	}
 	return waiting{}, kept
-}
-
-// saysTheSame is true after a commit to another folder, which must not have to wait for a window or a person.
-func saysTheSame(a, b *reconcile.Revision) bool {
-	first, errFirst := a.Set.YAML()
-	second, errSecond := b.Set.YAML()
-	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
 }
 
 // choose returns the binding to sweep by: the offered one, or while that waits, the one in force.

@@ -9,28 +9,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/internal/reconcile"
-	"github.com/metadrift/metadrift/internal/state"
 )
-
-// pauseGate holds what the pauses cover.
-func pauseGate(pauses func() state.Pauses) reconcile.Gate {
-	return func(p reconcile.Planned) reconcile.Hold {
-		paused := pauses()
-		switch {
-		case slices.Contains(paused.Objects, stateObject(p.ID)):
-			return reconcile.Hold{Reason: reconcile.ObjectPaused}
-		case p.Finding.Policy != "" && slices.Contains(paused.Policies, p.Finding.Policy):
-			return reconcile.Hold{Reason: reconcile.PolicyPaused}
-		case paused.All:
-			return reconcile.Hold{Reason: reconcile.Paused}
-		}
-		return reconcile.Hold{}
-	}
-}
-
-func stateObject(id reconcile.ObjectID) state.Object {
-	return state.Object{Group: id.Kind.Group, Kind: id.Kind.Kind, Namespace: id.Namespace, Name: id.Name}
-}
 
 // leaseGate holds everything once the lease has expired.
 func leaseGate(expired func() bool) reconcile.Gate {

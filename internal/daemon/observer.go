@@ -101,7 +101,7 @@ func (o *observer) observeSource(next *state.Observed, inForce string, now time.
 		return
 	}
 	newest, problems := reconcile.Refusal(last.err)
-	source.Error = ""
+	source.Error, source.Polled = "", last.request
 	switch {
 	case last.err == nil:
 		newest, next.Refused = last.revision.ID, nil

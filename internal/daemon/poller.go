@@ -27,6 +27,8 @@ type poll struct {
 type attempt struct {
 	poll
 	err error
+	// request is the last that had been made through the state when it began.
+	request string
 }
 
 // poller keeps the last good revision of the source.
@@ -45,6 +47,7 @@ type poller struct {
 	mu      sync.Mutex
 	good    poll
 	last    attempt
+	request string
 	waiters []chan struct{} // for the end of the next poll to start
 }
 
@@ -66,6 +69,14 @@ func (p *poller) lastAttempt() attempt {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.last
+}
+
+// answer asks for a new poll, whose attempt will name the request.
+func (p *poller) answer(request string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.request = request
+	p.asked.send()
 }
 
 // pollNow asks for a new poll, and waits for its end or for pollWait.
@@ -121,7 +132,7 @@ func (p *poller) answerHangups(ctx context.Context, hangup <-chan os.Signal) {
 
 func (p *poller) poll(ctx context.Context) {
 	p.mu.Lock()
-	waiters := p.waiters
+	waiters, request := p.waiters, p.request
 	p.waiters = nil
 	p.asked.clear()
 	p.mu.Unlock()
@@ -133,7 +144,7 @@ func (p *poller) poll(ctx context.Context) {
 	p.trouble.set(p.log, err, "the source cannot be used; the last good revision stays in force", "the source is good again")
 	p.healthy.Set(number(err == nil))
 	p.mu.Lock()
-	p.last = attempt{poll{revision, started}, err}
+	p.last = attempt{poll{revision, started}, err, request}
 	if err == nil {
 		p.good = p.last.poll
 	}

@@ -42,15 +42,6 @@ func chooseRevision(polled poll, termStarted time.Time, saved *state.Revision, s
 	return useNone
 }
 
-// compileSaved loads a saved revision.
-func compileSaved(loader *reconcile.Loader, saved *state.Revision) (*reconcile.Revision, error) {
-	rendered, err := saved.Policies()
-	if err != nil {
-		return nil, err
-	}
-	return loader.CompileSaved(saved.ID, rendered)
-}
-
 // revisionFollower works out which binding should be in force, from the source, the state and the cluster's kinds.
 type revisionFollower struct {
 	loader   *reconcile.Loader
@@ -107,7 +98,7 @@ func (f *revisionFollower) followRevisions(ctx context.Context) {
 // updateRevision reports whether the revision changed.
 func (f *revisionFollower) updateRevision() bool {
 	polled, known := f.poller.latest(), f.state()
-	saved := known.revisionOf(f.loader.String())
+	saved := known.revisionOf(f.loader)
 	before := f.revision
 	switch chooseRevision(polled, f.termStarted, saved, known.readable) {
 	case usePolled:
@@ -122,7 +113,7 @@ func (f *revisionFollower) updateRevision() bool {
 }
 
 func (f *revisionFollower) startFromSaved(saved *state.Revision) {
-	revision, err := compileSaved(f.loader, saved)
+	revision, err := f.loader.CompileSaved(saved)
 	f.savedTrouble.set(f.log, err, "the saved revision cannot be used", "the saved revision can be used")
 	if err == nil {
 		f.log.Warn("starting from the saved revision", "revision", saved.ID)

@@ -34,7 +34,7 @@ type rollout struct {
 // tryToEnforce puts a binding in force and returns nil, or returns the count that holds it back.
 func (r *rollout) tryToEnforce(ctx context.Context, b *reconcile.Binding) (held *reconcile.Sweep) {
 	inForce := r.reconciler.Binding()
-	saved := r.state().revisionOf(r.loader.String())
+	saved := r.state().revisionOf(r.loader)
 	// An earlier leader counted the saved revision, so a restart need not.
 	resumable := inForce == nil && saved != nil && saved.Counted
 	if resumable && saved.ID == b.Revision.ID {
@@ -72,7 +72,7 @@ func (r *rollout) tryToEnforce(ctx context.Context, b *reconcile.Binding) (held 
 
 // fallBack puts the saved revision in force while a newer one is held.
 func (r *rollout) fallBack(ctx context.Context, saved *state.Revision, held *reconcile.Binding) {
-	revision, err := compileSaved(r.loader, saved)
+	revision, err := r.loader.CompileSaved(saved)
 	if err != nil {
 		r.log.Error("the saved revision cannot be used", "error", err)
 		return
@@ -104,12 +104,12 @@ func (r *rollout) enforce(ctx context.Context, b, held *reconcile.Binding) {
 func (r *rollout) pack(revision *reconcile.Revision) {
 	rendered, err := revision.Set.YAML()
 	if err == nil {
-		r.packed, err = state.NewRevision(revision.ID, r.loader.String(), rendered)
+		r.packed, err = state.NewRevision(revision.ID, revision.Source, rendered)
 	}
 	if err != nil {
 		r.log.Error("the revision cannot be saved", "error", err)
 		// Its id still keeps the next leader from going back to an earlier one.
-		r.packed = &state.Revision{ID: revision.ID, Source: r.loader.String(), TooLarge: true}
+		r.packed = &state.Revision{ID: revision.ID, Source: revision.Source, TooLarge: true}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -31,8 +32,8 @@ type knownState struct {
 }
 
 // revisionOf returns the saved revision, or nil if there is none of this source.
-func (s knownState) revisionOf(source string) *state.Revision {
-	if s.Revision == nil || s.Revision.Source != source {
+func (s knownState) revisionOf(source *reconcile.Loader) *state.Revision {
+	if s.Revision == nil || !source.Follows(s.Revision, "") {
 		return nil
 	}
 	return s.Revision
@@ -50,14 +51,14 @@ type stateWatcher struct {
 	approved    signal // an approval waits for its answer
 	unconfirmed signal // a change of the pauses is in effect, and its author waits to hear so
 
-	// poll is called when another replica asks for one.
-	poll func()
+	// poll is called when status, or another replica, asks for one.
+	poll func(request string)
 
 	reading sync.Mutex // so that an earlier read cannot overwrite a later one
 	known   atomic.Pointer[knownState]
 }
 
-func newStateWatcher(client *cluster.Client, store *state.Store, log *slog.Logger, m *metrics, poll func()) *stateWatcher {
+func newStateWatcher(client *cluster.Client, store *state.Store, log *slog.Logger, m *metrics, poll func(string)) *stateWatcher {
 	w := &stateWatcher{
 		client: client, store: store, log: log, metrics: m, poll: poll, resumed: newSignal(), approved: newSignal(), unconfirmed: newSignal(),
 	}
@@ -140,8 +141,8 @@ func (w *stateWatcher) read(ctx context.Context) error {
 		return err
 	}
 	next.Pauses = next.Pauses.At(time.Now())
-	if before.readable && next.PollRequest != before.PollRequest {
-		w.poll()
+	if next.PollRequest != before.PollRequest {
+		w.poll(next.PollRequest)
 	}
 	w.known.Store(&knownState{State: next, readable: err == nil})
 	w.notePauses(before.Pauses, next.Pauses)

@@ -100,10 +100,10 @@ func (d *daemon) newTerm(ctx context.Context, m mandate) (t *term, err error) {
 		watch = func(queries []cluster.Query) { t.cache.Follow(ctx, queries) }
 	}
 	fights, counted := newFights(c.Manager, d.clock), &countedKinds{}
-	gates := []reconcile.Gate{pauseGate(d.state.pauses), fights.gate, leaseGate(m.expired), counted.gate}
+	gates := []reconcile.Gate{fights.gate, leaseGate(m.expired), counted.gate}
 	heldChanged := newSignal()
 	engine := reconcile.Config{
-		Reader: d.client, Writer: d.writer, Cache: t.cache, Gates: gates,
+		Reader: d.client, Writer: d.writer, Cache: t.cache, Gates: gates, Pauses: d.state.pauses,
 		DryRun: c.DryRun, Concurrency: c.Concurrency, Clock: d.clock, StallTimeout: stallTimeout,
 		Decided: t.recorder.decided, HeldChanged: heldChanged.send,
 		Repaired: func(result reconcile.Result) {
@@ -119,7 +119,8 @@ func (d *daemon) newTerm(ctx context.Context, m mandate) (t *term, err error) {
 		engine.Concurrency = min(engine.Concurrency, int(math.Ceil(qps)))
 		engine.StallTimeout += time.Duration(64 / qps * float64(time.Second))
 	}
-	if engine.Ledger, err = ledger.New(ownConnection(c.Cluster), c.Manager, ledger.Place{Namespace: c.StateNamespace}, d.clock); err != nil {
+	place := ledger.Place{Namespace: d.store.Namespace, Remedy: c.Scope.Remedy}
+	if engine.Ledger, err = ledger.New(ownConnection(c.Cluster), c.Manager, place, d.clock); err != nil {
 		return nil, err
 	}
 	t.reconciler = reconcile.New(engine).Start(m.held)
@@ -130,7 +131,7 @@ func (d *daemon) newTerm(ctx context.Context, m mandate) (t *term, err error) {
 		store: d.store, current: d.state.current, leaseExpired: m.expired, log: c.Log, metrics: d.metrics, dryRun: c.DryRun, changed: newSignal(),
 	}
 	t.locks = &lockChecker{
-		cluster: c.Cluster, namespace: c.StateNamespace, inForce: t.reconciler.Binding, saver: t.saver, gauge: d.metrics.staleLocks,
+		cluster: c.Cluster, namespace: d.store.Namespace, inForce: t.reconciler.Binding, saver: t.saver, gauge: d.metrics.staleLocks,
 		log: c.Log, swept: newSignal(), reported: func() []string { return d.state.current().Locks },
 	}
 	freeze := &freeze{loader: c.Loader, reconciler: t.reconciler, state: d.state.current, clock: d.clock, log: c.Log}
@@ -185,8 +186,8 @@ func (t *term) watchHealth(log *slog.Logger, q cluster.Query, err error) {
 		if t.sweeper.offered().Target(q.Kind.ID()) != nil {
 			verbs = append(verbs, "patch")
 		}
-		log.Error("a permission is missing; apply the output of metadrift manifests again, or add the rule "+
-			cluster.Rule(q.Kind.Resource.GroupResource(), verbs...), "kind", q.Kind.String())
+		log.Error("a permission is missing; add the rule "+cluster.Rule(q.Kind.Resource.GroupResource(), verbs...)+
+			", or "+t.sweeper.offered().Scope.Remedy, "kind", q.Kind.String())
 	default:
 		log.Warn("a watch is down; its kind is read from the server meanwhile", "kind", q.Kind.String(), "error", err)
 	}

@@ -8,82 +8,102 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
-// stateTimeout bounds each request, so that a cluster which does not answer holds up a fleet's result for no longer.
-const stateTimeout = 10 * time.Second
+// sourceWait bounds the wait for Git, which an emergency stop must not depend on.
+const sourceWait = 10 * time.Second
 
 // Daemon is the way to one cluster's daemon, which is through its state.
 type Daemon struct {
 	*Member
 	Manager string
-	// Newest is the revision that the source has now, or "" if that is not known. Source tells that source from others.
-	Newest, Source string
-}
+	// Newest is the revision that the source has now, or "" if that is not known.
+	Newest string
+	// Err, if set, is why the field manager is not known.
+	Err error
 
-func (d Daemon) config() (*rest.Config, error) {
-	config, err := d.Access.Config()
-	if err == nil {
-		config.Timeout = cmp.Or(config.Timeout, stateTimeout)
-	}
-	return config, err
+	source *reconcile.Loader // nil if none was given
+	origin reconcile.Origin
 }
 
 // Store finds the daemon's state. If that is forbidden, its errors ask for these verbs.
 func (d Daemon) Store(ctx context.Context, verbs ...string) (*state.Store, error) {
-	config, err := d.config()
+	if d.Err != nil {
+		return nil, d.Err
+	}
+	found, err := d.Home(ctx, d.Manager)
 	if err != nil {
 		return nil, err
 	}
-	store, err := state.NewStore(config, cmp.Or(d.StateNamespace, d.Access.HomeNamespace()), d.Manager, verbs...)
-	if err == nil && d.StateNamespace == "" {
-		err = store.Locate(ctx)
+	if found.Found < home.ByState { // A pause that is written where no daemon reads would be worse than an error.
+		return nil, fmt.Errorf("the ConfigMap %s was not found in %s, or may not be read; pass the daemon's --state-namespace and --field-manager",
+			state.Name(d.Manager), d.Search(d.Manager).Places())
 	}
-	return store, err
+	config, err := d.stateConfig()
+	if err != nil {
+		return nil, err
+	}
+	return state.NewStore(config, found.Namespace, d.Manager, verbs...)
+}
+
+// Presence says what is known of the daemon of a state that has just been read.
+func (m *Member) Presence(ctx context.Context, store *state.Store, current state.State) state.Presence {
+	config, _ := m.stateConfig() // The store was made from it.
+	return store.Presence(ctx, config, current, time.Now())
 }
 
 // Status reads all that the status command shows.
-func (d Daemon) Status(ctx context.Context, now time.Time) (state.Status, error) {
-	s := state.Status{Context: d.Name}
+func (d Daemon) Status(ctx context.Context) (state.Status, error) {
 	store, err := d.Store(ctx, "get")
 	if err != nil {
-		return s, err
+		return state.Status{Context: d.Name}, err
 	}
-	s.Namespace, s.Name = store.Namespace, store.Name
+	s, err := d.readStatus(ctx, store)
+	if err == nil {
+		s.Ledger = d.ledgerStatus(ctx, store)
+	}
+	return s, err
+}
+
+// readStatus leaves out the ledger, which takes many requests.
+func (d Daemon) readStatus(ctx context.Context, store *state.Store) (state.Status, error) {
+	s := state.Status{Context: d.Name, Namespace: store.Namespace, Name: store.Name}
 	current, err := store.Read(ctx)
 	if err != nil {
 		return s, err
 	}
-	config, err := d.config()
-	if err != nil {
-		return s, err
+	s.State, s.NoLeaderSince = current, d.Presence(ctx, store, current).NoLeaderSince
+	if d.knowsSource(current) && newestSeen(current) != d.Newest {
+		s.Unseen = d.Newest
 	}
-	s.State, s.Unseen = current, d.unseen(current)
-	s.Ledger, s.NoLeaderSince = ledgerStatus(ctx, config, store), store.NoLeaderSince(ctx, config, current.LastSweep, now)
 	return s, nil
 }
 
-// unseen returns the source's newest revision if the daemon follows the same source, or the same branch, and has not polled that.
-func (d Daemon) unseen(s state.State) string {
+func newestSeen(s state.State) string {
+	if s.Source.Newest == "" && s.Revision != nil {
+		return s.Revision.ID
+	}
+	return s.Source.Newest
+}
+
+// knowsSource reports whether Newest is that of the daemon's source, or of the same branch by another address.
+func (d Daemon) knowsSource(s state.State) bool {
 	if s.Revision == nil || d.Newest == "" {
-		return ""
+		return false
 	}
-	known := cmp.Or(s.Source.Newest, s.Revision.ID)
-	ref, _, hasRef := strings.Cut(d.Newest, "@sha1:")
-	if sameSource := d.Source == s.Revision.Source || hasRef && strings.HasPrefix(known, ref+"@sha1:"); !sameSource || known == d.Newest {
-		return ""
-	}
-	return d.Newest
+	ref := reconcile.RefOf(d.Newest)
+	return ref != "" && ref == reconcile.RefOf(newestSeen(s)) || d.source.Follows(s.Revision, d.Newest)
 }
 
 // ledgerStatus returns nil if the ledger is empty, or may not be read.
-func ledgerStatus(ctx context.Context, config *rest.Config, store *state.Store) *state.LedgerStatus {
+func (d Daemon) ledgerStatus(ctx context.Context, store *state.Store) *state.LedgerStatus {
+	config, _ := d.stateConfig() // The store was made from it.
 	l, err := ledger.New(config, store.Manager, ledger.Place{Namespace: store.Namespace}, clock.RealClock{})
 	if err == nil {
 		err = l.Refresh(ctx)
@@ -102,11 +122,13 @@ func ledgerStatus(ctx context.Context, config *rest.Config, store *state.Store) 
 
 // ReadSource takes the daemon's field manager, and the newest revision, from a source. With an error the latter may still be set.
 func (d *Daemon) ReadSource(ctx context.Context, origin reconcile.Origin) error {
+	ctx, cancel := context.WithTimeout(ctx, sourceWait)
+	defer cancel()
 	loader, err := reconcile.NewLoader(origin)
 	if err != nil {
 		return err
 	}
-	d.Source = loader.String()
+	d.source, d.origin = loader, origin
 	revision, err := loader.Load(ctx)
 	if err != nil {
 		d.Newest, _ = reconcile.Refusal(err)

@@ -36,8 +36,10 @@ type Options struct {
 
 	// StateNamespace is where the ledger is. If it is "", that is looked for.
 	StateNamespace string
-	DryRun         bool
-	Concurrency    int
+	// NamesObject says that -n is the namespace of an object that the command names, and no limit.
+	NamesObject bool
+	DryRun      bool
+	Concurrency int
 
 	// These may be nil.
 	Progress *report.Progress

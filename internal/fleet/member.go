@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/ledger"
+	"github.com/metadrift/metadrift/internal/memo"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -22,6 +26,7 @@ type Member struct {
 	Loader *reconcile.Loader // nil if there are no policies
 
 	revision func() (*reconcile.Revision, error)
+	homes    memo.Recent[string, home.Home]
 }
 
 func (m *Member) prepareSource(ctx context.Context) (err error) {
@@ -95,8 +100,48 @@ func (m *Member) Ledger() (*ledger.Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	place := ledger.Place{Namespace: cmp.Or(m.StateNamespace, m.Access.HomeNamespace()), Guessed: m.StateNamespace == ""}
-	return ledger.New(config, manager, place, clock.RealClock{})
+	place := ledger.Place{Remedy: m.Scope.Remedy, Find: func(ctx context.Context) (string, error) {
+		found, err := m.Home(ctx, manager)
+		return found.Namespace, err
+	}}
+	l, err := ledger.New(config, manager, place, clock.RealClock{})
+	if flags := m.Origin.Flags; err == nil && flags != nil {
+		l.SetRetention(flags.LedgerRetention)
+	}
+	return l, err
+}
+
+// Search returns what the flags and the kubeconfig say of where a field manager's state and ledger are.
+func (m *Member) Search(manager string) home.Search {
+	s := home.Search{Manager: manager, Named: m.StateNamespace, Limit: m.Scope.Namespace, Nearby: []string{m.Access.ContextNamespace()}}
+	if m.NamesObject {
+		s.Limit, s.Nearby = "", append([]string{s.Limit}, s.Nearby...)
+	}
+	return s
+}
+
+// Home finds a field manager's state and ledger. It gives the same answer each time, so that a command cannot use two.
+func (m *Member) Home(ctx context.Context, manager string) (home.Home, error) {
+	got := m.homes.Get(ctx, manager, time.Time{}, time.Now, func() (home.Home, error) {
+		config, err := m.stateConfig()
+		if err != nil {
+			return home.Home{}, err
+		}
+		return home.Find(ctx, config, m.Search(manager))
+	})
+	return got.Value, got.Err
+}
+
+// stateTimeout bounds each request, so that a cluster which does not answer holds up a fleet's result for no longer.
+const stateTimeout = 10 * time.Second
+
+// stateConfig has no rate limit: a pause must not queue behind the writes that it is to stop.
+func (m *Member) stateConfig() (*rest.Config, error) {
+	config, err := m.Access.Config()
+	if err == nil {
+		config.Timeout, config.RateLimiter = cmp.Or(config.Timeout, stateTimeout), nil
+	}
+	return config, err
 }
 
 // Kinds returns the cluster's. Offline it returns the built-in ones and no client, and so it does with the error if there is no cluster.

@@ -29,9 +29,8 @@ func (m *Member) sweep(ctx context.Context, repair bool) *report.Report {
 	}
 	binding := reconcile.Bind(revision, opened.Catalog, m.Scope)
 	binding.Warnings = append(binding.Warnings, opened.Warnings...)
-	engine := reconcile.New(opened.Config)
 	if repair {
-		return engine.Sync(ctx, binding)
+		return m.sync(ctx, opened.Config, binding)
 	}
-	return engine.Diff(ctx, binding)
+	return reconcile.New(opened.Config).Diff(ctx, binding)
 }

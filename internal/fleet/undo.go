@@ -65,14 +65,13 @@ func (m *Member) inForce(ctx context.Context, namespace string) (*reconcile.Revi
 	if err == nil && saved.Revision == nil {
 		err = errors.New("no daemon has saved a revision")
 	}
-	var rendered []byte
 	if err == nil {
-		rendered, err = saved.Revision.Policies()
+		_, err = saved.Revision.Policies()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("undo must know the policies in force, so pass --source; it could not take them from a daemon: %w", err)
 	}
 	flags := *m.Origin.Flags
 	flags.FieldManager = settings.Manager // The state is this manager's.
-	return reconcile.CompileSaved(saved.Revision.ID, rendered, &flags)
+	return reconcile.CompileSaved(saved.Revision, &flags)
 }

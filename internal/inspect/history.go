@@ -110,8 +110,8 @@ func entriesOf(q cluster.Query) func(ledger.Entry) bool {
 // WriteText prints the revisions, or the writes if it is of one object or revision.
 func (h History) WriteText(w io.Writer, _ report.Style) error {
 	if len(h.Entries) == 0 {
-		_, err := fmt.Fprintf(w, "No writes were found in the ledger in namespace %s. Writes are recorded only with ledger: true in the settings.\n"+
-			"If a sync recorded them in another namespace, pass --state-namespace.\n",
+		_, err := fmt.Fprintf(w, "No writes were found in the ledger in namespace %s.\n"+
+			"If they were recorded in another namespace, or under another field manager, pass --state-namespace or --field-manager.\n",
 			h.Namespace)
 		return err
 	}

@@ -44,6 +44,9 @@ func (i *Install) Apply(ctx context.Context, out io.Writer, replaceSource bool) 
 	if err := i.ensureNamespace(ctx, l, out); err != nil {
 		return err
 	}
+	if err := i.takeOverLedger(ctx, out); err != nil {
+		return err
+	}
 	// Neither Force nor Cleanup is set: the one deletes an object that it cannot update, and the other takes over others' fields.
 	manager := ssa.NewResourceManager(l, nil, ssa.Owner{Field: installManager, Group: "metadrift.dev"})
 	for _, o := range objects {

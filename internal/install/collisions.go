@@ -10,8 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -34,9 +34,9 @@ func (i *Install) checkCollisions(ctx context.Context, l *live, wanted []object,
 	taken := func(format string, args ...any) error {
 		return fmt.Errorf("the field manager %q is taken: %s; %s", i.revision.Settings.Manager, report.Line(fmt.Sprintf(format, args...)), advice)
 	}
-	for _, home := range homes(labelled) {
-		if home != i.Namespace && (i.Mode != ReadOnly || i.Tenant == "") {
-			return nil, fmt.Errorf("%w. To upgrade that install, pass --state-namespace %s", taken("it is installed in namespace %s", home), home)
+	for _, other := range homes(labelled) {
+		if other != i.Namespace && (i.Mode != ReadOnly || i.Tenant == "") {
+			return nil, fmt.Errorf("%w. To upgrade that install, pass --state-namespace %s", taken("it is installed in namespace %s", other), other)
 		}
 	}
 	if i.Mode != ReadOnly {
@@ -61,14 +61,20 @@ func (i *Install) checkCollisions(ctx context.Context, l *live, wanted []object,
 
 // checkStates finds a daemon that was started by hand elsewhere.
 func (i *Install) checkStates(ctx context.Context, l *live, taken func(string, ...any) error) error {
-	states, err := l.list(ctx, configMapKind, client.MatchingFields{"metadata.name": i.StateName})
-	for _, o := range states {
-		if data, _, _ := unstructured.NestedStringMap(o.Object, "data"); o.GetNamespace() != i.Namespace && len(data) > 0 {
+	for _, other := range i.others {
+		if other.Found != home.ByState {
+			continue
+		}
+		o, err := l.get(ctx, configMapKind, other.Namespace, i.StateName)
+		if err != nil {
+			return err
+		}
+		if o != nil && o.Object["data"] != nil {
 			return fmt.Errorf("%w. If that daemon is gone, delete the ConfigMap, or pass --state-namespace %s to go on from it",
 				taken("a daemon has its state in %s", describe(o)), o.GetNamespace())
 		}
 	}
-	return err
+	return nil
 }
 
 // checkNames finds objects that have one of our names and are not ours. A daemon that was started by hand leaves its state and Lease unlabelled.

@@ -21,6 +21,7 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
@@ -96,6 +97,7 @@ type installer struct {
 	revision          *reconcile.Revision
 	catalog           *cluster.Catalog
 	client            *cluster.Client // nil if there is no cluster to ask
+	others            []home.Home     // where else the field manager has a state or a ledger
 	warnings, guessed []string
 	otherArgs         []string // those that the chart has no value for
 }
@@ -184,6 +186,9 @@ func Render(ctx context.Context, opts Options) (_ *Install, err error) {
 		return nil, err
 	}
 	in.WithNamespace = in.bringsNamespace(ctx)
+	if in.others, err = in.findOtherHomes(ctx); err != nil {
+		return nil, err
+	}
 	var out bytes.Buffer
 	err = manifestsTemplate.Execute(&out, in)
 	slices.Sort(in.warnings)
@@ -215,6 +220,10 @@ func (i *Install) PrintingWarnings() []string {
 	}
 	if i.Tenant != "" && i.Mode != ReadOnly && !i.managerChosen() {
 		warnings = append(warnings, "a tenant's install should have a field manager of its own; "+ownManager(i.Tenant))
+	}
+	for _, namespace := range i.otherLedgers() {
+		warnings = append(warnings, fmt.Sprintf("sync has begun a ledger in namespace %s, which this install would not read; "+
+			"metadrift install moves it, or pass --state-namespace %[1]s", namespace))
 	}
 	return warnings
 }

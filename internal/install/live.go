@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -149,9 +150,12 @@ func homeOf(o object, all []object) string {
 	return o.GetNamespace()
 }
 
-// homes returns the namespaces that these objects' installs run in.
+// homes returns the namespaces that these objects' installs run in. A ConfigMap or a Lease alone is no install.
 func homes(all []object) (namespaces []string) {
 	for _, o := range all {
+		if !isWorkload(o) && !strings.HasSuffix(o.GetKind(), "RoleBinding") {
+			continue
+		}
 		if home := homeOf(o, all); home != "" && !slices.Contains(namespaces, home) {
 			namespaces = append(namespaces, home)
 		}

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,11 +9,13 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/locks"
 	"github.com/metadrift/metadrift/internal/state"
@@ -43,7 +46,7 @@ type Removal struct {
 
 // Plan finds the install. It deletes nothing.
 func (u Uninstall) Plan(ctx context.Context) (*Removal, error) {
-	l, err := connect(ctx, u.Access, u.Namespace, u.Access.HomeNamespace(), state.DefaultNamespace)
+	l, err := connect(ctx, u.Access, u.Namespace, u.Access.Namespace(), state.DefaultNamespace)
 	if err != nil {
 		return nil, err
 	}
@@ -55,24 +58,16 @@ func (u Uninstall) Plan(ctx context.Context) (*Removal, error) {
 	if err != nil {
 		return nil, err
 	}
-	ledgers, err := u.findLedgers(ctx, l)
+	if r.namespace, err = u.namespace(ctx, homes(labelled)); err != nil {
+		return nil, err
+	}
+	if found := homes(labelled); len(found) == 0 || slices.Contains(found, r.namespace) {
+		r.objects = partOf(labelled, r.namespace)
+	}
+	ledgers, err := u.findLedger(ctx, l, r.namespace)
 	if err != nil {
 		return nil, err
 	}
-	found := homes(labelled)
-	if len(found) == 0 {
-		found = homes(ledgers) // An earlier uninstall has kept it.
-	}
-	switch {
-	case r.namespace == "" && len(found) > 1:
-		return nil, fmt.Errorf("several installs have the field manager %q; pass --state-namespace %s", u.Manager, hint.List(found, "or"))
-	case r.namespace == "" && len(found) == 1:
-		r.namespace = found[0]
-	}
-	if len(found) == 0 || slices.Contains(found, r.namespace) {
-		r.objects = partOf(labelled, r.namespace)
-	}
-	ledgers = partOf(ledgers, r.namespace)
 	if u.DeleteLedger {
 		r.objects = append(r.objects, ledgers...)
 	} else if len(ledgers) > 0 {
@@ -91,11 +86,33 @@ func (u Uninstall) Plan(ctx context.Context) (*Removal, error) {
 	return r, refuseHelms(r.objects, "uninstall")
 }
 
-func (u Uninstall) findLedgers(ctx context.Context, l *live) ([]object, error) {
-	if u.ReadOnly {
+// namespace goes by the installs that have the name only if the field manager has no home that can be trusted, as a tenant has not.
+// What it finds is shown before it is deleted.
+func (u Uninstall) namespace(ctx context.Context, installs []string) (string, error) {
+	config, err := u.Access.Config()
+	if err != nil {
+		return "", err
+	}
+	found, err := home.Find(ctx, config, home.Search{Manager: u.Manager, Named: u.Namespace, Nearby: []string{u.Access.Namespace()}})
+	switch {
+	case err != nil:
+		return "", err
+	case found.Found == home.ByName, slices.Contains(installs, found.Namespace), len(installs) == 0 && found.Found != home.Nothing:
+		return found.Namespace, nil
+	case len(installs) > 1:
+		return "", fmt.Errorf("several installs have the field manager %q; pass --state-namespace %s", u.Manager, hint.List(installs, "or"))
+	}
+	return cmp.Or(installs...), nil
+}
+
+func (u Uninstall) findLedger(ctx context.Context, l *live, namespace string) ([]object, error) {
+	if u.ReadOnly || namespace == "" {
 		return nil, nil
 	}
-	found, err := l.list(ctx, configMapKind, client.MatchingLabels{nameLabel: "metadrift"})
+	found, err := l.listIn(ctx, configMapKind, namespace, client.MatchingLabels{nameLabel: "metadrift"})
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
 	names := ledger.Names(u.Manager)
 	return slices.DeleteFunc(found, func(o object) bool { return !slices.Contains(names, o.GetName()) }), err
 }

@@ -1,17 +1,16 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/state"
@@ -41,23 +40,6 @@ func numbered(prefix string, n int) []string {
 	return names
 }
 
-// home is the namespace of a ledger, which it finds on first use.
-type home struct {
-	client corev1client.ConfigMapsGetter
-	// landmarks are the ConfigMaps to find it by, the surest first.
-	landmarks []string
-
-	mu    sync.Mutex
-	place Place
-}
-
-func (h *home) namespace(ctx context.Context) (_ string, err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.place, err = h.place.locate(ctx, h.client, h.landmarks)
-	return h.place.Namespace, err
-}
-
 // configMaps are a numbered set of them. They are safe for concurrent use.
 type configMaps struct {
 	*home
@@ -66,8 +48,8 @@ type configMaps struct {
 
 func (c configMaps) explain(err error, namespace string) error {
 	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w; apply the output of metadrift manifests again, or grant %s on the ConfigMaps %s to %s in namespace %s",
-			err, hint.List(Verbs, "and"), c.names[0], c.names[len(c.names)-1], namespace)
+		return fmt.Errorf("%w; grant %s on the ConfigMaps %s to %s in namespace %s, or %s", err, hint.List(Verbs, "and"),
+			c.names[0], c.names[len(c.names)-1], namespace, cmp.Or(c.place.Remedy, "name another with --state-namespace"))
 	}
 	return err
 }

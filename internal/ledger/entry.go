@@ -50,6 +50,8 @@ type Entry struct {
 	PutBack bool `json:"putBack,omitempty"`
 	// Omitted says that the values were left out. Old and New then only tell whether the key was there.
 	Omitted bool `json:"omitted,omitempty"`
+	// LetGo is set if the write took the object away from its controller.
+	LetGo *LetGo `json:"letGo,omitempty"`
 	// Confirmed says that the write is known to have landed.
 	Confirmed bool `json:"confirmed"`
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -64,6 +65,8 @@ type summary struct {
 	Entries     int       `json:"entries"`
 	Destructive int       `json:"destructive"`
 	Oldest      time.Time `json:"oldest,omitzero"` // of the outcomes too
+	// Retention is the whole ledger's, and only in the head's.
+	Retention metav1.Duration `json:"retention,omitzero"`
 }
 
 func (s summary) with(c chunk) summary {

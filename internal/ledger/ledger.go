@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
-	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -27,12 +26,12 @@ const (
 // Ledger is one field manager's. It is safe for concurrent use.
 type Ledger struct {
 	store     store
+	writes    writeIndex
 	preserved *Preserved
 	clock     clock.WithTicker
 	turn      chan struct{} // has a value while someone uses the ConfigMaps
 
 	mu        sync.Mutex
-	retention time.Duration // 0 until it is known, and nothing expires
 	lastID    uint64
 	failure   error
 	restUntil time.Time
@@ -47,7 +46,7 @@ func New(config *rest.Config, manager string, place Place, c clock.WithTicker) (
 	config.ContentType = runtime.ContentTypeProtobuf
 	client, err := corev1client.NewForConfig(config)
 	entries, values := entryNames(manager), valueNames(manager)
-	h := &home{client: client, place: place, landmarks: []string{state.Name(manager), entries[head], values[head]}}
+	h := &home{client: client, place: place}
 	return &Ledger{
 		store: store{configMaps: configMaps{h, entries}}, preserved: newPreserved(&configMaps{h, values}, c),
 		clock: c, turn: make(chan struct{}, 1),
@@ -66,22 +65,6 @@ func (l *Ledger) Preserved() *Preserved {
 
 // Namespace finds where the ledger is, or would be.
 func (l *Ledger) Namespace(ctx context.Context) (string, error) { return l.store.namespace(ctx) }
-
-// SetRetention says how long entries are kept.
-func (l *Ledger) SetRetention(d time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.retention = d
-}
-
-func (l *Ledger) expiry() time.Time {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.retention == 0 {
-		return time.Time{}
-	}
-	return l.clock.Now().Add(-l.retention)
-}
 
 // Err returns why the last use of the ledger failed, or nil.
 func (l *Ledger) Err() error {
@@ -175,10 +158,16 @@ func (l *Ledger) Refresh(ctx context.Context) error { return l.readSince(ctx, l.
 
 // Tidy reads the ledger, and drops what has expired.
 func (l *Ledger) Tidy(ctx context.Context) error {
+	l.writes.drop()
 	return l.inTurn(ctx, func(ctx context.Context) error {
 		if err := l.store.read(ctx, l.clock.Now(), false); err != nil {
 			return err
 		}
-		return l.store.change(ctx, l.clock.Now, func() error { return l.store.expire(ctx, l.expiry()) })
+		return l.store.change(ctx, l.clock.Now, func() error {
+			if err := l.store.storeRetention(ctx); err != nil {
+				return err
+			}
+			return l.store.expire(ctx, l.store.expiry(l.clock.Now()))
+		})
 	})
 }

@@ -2,64 +2,42 @@ package ledger
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-
-	"github.com/metadrift/metadrift/internal/hint"
-	"github.com/metadrift/metadrift/internal/state"
 )
 
 // Place is where a ledger lives.
 type Place struct {
 	Namespace string
-	// Guessed says that nobody named the namespace, so that a ledger or a daemon elsewhere goes before it.
-	Guessed bool
+	// Find stands in for a Namespace of "". It is called on first use, and again after a failure.
+	Find func(context.Context) (string, error)
+	// Remedy, if set, is how to get a permission that is missing.
+	Remedy string
 }
 
-// locate finds the daemon's namespace, or else an earlier sync's. A second ledger would hide half of the history from undo.
-func (p Place) locate(ctx context.Context, client corev1client.ConfigMapsGetter, landmarks []string) (Place, error) {
-	if !p.Guessed {
-		return p, nil
-	}
-	for _, name := range landmarks {
-		found, err := p.namespacesWith(ctx, client, name)
-		switch {
-		case err != nil:
-			return p, err
-		case slices.Contains(found, p.Namespace):
-			return Place{Namespace: p.Namespace}, nil
-		case len(found) == 1:
-			return Place{Namespace: found[0]}, nil
-		case len(found) > 1:
-			return p, fmt.Errorf("several namespaces may hold this field manager's ledger; pass --state-namespace %s", hint.List(found, "or"))
-		}
-	}
-	return Place{Namespace: p.Namespace}, nil
+// Landmarks returns the ConfigMaps of which a field manager's ledger has at least one.
+func Landmarks(manager string) []string {
+	return []string{entryNames(manager)[head], valueNames(manager)[head]}
 }
 
-// namespacesWith looks in the two likely ones if it may not look in all.
-func (p Place) namespacesWith(ctx context.Context, client corev1client.ConfigMapsGetter, name string) (found []string, err error) {
-	list, err := client.ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
-	if err == nil {
-		for _, m := range list.Items {
-			found = append(found, m.Namespace)
+// home is the way to a ledger's namespace.
+type home struct {
+	client corev1client.ConfigMapsGetter
+
+	mu    sync.Mutex
+	place Place
+}
+
+func (h *home) namespace(ctx context.Context) (string, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.place.Namespace == "" {
+		found, err := h.place.Find(ctx)
+		if err != nil {
+			return "", err
 		}
+		h.place.Namespace = found
 	}
-	if !apierrors.IsForbidden(err) {
-		return found, err
-	}
-	for _, namespace := range []string{p.Namespace, state.DefaultNamespace} {
-		_, err := client.ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
-		if err == nil {
-			return []string{namespace}, nil
-		}
-		if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
-			return nil, err
-		}
-	}
-	return nil, nil
+	return h.place.Namespace, nil
 }

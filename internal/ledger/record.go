@@ -175,7 +175,7 @@ func (l *Ledger) storeWithOutcomes(ctx context.Context, entries []Entry) error {
 	if c.empty() {
 		return errNothingToDo
 	}
-	err := l.store.change(ctx, l.clock.Now, func() error { return l.store.add(ctx, c, l.expiry()) })
+	err := l.store.change(ctx, l.clock.Now, func() error { return l.store.add(ctx, c, l.store.expiry(l.clock.Now())) })
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.pending.lastWrite = l.clock.Now()

@@ -38,6 +38,8 @@ type store struct {
 	parts   [parts]*part
 	readAt  time.Time // zero unless the parts can be relied on
 	indexed bool      // every part has its index
+
+	retention retention
 }
 
 // fetchAll reads the head first. Entries move only from there to the others, so none can slip between two reads.
@@ -125,8 +127,11 @@ func (s *store) change(ctx context.Context, now func() time.Time, write func() e
 }
 
 // putPart stores a part's data, if nobody has changed the part since we saw it.
-func (s *store) putPart(ctx context.Context, i int, data []byte, sum summary) (*corev1.ConfigMap, error) {
-	content, err := withData(data, sum)
+func (s *store) putPart(ctx context.Context, i int, data []byte, sum *summary) (*corev1.ConfigMap, error) {
+	if i == head {
+		sum.Retention.Duration = s.keepsFor()
+	}
+	content, err := withData(data, *sum)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +141,7 @@ func (s *store) putPart(ctx context.Context, i int, data []byte, sum summary) (*
 func (s *store) extend(ctx context.Context, i int, c chunk, packed []byte) error {
 	p := s.parts[i]
 	sum := p.with(c)
-	m, err := s.putPart(ctx, i, slices.Concat(p.data(), packed), sum)
+	m, err := s.putPart(ctx, i, slices.Concat(p.data(), packed), &sum)
 	if err != nil {
 		return err
 	}
@@ -154,9 +159,9 @@ func (s *store) replace(ctx context.Context, i int, c chunk) error {
 	if err != nil {
 		return err
 	}
-	m, sum := s.parts[i].configMap, summary{}.with(c)
+	m, sum := s.parts[i].configMap, summary{Retention: s.parts[i].Retention}.with(c)
 	if m == nil || !bytes.Equal(packed, s.parts[i].data()) {
-		if m, err = s.putPart(ctx, i, packed, sum); err != nil {
+		if m, err = s.putPart(ctx, i, packed, &sum); err != nil {
 			return err
 		}
 	}

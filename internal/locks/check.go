@@ -24,7 +24,7 @@ func (s *Set) Check(ctx context.Context, config *rest.Config) (problems []string
 	admissions, bindings, err := s.list(ctx, config)
 	switch {
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("%w; apply the output of metadrift manifests again, or grant list on validatingadmissionpolicies and their bindings", err)
+		return nil, fmt.Errorf("%w; run metadrift install again, or grant list on validatingadmissionpolicies and their bindings", err)
 	case apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("locks need Kubernetes 1.30 or later: %w", err)
 	case err != nil:

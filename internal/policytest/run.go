@@ -88,7 +88,7 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 		return nil, err
 	}
 	if problems := revision.LacksLedger(); len(problems) > 0 {
-		return nil, fmt.Errorf("%s: preserve needs the ledger; set ledger: true in the source's settings, or under the test's spec.settings",
+		return nil, fmt.Errorf("%s: preserve needs the ledger; leave out ledger: false in the source's settings, and under the test's spec.settings",
 			problems[0].Position)
 	}
 	preserved := ledger.Unstored()

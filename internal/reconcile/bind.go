@@ -23,6 +23,8 @@ type Scope struct {
 	Vars map[string]string
 	// AlsoScan are kinds to search for orphans, though no policy targets them.
 	AlsoScan []string
+	// Remedy, if set, is how to get a permission that is missing.
+	Remedy string
 }
 
 // Target is one kind and its rules.

@@ -20,6 +20,7 @@ import (
 	"github.com/metadrift/metadrift/internal/impact"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -49,6 +50,10 @@ type Config struct {
 	Cache *cluster.Cache
 	// Ledger is used by the revisions whose settings turn it on. A dump has none.
 	Ledger *ledger.Ledger
+	// BesideDaemon says that the ledger is a daemon's too, whose flags may give it another retention than the settings do.
+	BesideDaemon bool
+	// Pauses, if set, returns those in force. It must not block.
+	Pauses func() state.Pauses
 	// Preserved is where values are remembered. By default it is the ledger's.
 	Preserved *ledger.Preserved
 	// Mutators, if set, have been read already.
@@ -150,8 +155,13 @@ func (e *Engine) Decide(ctx context.Context, b *Binding, t *Target, o *policies.
 
 // gates returns those that every change by a binding has to pass.
 func (e *Engine) gates(b *Binding) gates {
-	if e.config.Cache == nil {
-		return slices.Clip(e.config.Gates)
+	var all gates
+	if e.config.Pauses != nil {
+		all = append(all, e.pauseGate(b))
 	}
-	return append(slices.Clip(e.config.Gates), e.lost.gate(b))
+	all = append(all, e.config.Gates...)
+	if e.config.Cache != nil {
+		all = append(all, e.lost.gate(b))
+	}
+	return slices.Clip(all)
 }

@@ -31,6 +31,7 @@ const (
 	Paused              // everything is
 	ObjectPaused        // by name
 	PolicyPaused
+	MayBePaused       // an orphan that a paused policy may have written
 	Contested         // something keeps undoing it
 	RemovalCap        // --max-removals
 	ChangeCap         // --max-changes
@@ -85,6 +86,8 @@ func (h Hold) String() string {
 		return "paused"
 	case PolicyPaused:
 		return "its policy is paused"
+	case MayBePaused:
+		return "a policy is paused, and the ledger does not say that the key is another's"
 	case Contested:
 		rival := "something that managedFields does not name (the audit log will)"
 		if len(h.Rivals) > 0 {

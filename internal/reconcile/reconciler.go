@@ -104,8 +104,12 @@ func (r *Reconciler) Binding() *Binding { return r.binding.Load() }
 
 // SetBinding puts a binding in force. From then on, no request is sent for any other revision.
 func (r *Reconciler) SetBinding(b *Binding) {
-	if l := r.engine.ledgerOf(b); l != nil {
-		l.SetRetention(b.Revision.Settings.LedgerRetention)
+	switch l, settings := r.engine.ledgerOf(b), b.Revision.Settings; {
+	case l == nil, b.command != nil, r.engine.config.BesideDaemon:
+	case settings.retentionChosen:
+		l.SetRetention(settings.LedgerRetention)
+	default:
+		l.SetDefaultRetention(settings.LedgerRetention)
 	}
 	r.binding.Store(b)
 }

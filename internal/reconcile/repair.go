@@ -140,7 +140,14 @@ func (r *repair) decideOrKeep(ctx context.Context) {
 // scanStands reports whether a decision now would rest on nothing but what the scan's did, as in most of a sync.
 func (r *repair) scanStands() bool {
 	sameObject := r.ticket.findings != nil && r.object == r.ticket.object
-	return sameObject && !r.target.Related && !r.target.Rules.Preserves() && len(r.engine.config.Gates) == 0 && !r.ticket.removalCap.Held()
+	return sameObject && !r.target.Related && !r.target.Rules.Preserves() && !r.ticket.removalCap.Held() && !r.holdsAny(r.ticket.findings)
+}
+
+// holdsAny reports whether a gate holds one of the findings that are planned.
+func (r *repair) holdsAny(findings []drift.Finding) bool {
+	return slices.ContainsFunc(findings, func(f drift.Finding) bool {
+		return f.Result == drift.Planned && r.gates.ask(Planned{r.task.id, r.object, f, r.binding.Revision}).Held()
+	})
 }
 
 func (r *repair) query() cluster.Query {
@@ -219,13 +226,8 @@ func (r *repair) sweepStopped() bool { return r.task.entry != nil && !r.sent && 
 
 // permit is asked just before each request goes out, which under a rate limit can be long after the decision.
 func (r *repair) permit() error {
-	if r.superseded() || r.sweepStopped() {
+	if r.superseded() || r.sweepStopped() || r.holdsAny(r.verdict.Findings) {
 		return errWithdrawn
-	}
-	for _, f := range r.verdict.Findings {
-		if f.Result == drift.Planned && r.gates.ask(Planned{r.task.id, r.object, f, r.binding.Revision}).Held() {
-			return errWithdrawn
-		}
 	}
 	if r.outdated < relatedTries && slices.ContainsFunc(r.verdict.inputs, r.engine.related.changed) {
 		r.outdated++

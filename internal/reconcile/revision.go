@@ -1,12 +1,13 @@
 package reconcile
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"strings"
 
-	"github.com/metadrift/metadrift/internal/gitrepo"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/internal/yamldoc"
 	"github.com/metadrift/metadrift/policies"
 	"github.com/metadrift/metadrift/source"
@@ -15,7 +16,10 @@ import (
 // Revision is a compiled state of the source.
 type Revision struct {
 	ID string
-	// Commit is set, with the ledger on, for a folder in a Git checkout. Its ID is a hash of the content, which nobody knows it by.
+	// Source is Loader.String of where it came from.
+	Source string
+	// Commit is set, with the ledger on, for a folder that says what its checkout's commit does.
+	// Its ID is a hash of the content, which nobody knows it by.
 	Commit string
 	Set    *policies.Set
 	// Settings are the flags, else the source's, else the defaults.
@@ -109,18 +113,6 @@ func NewLoader(o Origin) (*Loader, error) {
 // Location returns the origin's, without credentials.
 func (l *Loader) Location() string { return l.source.String() }
 
-// String tells this source from any other, by its location, ref and path. The daemon's state stores it.
-func (l *Loader) String() string {
-	id := l.Location()
-	if l.origin.Ref != "" {
-		id += " --ref " + l.origin.Ref
-	}
-	if l.origin.Path != "" {
-		id += " --path " + l.origin.Path
-	}
-	return id
-}
-
 // Load returns the current revision. While that stays the same it returns the same pointer.
 func (l *Loader) Load(ctx context.Context) (*Revision, error) {
 	read, err := l.source.Load(ctx)
@@ -133,14 +125,11 @@ func (l *Loader) Load(ctx context.Context) (*Revision, error) {
 	case l.last != nil && l.last.ID == read.ID:
 		return l.last, nil
 	}
-	documents := make([]policies.Document, len(read.Documents))
-	for i, d := range read.Documents {
-		documents[i] = policies.Document(d)
-	}
-	revision, err := compile(read.ID, documents, l.origin.Flags, read.SingleFile)
+	revision, err := compile(read.ID, documentsOf(read), l.origin.Flags, read.SingleFile)
 	if err != nil {
 		return nil, err
 	}
+	revision.Source = l.String()
 	if len(revision.Set.Policies()) == 0 && !l.origin.AllowEmpty {
 		return nil, &InvalidError{read.ID, policies.Problems{{
 			Position: policies.Position{File: l.Location()},
@@ -153,11 +142,26 @@ func (l *Loader) Load(ctx context.Context) (*Revision, error) {
 		revision.Warnings = append(revision.Warnings, problems...)
 	}
 	revision.Warnings = append(asProblems(read.Warnings), revision.Warnings...)
-	if revision.Settings.Ledger && l.origin.Ref == "" && !gitrepo.IsURL(l.origin.Location) {
-		revision.Commit = gitrepo.CheckedOut(l.origin.Location)
+	if revision.Settings.Ledger && l.origin.Flags != nil {
+		revision.Commit = l.committedAs(ctx, revision)
 	}
 	l.last = revision
 	return revision, nil
+}
+
+func documentsOf(read *source.Revision) []policies.Document {
+	documents := make([]policies.Document, len(read.Documents))
+	for i, d := range read.Documents {
+		documents[i] = policies.Document(d)
+	}
+	return documents
+}
+
+// SaysTheSame reports whether two revisions have the same policies and settings, as after a commit to another folder.
+func (r *Revision) SaysTheSame(other *Revision) bool {
+	first, errFirst := r.Set.YAML()
+	second, errSecond := other.Set.YAML()
+	return errFirst == nil && errSecond == nil && bytes.Equal(first, second)
 }
 
 // LacksLedger returns a problem for each policy that needs the ledger while it is off.
@@ -165,25 +169,33 @@ func (r *Revision) LacksLedger() (problems policies.Problems) {
 	for _, p := range r.Set.Policies() {
 		if position, preserves := p.Preserves(); preserves && !r.Settings.Ledger {
 			problems = append(problems, policies.Problem{Position: position, Policy: p.Name(), Message: "preserve keeps its values in the ledger, " +
-				"which is off; set ledger: true in the source's " + policies.SettingsKind + ", or pass --ledger"})
+				"which is off; leave out --ledger=false, and ledger: false in the source's " + policies.SettingsKind})
 		}
 	}
 	return problems
 }
 
-// CompileSaved makes a revision of what Set.YAML gave. Unlike Load, it is safe for concurrent use.
-func (l *Loader) CompileSaved(id string, rendered []byte) (*Revision, error) {
-	return CompileSaved(id, rendered, l.origin.Flags)
+// CompileSaved makes a revision of a daemon's saved one. Unlike Load, it is safe for concurrent use.
+func (l *Loader) CompileSaved(saved *state.Revision) (*Revision, error) {
+	return CompileSaved(saved, l.origin.Flags)
 }
 
-// CompileSaved makes a revision of what Set.YAML gave, for these flags.
-func CompileSaved(id string, rendered []byte, flags *policies.Settings) (*Revision, error) {
+// CompileSaved makes a revision of a daemon's saved one, for these flags.
+func CompileSaved(saved *state.Revision, flags *policies.Settings) (*Revision, error) {
+	rendered, err := saved.Policies()
+	if err != nil {
+		return nil, err
+	}
 	// Each policy is a document of its own, since together they may be more than one file can hold.
 	var documents []policies.Document
 	for text := range yamldoc.Split(rendered) {
 		documents = append(documents, policies.Document{File: "the saved revision", Data: text})
 	}
-	return compile(id, documents, flags, false)
+	revision, err := compile(saved.ID, documents, flags, false)
+	if err == nil {
+		revision.Source = saved.Source
+	}
+	return revision, err
 }
 
 func compile(id string, documents []policies.Document, flags *policies.Settings, singleFile bool) (*Revision, error) {

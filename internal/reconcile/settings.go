@@ -49,13 +49,16 @@ type Settings struct {
 	Ledger           bool
 	LedgerRetention  time.Duration
 	Windows          []policies.Window
+
+	// retentionChosen says that LedgerRetention is more than the default, which gives way to what the ledger has stored.
+	retentionChosen bool
 }
 
 // Defaults returns the settings that apply when neither a flag nor the source gives any.
 func Defaults() Settings {
 	return Settings{
-		Manager: drift.DefaultManager, MaxRemovals: 100, MaxChanges: NoCap, Guard: GuardAuto, Impact: ImpactWarn,
-		LedgerRetention: 720 * time.Hour,
+		Manager: drift.DefaultManager, MaxRemovals: 100, MaxChanges: NoCap, Guard: GuardAuto, Impact: ImpactBlock,
+		Ledger: true, LedgerRetention: 720 * time.Hour,
 	}
 }
 
@@ -82,6 +85,7 @@ func (s Settings) With(given policies.Settings) Settings {
 		Impact:           cmp.Or(ImpactMode(given.Impact), s.Impact),
 		Ledger:           ptr.Deref(given.Ledger, s.Ledger),
 		LedgerRetention:  cmp.Or(given.LedgerRetention, s.LedgerRetention),
+		retentionChosen:  s.retentionChosen || given.LedgerRetention != 0,
 	}
 }
 

@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"crypto/rand"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,4 +26,22 @@ func (s *Store) AwaitConfirmation(ctx context.Context, timeout time.Duration) bo
 		m, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
 		return err == nil && m.Data[unconfirmedKey] == "", nil // A read that fails is tried again.
 	}) == nil
+}
+
+// Answers reports whether a daemon answers in time. It asks for a confirmation of the pauses as they are.
+func (s *Store) Answers(ctx context.Context, timeout time.Duration) (bool, error) {
+	request := rand.Text()
+	err := s.modify(ctx, func(m *corev1.ConfigMap) error {
+		if len(m.Data) > 0 && m.Data[unconfirmedKey] == "" {
+			m.Data[unconfirmedKey] = request
+		}
+		return nil
+	})
+	if err != nil {
+		return false, err
+	}
+	if s.AwaitConfirmation(ctx, timeout) {
+		return true, nil
+	}
+	return false, s.Confirm(ctx, request)
 }

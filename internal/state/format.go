@@ -26,7 +26,7 @@ const (
 	approvalKey = "approval"
 	locksKey    = "locks"
 	observedKey = "observed"
-	// pollKey changes when a replica that does not lead gets a push hook.
+	// pollKey changes with each request for a poll: from status, or from a replica that does not lead and got a push hook.
 	pollKey = "poll"
 	// pausesKey keeps its name and meaning in every later version, so that any release honours an emergency stop.
 	pausesKey = "pauses"

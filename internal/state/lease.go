@@ -10,20 +10,34 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// NoLeaderSince returns when the daemon's Lease was last held, or zero if it is held now, is not in use, or cannot be read.
-func (s *Store) NoLeaderSince(ctx context.Context, config *rest.Config, lastSweep *Sweep, now time.Time) time.Time {
+// Presence is what the Lease and the state say of a daemon.
+type Presence struct {
+	// Leads says that a replica holds the Lease.
+	Leads bool
+	// NoLeaderSince is when the Lease was last held, if it has lapsed.
+	NoLeaderSince time.Time
+	// MayRun is false only if no daemon is known, or its Lease has lapsed.
+	MayRun bool
+}
+
+// Presence goes by the state alone if the Lease is not in use, or cannot be read.
+func (s *Store) Presence(ctx context.Context, config *rest.Config, current State, now time.Time) Presence {
+	byState := Presence{MayRun: current.Revision != nil || current.LastSweep != nil || current.Source != Source{}}
 	client, err := coordination.NewForConfig(config)
 	if err != nil {
-		return time.Time{}
+		return byState
 	}
 	lease, err := client.Leases(s.Namespace).Get(ctx, InstallName(s.Manager), metav1.GetOptions{})
 	if err != nil || lease.Spec.RenewTime == nil {
-		return time.Time{}
+		return byState
 	}
-	// The extra time is for a handover, and for clocks that differ.
-	lapsed := lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + 15*time.Second)
-	if now.Before(lapsed) || lastSweep != nil && lastSweep.Time.After(lapsed) { // The latter is a daemon without an election.
-		return time.Time{}
+	expires := lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second)
+	lapsed := expires.Add(15 * time.Second) // for a handover, and for clocks that differ
+	switch {
+	case now.Before(lapsed):
+		return Presence{Leads: now.Before(expires) && ptr.Deref(lease.Spec.HolderIdentity, "") != "", MayRun: true}
+	case current.LastSweep != nil && current.LastSweep.Time.After(lapsed): // a daemon without an election
+		return byState
 	}
-	return lease.Spec.RenewTime.Time
+	return Presence{NoLeaderSince: lease.Spec.RenewTime.Time}
 }

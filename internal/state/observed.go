@@ -36,6 +36,8 @@ type Source struct {
 	Opens time.Time `json:"opens,omitzero"`
 	// Error is why the last poll found no revision.
 	Error string `json:"error"`
+	// Polled is the last request for a poll that had been made when that poll began.
+	Polled string `json:"polled,omitempty"`
 }
 
 // Waits is what a revision waits for.

@@ -39,6 +39,8 @@ type Status struct {
 	NoLeaderSince time.Time `json:"-"`
 	// Unseen, if set, is a revision in Git that the daemon has not polled.
 	Unseen string `json:"-"`
+	// Unverified, if set, is why it is not known that the daemon has seen the newest revision.
+	Unverified string `json:"-"`
 }
 
 // LedgerStatus is how full the ledger is, or why it cannot be used.
@@ -75,6 +77,9 @@ func (s Status) outages(now time.Time) (lines []string) {
 	}
 	if s.Unseen != "" {
 		lines = append(lines, "the daemon has not seen "+s.Unseen+" yet")
+	}
+	if s.Unverified != "" {
+		lines = append(lines, "it is not known whether the source has a newer revision: "+s.Unverified)
 	}
 	return lines
 }

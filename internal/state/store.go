@@ -8,10 +8,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/url"
 	"reflect"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -25,7 +24,6 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
-	"github.com/metadrift/metadrift/internal/hint"
 )
 
 var (
@@ -63,37 +61,6 @@ type Store struct {
 func NewStore(config *rest.Config, namespace, manager string, verbs ...string) (*Store, error) {
 	client, err := corev1client.NewForConfig(config)
 	return &Store{Namespace: namespace, Name: Name(manager), Manager: manager, verbs: verbs, client: client, host: config.Host}, err
-}
-
-// Locate is for when the namespace is only a guess: unless a daemon has used the ConfigMap there, it looks in all the others.
-// A pause written where no daemon reads would be worse than an error.
-func (s *Store) Locate(ctx context.Context) error {
-	used := func(m corev1.ConfigMap) bool { return m.Data[sweepKey] != "" && m.Data[sweepKey] != "null" }
-	guess, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
-	if err == nil && used(*guess) || err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
-		return s.explain(err)
-	}
-	var found []corev1.ConfigMap
-	if list, err := s.client.ConfigMaps("").List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + s.Name}); err == nil {
-		found = list.Items
-	}
-	switch {
-	case slices.ContainsFunc(found, used):
-		found = slices.DeleteFunc(found, func(m corev1.ConfigMap) bool { return !used(m) })
-	case err == nil:
-		return nil
-	case len(found) == 0:
-		return fmt.Errorf("%w; pass the daemon's --state-namespace and --field-manager", s.explain(err))
-	}
-	s.Namespace = found[0].Namespace
-	if len(found) > 1 {
-		var namespaces []string
-		for _, m := range found {
-			namespaces = append(namespaces, m.Namespace)
-		}
-		return fmt.Errorf("several daemons use this field manager; pass --state-namespace %s", hint.List(namespaces, "or"))
-	}
-	return nil
 }
 
 // Read returns the state. Unless its error is an AccessError, the pauses are set even with one.
@@ -152,12 +119,14 @@ func (s *Store) SetPause(ctx context.Context, n Note, paused bool) (pauses Pause
 	return pauses, err
 }
 
-// RequestPoll asks the leader to poll the source.
-func (s *Store) RequestPoll(ctx context.Context) error {
-	return s.modify(ctx, func(m *corev1.ConfigMap) error {
-		if len(m.Data) > 0 { // Otherwise no leader has polled yet, and one is about to.
-			m.Data[pollKey] = rand.Text()
+// RequestPoll asks the leader to poll the source. Source.Polled has the request, or a later one, once it has.
+func (s *Store) RequestPoll(ctx context.Context) (request string, err error) {
+	request = rand.Text()
+	return request, s.modify(ctx, func(m *corev1.ConfigMap) error {
+		if len(m.Data) == 0 {
+			m.Data = map[string]string{versionKey: strconv.Itoa(formatVersion)}
 		}
+		m.Data[pollKey] = request
 		return nil
 	})
 }
@@ -196,7 +165,7 @@ func (s *Store) explain(err error) error {
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; the state needs the ConfigMap %s/%s and the rule %s", err, s.Namespace, s.Name,
 			cluster.Rule(schema.GroupResource{Resource: "configmaps"}, s.verbs...))
-	case apierrors.IsUnauthorized(err), errors.As(err, new(*url.Error)):
+	case cluster.IsConnectionError(err):
 		return cluster.ExplainConnection(s.host, err)
 	case errors.As(err, &status):
 		return fmt.Errorf("the state in namespace %s: %w", s.Namespace, err)

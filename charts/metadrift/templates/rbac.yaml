@@ -46,6 +46,12 @@ rules:
       {{- range until 16}}
       - {{printf "%s-ledger-values-%02d" $install .}}
       {{- end}}
+  {{- if eq $v.mode "cronjob"}}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{$install}}-state] # for the pauses
+    verbs: [get]
+  {{- end}}
 ---
 {{- include "metadrift.binding" (list . "-ledger")}}
 {{- end}}

@@ -1,0 +1,128 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/state"
+)
+
+// answerWait is how long a daemon that holds no Lease has to show that it is running.
+const answerWait = 3 * time.Second
+
+// sync writes as the daemon of its field manager would: under the same pauses, and by the same policies.
+func (m *Member) sync(ctx context.Context, config reconcile.Config, b *reconcile.Binding) *report.Report {
+	store, current, err := m.sharedState(ctx, b.Revision.Settings.Manager)
+	forbidden := apierrors.IsForbidden(err)
+	if err == nil {
+		err = m.checkDaemon(ctx, store, current, b.Revision)
+	}
+	switch {
+	case errors.Is(err, errOtherPolicies) && m.DryRun:
+		b.Warnings = append(b.Warnings, "without --dry-run this would be refused: "+err.Error())
+	case err != nil && !forbidden:
+		r := reconcile.Failed(err)
+		r.Revision = b.Revision.ID
+		return r
+	}
+	config.BesideDaemon = current.Revision != nil
+	if !forbidden {
+		following, stop := context.WithCancel(ctx)
+		defer stop()
+		config.Pauses = followPauses(following, store, current.Pauses)
+	}
+	warnings := len(b.Warnings)
+	r := reconcile.New(config).Sync(ctx, b)
+	switch {
+	case r.Any(reconcile.IsPaused):
+		r.Warnings = append(r.Warnings, fmt.Sprintf("paused: %s; metadrift resume ends a pause", config.Pauses()))
+	case forbidden && r.Summary.Written > 0 && b.Revision.Settings.Ledger && config.Ledger.Err() == nil && len(r.Warnings) == warnings:
+		r.Warnings = append(r.Warnings, fmt.Sprintf("it is not known whether anything is paused: %v; add that, or %s", err, b.Scope.Remedy))
+	}
+	return r
+}
+
+// sharedState returns an empty state if there is none.
+func (m *Member) sharedState(ctx context.Context, manager string) (*state.Store, state.State, error) {
+	found, err := m.Home(ctx, manager)
+	if err != nil {
+		return nil, state.State{}, err
+	}
+	config, _ := m.stateConfig() // Home has used it.
+	store, err := state.NewStore(config, found.Namespace, manager, "get")
+	if err != nil {
+		return nil, state.State{}, err
+	}
+	current, err := store.Read(ctx)
+	if apierrors.IsNotFound(err) {
+		err = nil
+	}
+	return store, current, err
+}
+
+// followPauses lets a pause stop a sync that is under way. While the state cannot be read, the pauses stay as they were.
+func followPauses(ctx context.Context, store *state.Store, first state.Pauses) func() state.Pauses {
+	var current atomic.Pointer[state.Pauses]
+	current.Store(new(first.At(time.Now())))
+	go func() {
+		_ = wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
+			if s, err := store.Read(ctx); !errors.As(err, new(*state.AccessError)) {
+				current.Store(new(s.Pauses.At(time.Now())))
+			}
+			return false, nil
+		})
+	}()
+	return func() state.Pauses { return *current.Load() }
+}
+
+var errOtherPolicies = errors.New("a daemon runs with this field manager and other policies, so each would take the other's keys for orphans")
+
+// checkDaemon refuses a revision that a running daemon would undo, or that it has been told to keep out.
+func (m *Member) checkDaemon(ctx context.Context, store *state.Store, current state.State, revision *reconcile.Revision) error {
+	saved, sameSource := current.Revision, false
+	switch {
+	case saved == nil && current.Source.Newest == revision.ID, saved != nil && saved.ID == revision.ID && m.Loader.Follows(saved, revision.ID):
+		return nil
+	case saved != nil:
+		if inForce, err := reconcile.CompileSaved(saved, nil); err == nil && inForce.SaysTheSame(revision) {
+			return nil
+		}
+		if current.Pauses.At(time.Now()).Revisions {
+			return fmt.Errorf("new revisions are paused, and %s is the one in force; run metadrift resume --revisions, "+
+				"or pass a --field-manager of its own", saved.ID)
+		}
+		sameSource = m.Loader.Follows(saved, revision.ID)
+		held := slices.ContainsFunc(current.Held, func(h state.Held) bool { return h.Revision != saved.ID })
+		if sameSource && current.Source.Waits == "" && !held {
+			return nil // The daemon is about to find it.
+		}
+	}
+	presence := m.Presence(ctx, store, current)
+	if !presence.MayRun {
+		return nil
+	}
+	if !presence.Leads && !m.DryRun {
+		if answers, err := store.Answers(ctx, answerWait); err == nil && !answers {
+			return nil
+		}
+	}
+	if sameSource {
+		return fmt.Errorf("%w, since it keeps %s in force while a newer revision waits; metadrift status says how to let that in, "+
+			"or pass a --field-manager of its own", errOtherPolicies, saved.ID)
+	}
+	source := "its source"
+	if saved != nil {
+		source = report.Line(saved.Source)
+	}
+	return fmt.Errorf("%w; pass a --field-manager of its own, or commit these policies to %s (the state is in %s/%s)",
+		errOtherPolicies, source, store.Namespace, store.Name)
+}
