@@ -1,6 +1,13 @@
 package policies
 
-import "k8s.io/apimachinery/pkg/conversion"
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/conversion"
+
+	"github.com/metadrift/metadrift/internal/yamldoc"
+)
 
 // sameText compares documents without the lines that their values stand on.
 var sameText = conversion.EqualitiesOrDie(
@@ -12,6 +19,12 @@ var sameText = conversion.EqualitiesOrDie(
 
 // Equal reports whether two policies say the same. Layout, comments and the file make no difference.
 func (p *Policy) Equal(other *Policy) bool { return sameText.DeepEqual(p.document, other.document) }
+
+// Digest is the same for policies that are Equal, in any process.
+func (p *Policy) Digest() string {
+	text, _ := yamldoc.Encode(p.document) // It was decoded from YAML.
+	return fmt.Sprintf("%.8x", sha256.Sum256(text))
+}
 
 // Exclusions lists the entries of target.exclude, each as "field: value". A selector has the
 // same spelling whichever of its two forms it was written in.

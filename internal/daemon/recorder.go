@@ -140,14 +140,14 @@ func (r *recorder) warnOfImpacts(result reconcile.Result) {
 		}
 	}
 	for _, i := range result.Impacts {
-		// Excused or not, leaving a controller can repeat without end.
-		harmful := i.Unexcused || i.Severity == impact.LeavesController || i.Severity == impact.RejoinsController
+		// Excused or not, what a controller does next is worth an Event.
+		harmful := i.Unexcused || i.Severity != impact.Harmless && i.Severity != impact.Disruptive
 		if !harmful || i.Blocked || !i.CausedBy(result.Findings, drift.Done, drift.Planned) {
 			continue
 		}
 		shown := i.On(result.ID)
 		message := shown.String()
-		if shown.Rejoins {
+		if shown.Rejoins && !shown.Deletes {
 			message += "; " + shown.Advice()
 		}
 		r.log.Warn("a change has an impact", "impact", message, "allowImpact", shown.AllowImpact, "revision", result.Revision)

@@ -5,18 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/internal/cluster"
-	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/memo"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -44,6 +40,9 @@ type Checker struct {
 	namespaces  memo.Recent[cluster.Query, map[string]string]
 	lists       memo.Recent[listKey, []matcher]
 	podOwners   memo.Recent[cluster.Query, map[string]bool]
+	pods        memo.Recent[podsKey, podSummary]
+	members     memo.Recent[cluster.Query, []member]
+	joiners     joiners
 	forbidden   sync.Map // of request to its error, so that it is not sent again for each object
 }
 
@@ -69,80 +68,17 @@ func (c *Checker) Forget() {
 	c.namespaces.Clear()
 	c.lists.Clear()
 	c.podOwners.Clear()
+	c.pods.Clear()
+	c.members.Clear()
+	c.joiners.clear()
 	c.forbidden.Clear()
-}
-
-// Cause is why something could not be checked.
-type Cause int
-
-// The causes.
-const (
-	// Failed is a read that may work the next time.
-	Failed Cause = iota
-	// Unavailable is a missing permission, or a controller's kind that the cluster does not serve.
-	Unavailable
-	// OutOfReach is what a dump lacks, or what a Role in one namespace can never grant.
-	OutOfReach
-)
-
-// Gap is something that could not be checked.
-type Gap struct {
-	Kind string
-	// Ref is what allowImpact has to cover to make the check needless.
-	Ref   string
-	Cause Cause
-	Err   error
-	// Controller says that it is the object's own.
-	Controller bool
-}
-
-func (g Gap) Error() string { return g.Kind + ": " + g.Err.Error() }
-
-// Describe words several gaps at once, with the missing rules in one list.
-func Describe(gaps []Gap) string {
-	var words, rules []string
-	for _, g := range gaps {
-		var forbidden forbiddenError
-		if errors.As(g.Err, &forbidden) {
-			rules = append(rules, cluster.Rule(forbidden.kind.Resource.GroupResource(), forbidden.verb))
-		} else {
-			words = append(words, g.Error())
-		}
-	}
-	if len(rules) > 0 {
-		words = append(words, "the role lacks "+hint.List(slices.Compact(rules), "and")+"; apply the output of metadrift manifests again, or add that")
-	}
-	return strings.Join(slices.Compact(words), "; ")
-}
-
-type forbiddenError struct{ request }
-
-func (e forbiddenError) Error() string {
-	resource := e.kind.Resource.GroupResource()
-	return fmt.Sprintf("%s is forbidden; apply the output of metadrift manifests again, or add the rule %s",
-		resource, cluster.Rule(resource, e.verb))
-}
-
-func (x *check) gap(kind, ref string, err error) Gap {
-	g := Gap{Kind: kind, Ref: ref, Err: err}
-	var forbidden forbiddenError
-	switch {
-	case x.scope.Catalog.FromDump():
-		g.Cause = OutOfReach
-	case errors.As(err, &forbidden) && x.scope.Namespace != "" && !forbidden.kind.Namespaced:
-		g.Cause = OutOfReach
-		g.Err = fmt.Errorf("%s is cluster-scoped, and forbidden to an account that keeps to one namespace", forbidden.kind.Resource.GroupResource())
-	case errors.As(err, &forbidden), errors.Is(err, cluster.ErrNoSuchKind):
-		g.Cause = Unavailable
-	}
-	return g
 }
 
 // send makes a read, which calls answered after each page.
 func (x *check) send(verb string, q cluster.Query, read func(ctx context.Context, answered func()) error) error {
 	r := request{verb, q.Kind, q.Namespace}
 	if _, known := x.forbidden.Load(r); known {
-		return forbiddenError{r}
+		return forbiddenError{r, x.scope.Remedy}
 	}
 	ctx, cancel := context.WithCancelCause(x.ctx)
 	defer cancel(nil)
@@ -164,7 +100,7 @@ func (x *check) send(verb string, q cluster.Query, read func(ctx context.Context
 	switch {
 	case apierrors.IsForbidden(err):
 		x.forbidden.Store(r, true)
-		return forbiddenError{r}
+		return forbiddenError{r, x.scope.Remedy}
 	case err != nil:
 		return cmp.Or(context.Cause(ctx), err)
 	}
@@ -209,7 +145,7 @@ func (x *check) listsSince() time.Time {
 func (x *check) readController(named Selector) (*controller, *Gap) {
 	r := x.scope.Catalog.Resolve(ControllerKind(x.change.Object))
 	if r.Err != nil {
-		return nil, new(x.gap(named.Kind, named.Ref(), r.Err))
+		return nil, new(x.gap(named.Kind, named.Ref(), LettingGo, r.Err))
 	}
 	since := x.scope.Since
 	if old := x.clock.Now().Add(-additionAge); len(x.destroyed) == 0 && old.Before(since) {
@@ -221,7 +157,7 @@ func (x *check) readController(named Selector) (*controller, *Gap) {
 		got = x.readOwner(q, x.scope.Since) // It may have been made again since that read.
 	}
 	if got.Err != nil {
-		return nil, new(x.gap(r.String(), named.Ref(), got.Err))
+		return nil, new(x.gap(r.String(), named.Ref(), LettingGo, got.Err))
 	}
 	return got.Value, nil
 }
@@ -232,7 +168,7 @@ func (x *check) readOwner(q cluster.Query, since time.Time) memo.Reading[*contro
 		if o == nil {
 			return nil, err
 		}
-		return &controller{o.UID, selectorOf(o)}, nil
+		return newController(o), nil
 	})
 }
 
@@ -254,8 +190,11 @@ func (x *check) matchers(s source) []matcher {
 			return all, err
 		})
 	}
-	if got.Err != nil && (x.scope.Catalog.FromDump() || !errors.Is(got.Err, cluster.ErrNoSuchKind)) {
-		x.Gaps = append(x.Gaps, x.gap(s.kind, s.name()+"/*", got.Err))
+	switch fromDump := x.scope.Catalog.FromDump(); {
+	case got.Err == nil, !fromDump && errors.Is(got.Err, cluster.ErrNoSuchKind):
+	case fromDump && !x.exploring && (s.adopts || x.depth >= Controllers): // Else nearly every dump would get a warning.
+	default:
+		x.Gaps = append(x.Gaps, x.gap(s.kind, s.name()+"/*", s.depth, got.Err))
 	}
 	return got.Value
 }
@@ -278,38 +217,8 @@ func (x *check) namespaceMatches(m *matcher) bool {
 		})
 	}
 	if got.Err != nil {
-		x.Gaps = append(x.Gaps, x.gap(namespaceKind.Kind, m.Ref(), got.Err))
+		x.Gaps = append(x.Gaps, x.gap(namespaceKind.Kind, m.Ref(), Everything, got.Err))
 		return false
 	}
 	return m.namespaces.Matches(labels.Set(got.Value))
-}
-
-// hasPodOnNode reports whether a workload, or a ReplicaSet or Job of it, controls a Pod on the Node that is being changed.
-func (x *check) hasPodOnNode(workload Selector) bool {
-	r := x.scope.Catalog.Resolve("Pod")
-	got := memo.Reading[map[string]bool]{Err: r.Err}
-	if q := (cluster.Query{Kind: r.Kind, Node: x.change.Object.Name}); r.Err == nil {
-		got = x.podOwners.Get(x.ctx, q, x.listsSince(), x.clock.Now, func() (owners map[string]bool, err error) {
-			err = x.list(q, func() { owners = map[string]bool{} }, func(pod *policies.Object) error {
-				if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && pod.DeletionTimestamp == nil {
-					owners[Selector{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}.Ref()] = true
-				}
-				return nil
-			})
-			return owners, err
-		})
-	}
-	if got.Err != nil {
-		x.Gaps = append(x.Gaps, x.gap("Pod", workload.Ref(), got.Err))
-		return false
-	}
-	if got.Value[workload.Ref()] {
-		return true
-	}
-	for _, s := range sources[nodeKind] {
-		if s.name() == madeBy[workload.Kind] {
-			return slices.ContainsFunc(x.matchers(s), func(m matcher) bool { return m.partOf == workload.Ref() && got.Value[m.Ref()] })
-		}
-	}
-	return false
 }

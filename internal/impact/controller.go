@@ -17,6 +17,25 @@ import (
 type controller struct {
 	uid      types.UID
 	selector labels.Selector // nil if it has none that we understand
+	// replicas is how many objects it keeps, or nil if it does not say.
+	replicas *int64
+}
+
+func newController(o *policies.Object) *controller {
+	c := &controller{uid: o.UID, selector: selectorOf(o)}
+	field := "replicas"
+	switch o.Kind {
+	case "DaemonSet": // It has a Pod wherever it wants one.
+		c.replicas = new(int64(0))
+	case "Job":
+		field, c.replicas = "parallelism", new(int64(1))
+	case "ReplicaSet", "StatefulSet", "ReplicationController":
+		c.replicas = new(int64(1))
+	}
+	if n, found, _ := unstructured.NestedNumberAsFloat64(o.Body, "spec", field); found {
+		c.replicas = new(int64(n))
+	}
+	return c
 }
 
 // controllerOf leaves out a Secret, which is never read whole, and the Node of a mirror Pod. Neither has a selector.
@@ -67,7 +86,11 @@ func (x *check) checkController() {
 		if leaving := leavingLabels(found.selector, x.change); len(leaving) > 0 {
 			x.Effects = append(x.Effects, Effect{Selector: named, Severity: LeavesController, Labels: leaving})
 		} else if joining := joiningLabels(found.selector, x.change); len(joining) > 0 {
-			x.Effects = append(x.Effects, Effect{Selector: named, Starts: true, Severity: RejoinsController, Labels: joining})
+			effect := Effect{Selector: named, Starts: true, Severity: RejoinsController, Labels: joining}
+			if x.change.deepest(joining) <= Controllers && x.isFull(named, found) {
+				effect.Severity = Deletes
+			}
+			x.Effects = append(x.Effects, effect)
 		}
 	}
 }

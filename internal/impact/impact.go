@@ -1,7 +1,7 @@
 // Package impact finds what starts or stops matching an object when its labels change: its controller,
 // a Service, a workload that runs on it. It says how much each effect matters, and leaves what to do to its caller.
 //
-// It knows label selectors, and not what a controller does about them. It ignores taints.
+// It knows label selectors, and that a controller deletes what it has too many of. It ignores taints.
 package impact
 
 import (
@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/internal/cluster"
@@ -27,10 +28,40 @@ const (
 	Disruptive
 	// LeavesController is any change that takes the object out of its controller's selector.
 	LeavesController
-	// RejoinsController is a change that brings the object back into that selector. If the controller
-	// has made a replacement meanwhile it now has one too many, and deletes one.
+	// RejoinsController is a change that brings the object back into that selector, where it is not known to be one too many.
 	RejoinsController
+	// Deletes is any change that makes a controller delete an object: it would have one too many, or a Pod on the wrong Node.
+	Deletes
 )
+
+// Depth is how far a label's change is checked. Each has less than the one before.
+type Depth int
+
+// The depths.
+const (
+	// Everything is for an overwrite or a removal.
+	Everything Depth = iota
+	// AllButAccess is for one on a new object, which must not give itself what the policy takes away.
+	AllButAccess
+	// Controllers is for an addition, and for a repair, which gives back what was there.
+	Controllers
+	// LettingGo is for an answer that has to be faster than the controllers are.
+	LettingGo
+)
+
+// Minds reports whether a change that is checked this far must not have an effect.
+func (d Depth) Minds(e Effect) bool {
+	switch e.Severity {
+	case LeavesController:
+		return true
+	case Deletes:
+		return d <= Controllers
+	case Disruptive:
+		return d == Everything || d == AllButAccess && !e.access
+	case Harmless, RejoinsController:
+	}
+	return false
+}
 
 // Selector names one way in which something selects objects.
 type Selector struct {
@@ -48,6 +79,8 @@ type Effect struct {
 	Severity Severity
 	// Labels are those whose change brings it about.
 	Labels []string
+
+	access bool // it is a NetworkPolicy's, a webhook's or Pod Security's
 }
 
 // Change is one object's labels, before and after.
@@ -55,6 +88,24 @@ type Change struct {
 	Kind   schema.GroupKind
 	Object *policies.Object
 	After  map[string]string
+	// Depths has the labels that are checked less far than they would be.
+	Depths map[string]Depth
+}
+
+// Depth returns how far one label's change is checked.
+func (c Change) Depth(label string) Depth {
+	if _, present := c.Object.Labels[label]; !present {
+		return max(c.Depths[label], Controllers)
+	}
+	return c.Depths[label]
+}
+
+func (c Change) deepest(labels []string) Depth {
+	depth := LettingGo
+	for _, label := range labels {
+		depth = min(depth, c.Depth(label))
+	}
+	return depth
 }
 
 // changed returns the labels that are added, and those that are overwritten or removed. Both are sorted.
@@ -95,6 +146,8 @@ type Scope struct {
 	Relabelled map[string]map[string]string
 	// Progress, which may be nil, is called after each page that the check reads.
 	Progress func()
+	// Remedy, if set, is how to get a permission that is missing.
+	Remedy string
 }
 
 // Result is what a check found.
@@ -105,30 +158,38 @@ type Result struct {
 	UnknownSelector bool
 }
 
-// Check is for a change that is about to be written. If that only adds labels, it reads nothing but the object's controller.
+// Check is for a change that is about to be written. It reads only what the depths of its labels need.
 func (c *Checker) Check(ctx context.Context, scope Scope, change Change) Result {
 	x := c.newCheck(ctx, scope, change)
+	x.depth = min(change.deepest(x.added), change.deepest(x.destroyed))
 	x.checkController()
-	if len(x.destroyed) > 0 {
-		x.checkSelectors(false)
-	}
+	free := metav1.GetControllerOfNoCopy(change.Object) == nil
+	x.checkSelectors(func(s source) bool { return !s.onlyInPlans && x.depth <= s.depth && (free || !s.adopts) })
 	return x.Result
 }
 
 // Explore is for a review. It also finds what added labels do, and what other controllers than the object's own select.
 func (c *Checker) Explore(ctx context.Context, scope Scope, change Change) Result {
 	x := c.newCheck(ctx, scope, change)
+	x.exploring = true
 	x.checkController()
-	x.checkSelectors(true)
+	x.checkSelectors(func(source) bool { return true })
 	return x.Result
 }
 
-// MayRead reports whether Check can have to read anything for a change to this object.
-func MayRead(kind schema.GroupKind, o *policies.Object) bool {
-	return len(sources[kind]) > 0 || controllerOf(o) != nil
+// ChangesAccess reports whether a NetworkPolicy, a webhook or Pod Security would treat the object differently.
+func (c *Checker) ChangesAccess(ctx context.Context, scope Scope, change Change) bool {
+	x := c.newCheck(ctx, scope, change)
+	x.checkSelectors(func(s source) bool { return !s.onlyInPlans && s.depth == Everything })
+	return slices.ContainsFunc(x.Effects, func(e Effect) bool { return e.access })
 }
 
-// check is one call of Check or Explore.
+// MayRead reports whether Check can have to read anything for a change to this object.
+func (s Scope) MayRead(kind schema.GroupKind, o *policies.Object) bool {
+	return controllerOf(o) != nil || len(sourcesOf(s.Catalog, kind)) > 0
+}
+
+// check is one call of a Checker.
 type check struct {
 	*Checker
 	Result
@@ -136,6 +197,8 @@ type check struct {
 	scope            Scope
 	change           Change
 	added, destroyed []string
+	depth            Depth // of the label that is checked furthest
+	exploring        bool
 }
 
 func (c *Checker) newCheck(ctx context.Context, scope Scope, change Change) *check {
@@ -144,13 +207,13 @@ func (c *Checker) newCheck(ctx context.Context, scope Scope, change Change) *che
 	return x
 }
 
-func (x *check) checkSelectors(all bool) {
-	for _, s := range sources[x.change.Kind] {
-		if all || !s.onlyInPlans {
+func (x *check) checkSelectors(needed func(source) bool) {
+	for _, s := range sourcesOf(x.scope.Catalog, x.change.Kind) {
+		if needed(s) {
 			x.checkMatchers(x.matchers(s))
 		}
 	}
-	if x.change.Kind == namespaceKind {
+	if x.change.Kind == namespaceKind && x.depth == Everything {
 		x.checkMatchers(podSecurity(x.change))
 	}
 }
@@ -170,11 +233,10 @@ func (x *check) checkMatchers(matchers []matcher) {
 			continue // It is the controller's.
 		}
 		labels, destructive := x.blame(m)
-		effect := Effect{Selector: m.Selector, Starts: starts, Labels: labels}
-		if destructive && x.disrupts(m, starts) {
-			effect.Severity = Disruptive
-		}
-		x.Effects = append(x.Effects, effect)
+		x.Effects = append(x.Effects, Effect{
+			Selector: m.Selector, Starts: starts, Labels: labels, Severity: x.severity(m, starts, destructive),
+			access: m.harms == eitherWay || m.harms == byChangingLevel,
+		})
 	}
 }
 
@@ -203,15 +265,27 @@ func (x *check) blame(m *matcher) (labels []string, destructive bool) {
 	return labels, true
 }
 
-func (x *check) disrupts(m *matcher, starts bool) bool {
-	switch m.disrupts {
-	case byStopping:
-		return !starts
-	case eitherWay:
-		return true
+func (x *check) severity(m *matcher, starts, destructive bool) Severity {
+	when := func(does bool, s Severity) Severity {
+		if does {
+			return s
+		}
+		return Harmless
+	}
+	switch m.harms {
+	case byAdopting:
+		return when(starts && metav1.GetControllerOfNoCopy(x.change.Object) == nil && x.isFull(m.Selector, m.controller), Deletes)
+	case byLeavingNode:
+		return when(!starts && x.hasPodOnNode(m.Selector, Controllers), Deletes)
 	case byStoppingWithPods:
-		return !starts && x.hasPodOnNode(m.Selector)
+		return when(destructive && !starts && x.hasPodOnNode(m.Selector, AllButAccess), Disruptive)
+	case byStopping:
+		return when(destructive && !starts, Disruptive)
+	case eitherWay:
+		return when(destructive && (x.change.Kind != namespaceKind || x.podsInNamespace(m.Selector).any), Disruptive)
+	case byChangingLevel:
+		return when(destructive && !starts && x.levelReachesPods(m.Selector), Disruptive)
 	case never:
 	}
-	return false
+	return Harmless
 }

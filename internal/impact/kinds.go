@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/cluster"
 )
 
 var (
@@ -17,12 +19,19 @@ type source struct {
 	kind          string
 	extract       extractor
 	sameNamespace bool // it selects only in its own
-	onlyInPlans   bool // it can do no harm, unless it is the object's controller
+	onlyInPlans   bool // it can do no harm
+	adopts        bool // so it can do harm only to an object that has no controller
+	// depth is the least that needs it.
+	depth Depth
 }
 
 func (s source) name() string {
 	name, _, _ := strings.Cut(s.kind, ".")
 	return name
+}
+
+func adopting(kind string) source {
+	return source{kind: kind, extract: adopter, sameNamespace: true, adopts: true, depth: Controllers}
 }
 
 const (
@@ -34,32 +43,43 @@ const (
 // sources has, for each kind that is selected by label, the kinds that select it.
 var sources = map[schema.GroupKind][]source{
 	podKind: {
-		{kind: "Service", extract: podSelector(byStopping), sameNamespace: true},
-		{kind: "PodDisruptionBudget.policy", extract: podSelector(byStopping), sameNamespace: true},
+		{kind: "Service", extract: podSelector(byStopping), sameNamespace: true, depth: AllButAccess},
+		{kind: "PodDisruptionBudget.policy", extract: podSelector(byStopping), sameNamespace: true, depth: AllButAccess},
 		{kind: networkPolicies, extract: networkPolicyPods},
 		{kind: mutatingWebhooks, extract: webhookPods},
 		{kind: validatingWebhooks, extract: webhookPods},
 		{kind: "Deployment.apps", extract: podSelector(never), onlyInPlans: true},
-		{kind: "ReplicaSet.apps", extract: podSelector(never), onlyInPlans: true},
-		{kind: "StatefulSet.apps", extract: podSelector(never), onlyInPlans: true},
-		{kind: "DaemonSet.apps", extract: podSelector(never), onlyInPlans: true},
-		{kind: "Job.batch", extract: podSelector(never), onlyInPlans: true},
-		{kind: "ReplicationController", extract: podSelector(never), onlyInPlans: true},
+		adopting("ReplicaSet.apps"), adopting("StatefulSet.apps"), adopting("DaemonSet.apps"), adopting("Job.batch"), adopting("ReplicationController"),
 	},
 	nodeKind: {
-		{kind: "Deployment.apps", extract: placement},
-		{kind: "ReplicaSet.apps", extract: placement},
-		{kind: "StatefulSet.apps", extract: placement},
-		{kind: "DaemonSet.apps", extract: placement},
-		{kind: "Job.batch", extract: placement},
-		{kind: "CronJob.batch", extract: placement},
-		{kind: "ReplicationController", extract: placement},
+		{kind: "Deployment.apps", extract: placement, depth: AllButAccess},
+		{kind: "ReplicaSet.apps", extract: placement, depth: AllButAccess},
+		{kind: "StatefulSet.apps", extract: placement, depth: AllButAccess},
+		{kind: "DaemonSet.apps", extract: placement, depth: Controllers},
+		{kind: "Job.batch", extract: placement, depth: AllButAccess},
+		{kind: "CronJob.batch", extract: placement, depth: AllButAccess},
+		{kind: "ReplicationController", extract: placement, depth: AllButAccess},
 	},
 	namespaceKind: {
 		{kind: networkPolicies, extract: networkPolicyNamespaces},
 		{kind: mutatingWebhooks, extract: webhookNamespaces},
 		{kind: validatingWebhooks, extract: webhookNamespaces},
 	},
+}
+
+// sourcesOf goes by the names for any other kind: a Machine is adopted by a MachineSet, and that by a MachineDeployment.
+func sourcesOf(catalog *cluster.Catalog, kind schema.GroupKind) []source {
+	if known, ok := sources[kind]; ok || kind.Group == "" {
+		return known
+	}
+	name := kind.Kind + "Set"
+	if member, isSet := strings.CutSuffix(kind.Kind, "Set"); isSet {
+		name = strings.TrimPrefix(member, "Replica") + "Deployment"
+	}
+	if name += "." + kind.Group; catalog.Resolve(name).Err == nil {
+		return []source{adopting(name)}
+	}
+	return nil
 }
 
 // madeBy has the kind through which a workload controls its Pods.
@@ -76,8 +96,8 @@ var usualControllers = map[string][]string{
 
 // Reads returns the kinds that a check of a kind's labels gets, and those that it lists, as far as that
 // is known without the objects. With explore it is what Explore reads.
-func Reads(kind schema.GroupKind, explore bool) (get, list []string) {
-	for _, s := range sources[kind] {
+func Reads(catalog *cluster.Catalog, kind schema.GroupKind, explore bool) (get, list []string) {
+	for _, s := range sourcesOf(catalog, kind) {
 		if explore || !s.onlyInPlans {
 			list = append(list, s.kind)
 		}
@@ -86,7 +106,7 @@ func Reads(kind schema.GroupKind, explore bool) (get, list []string) {
 	switch kind {
 	case podKind:
 		get = append(get, namespaceKind.Kind)
-	case nodeKind:
+	case nodeKind, namespaceKind:
 		list = append(list, podKind.Kind)
 	}
 	return get, list

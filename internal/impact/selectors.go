@@ -17,21 +17,26 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// disruption says when it does harm that a selector matches differently.
-type disruption int
+// harm says when it matters that a selector matches differently.
+type harm int
 
 const (
-	never disruption = iota
+	never harm = iota
 	byStopping
 	byStoppingWithPods // on the Node
+	byLeavingNode      // on which it has a Pod, which it then deletes
+	byAdopting         // one too many
+	byChangingLevel    // of Pod Security
 	eitherWay
 )
 
 // matcher is a selector, compiled.
 type matcher struct {
 	Selector
-	matches  func(name string, labels map[string]string) bool
-	disrupts disruption
+	matches func(name string, labels map[string]string) bool
+	harms   harm
+	// controller is set with byAdopting.
+	controller *controller
 	// These two, if set, keep it to some namespaces.
 	namespace  string
 	namespaces labels.Selector
@@ -65,28 +70,45 @@ func compile(s *metav1.LabelSelector) labels.Selector {
 	return selector
 }
 
-func newMatcher(o *policies.Object, via string, s labels.Selector, disrupts disruption) matcher {
+func newMatcher(o *policies.Object, via string, s labels.Selector, harms harm) matcher {
 	return matcher{
 		Selector: Selector{o.Kind, o.Namespace, o.Name, via},
 		matches:  func(_ string, l map[string]string) bool { return s.Matches(labels.Set(l)) },
-		disrupts: disrupts,
+		harms:    harms,
 	}
 }
 
-func podsBeside(o *policies.Object, via string, s labels.Selector, disrupts disruption) matcher {
-	m := newMatcher(o, via, s, disrupts)
+func podsBeside(o *policies.Object, via string, s labels.Selector, harms harm) matcher {
+	m := newMatcher(o, via, s, harms)
 	m.namespace = o.Namespace
 	return m
 }
 
 // podSelector is for the kinds whose spec.selector chooses Pods.
-func podSelector(disrupts disruption) extractor {
+func podSelector(harms harm) extractor {
 	return func(o *policies.Object) ([]matcher, error) {
 		if s := selectorOf(o); s != nil {
-			return []matcher{podsBeside(o, "selector", s, disrupts)}, nil
+			return []matcher{podsBeside(o, "selector", s, harms)}, nil
 		}
 		return nil, nil
 	}
+}
+
+// adopter is for the controllers that take over whatever they select and nobody controls.
+func adopter(o *policies.Object) ([]matcher, error) {
+	c := newController(o)
+	if c.selector == nil {
+		return nil, nil
+	}
+	m := podsBeside(o, "selector", c.selector, byAdopting)
+	m.controller = c
+	if o.Kind == "StatefulSet" { // It takes only the Pods that are named after it.
+		selects, prefix := m.matches, o.Name+"-"
+		m.matches = func(name string, l map[string]string) bool {
+			return strings.HasPrefix(name, prefix) && selects(name, l)
+		}
+	}
+	return []matcher{m}, nil
 }
 
 type networkPolicy = withSpec[networkingv1.NetworkPolicySpec]
@@ -188,7 +210,10 @@ type podPlacement struct {
 }
 
 var placement = typed(func(o *policies.Object, body withSpec[workload]) []matcher {
-	m := matcher{Selector: Selector{o.Kind, o.Namespace, o.Name, "nodeSelector"}, disrupts: byStoppingWithPods}
+	m := matcher{Selector: Selector{o.Kind, o.Namespace, o.Name, "nodeSelector"}, harms: byStoppingWithPods}
+	if o.Kind == "DaemonSet" {
+		m.harms = byLeavingNode
+	}
 	for _, owner := range o.OwnerReferences {
 		if madeBy[owner.Kind] == o.Kind {
 			m.partOf = Selector{Kind: owner.Kind, Namespace: o.Namespace, Name: owner.Name}.Ref()
@@ -224,7 +249,7 @@ func podSecurity(c Change) (matchers []matcher) {
 			m := matcher{Selector: Selector{Kind: "PodSecurity", Name: mode + "=" + level, Via: label}}
 			m.matches = func(_ string, labels map[string]string) bool { return level != "" && labels[label] == level }
 			if strings.HasPrefix(mode, "enforce") {
-				m.disrupts = byStopping
+				m.harms = byChangingLevel
 			}
 			matchers = append(matchers, m)
 		}

@@ -33,7 +33,7 @@ func (in *installer) impactReads(ctx context.Context) map[string][]string {
 		}
 	}
 	for _, t := range b.Targets {
-		get, list := impact.Reads(t.Kind.ID(), forPlans)
+		get, list := impact.Reads(in.catalog, t.Kind.ID(), forPlans)
 		add("get", get...)
 		add("list", list...)
 		add("get", in.controllersInGroup(t.Kind.ID())...)

@@ -60,7 +60,7 @@ type indexedWrite struct {
 	confirmed bool
 }
 
-type letGoKey struct{ policy, namespace string }
+type letGoKey struct{ policy, kind, namespace string }
 
 type indexedLetGo struct {
 	id     uint64
@@ -90,11 +90,11 @@ func (l *Ledger) LastWrite(uid types.UID, k policies.Key) (w Write, known bool) 
 	return w, known
 }
 
-// LetGoUntil returns LetGo.Newest of a policy's first such write in a namespace, or zero. It sends no request.
-func (l *Ledger) LetGoUntil(policy, namespace string) (until time.Time) {
+// LetGoUntil returns LetGo.Newest of a policy's first such write to a kind in a namespace, or zero. It sends no request.
+func (l *Ledger) LetGoUntil(policy, kind, namespace string) (until time.Time) {
 	all := l.writes.of(&l.store)
 	for _, p := range all {
-		for _, found := range p.letGo[letGoKey{policy, namespace}] {
+		for _, found := range p.letGo[letGoKey{policy, kind, namespace}] {
 			if (until.IsZero() || found.newest.Before(until)) && !slices.ContainsFunc(all, func(p *partWrites) bool { return p.void[found.id] }) {
 				until = found.newest
 			}
@@ -134,7 +134,7 @@ func indexWrites(m *corev1.ConfigMap) *partWrites {
 		key := maphash.Comparable(hashSeed, e.objectKey())
 		p.writes[key] = append(p.writes[key], w)
 		if e.LetGo != nil {
-			key := letGoKey{e.LetGo.Policy, e.Namespace}
+			key := letGoKey{e.LetGo.Policy, e.Kind, e.Namespace}
 			p.letGo[key] = append(p.letGo[key], indexedLetGo{e.ID, e.LetGo.Newest})
 		}
 	}

@@ -63,7 +63,6 @@ func (p *Plan) sections(style report.Style) sections {
 		}
 		impacts = append(impacts, fmt.Sprintf("  %s %s", sign, i))
 		switch advice := i.Advice(); {
-		case i.Rejoins && i.Blocked:
 		case advice != "" && i.Blocked:
 			impacts = append(impacts, "      blocked; "+advice)
 		case advice != "":

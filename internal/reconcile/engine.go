@@ -78,15 +78,17 @@ type Config struct {
 
 // Engine compares and repairs.
 type Engine struct {
-	config   Config
-	related  *relatedObjects
-	listed   *listedObjects
-	planned  plannedRepairs
-	mutators *mutators
-	refused  refusedKeys
-	impacts  *impact.Checker
-	lost     *lostControllers
-	lastScan atomic.Pointer[time.Time] // when it began
+	config    Config
+	related   *relatedObjects
+	listed    *listedObjects
+	planned   plannedRepairs
+	mutators  *mutators
+	refused   refusedKeys
+	impacts   *impact.Checker
+	lost      *lostControllers
+	sightings sightings
+	cohorts   cohorts
+	lastScan  atomic.Pointer[time.Time] // when it began
 }
 
 // New returns an engine. It does not connect.
@@ -108,9 +110,10 @@ func New(c Config) *Engine {
 		listed: &listedObjects{
 			reader: c.Reader, cache: c.Cache, clock: c.Clock, selectedBy: map[schema.GroupKind][][]string{}, read: map[cluster.Query]bool{},
 		},
-		mutators: &mutators{reader: c.Reader, cache: c.Cache, clock: c.Clock, bounded: c.StallTimeout > 0},
-		impacts:  impact.NewChecker(c.Selectors, c.Clock, c.StallTimeout/3), // It must give up before the scan that waits for it.
-		lost:     newLostControllers(c.Clock),
+		mutators:  &mutators{reader: c.Reader, cache: c.Cache, clock: c.Clock, bounded: c.StallTimeout > 0},
+		impacts:   impact.NewChecker(c.Selectors, c.Clock, c.StallTimeout/3), // It must give up before the scan that waits for it.
+		lost:      newLostControllers(c.Clock),
+		sightings: sightings{clock: c.Clock, of: map[ObjectID][]*sighting{}},
 	}
 	e.lastScan.Store(new(c.Clock.Now()))
 	return e

@@ -40,6 +40,7 @@ const (
 	EditNotCounted    // an edit of a related object is being counted
 	RemovalNotCounted // it appeared after the sweep had counted
 	LeftForSweep      // an event never removes a key, or releases an orphan
+	AfterMissing      // the object's missing keys go first
 	HasImpact         // or that cannot be ruled out
 	LostController    // another object did, after the same change
 	NotRecorded       // the ledger cannot be read or written
@@ -108,6 +109,8 @@ func (h Hold) String() string {
 		return "it appeared after the removals were counted; the next sweep will remove it"
 	case LeftForSweep:
 		return "only a sweep removes keys, so it waits for the next one"
+	case AfterMissing:
+		return "it waits until the missing keys are written"
 	case HasImpact:
 		return h.Objection.String()
 	case LostController:
@@ -166,12 +169,4 @@ func holdRemovals(hold Hold) Gate {
 		}
 		return Hold{}
 	}
-}
-
-// onlySweepsRemove is the gate of a repair that no sweep has counted.
-func onlySweepsRemove(p Planned) Hold {
-	if isRemoval(p.Finding) || p.Finding.Action == drift.Release && p.Finding.Status != drift.Shared {
-		return Hold{Reason: LeftForSweep}
-	}
-	return Hold{}
 }

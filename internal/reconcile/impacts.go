@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/impact"
@@ -30,7 +29,8 @@ func (i Impact) On(id ObjectID) report.Impact {
 	out := report.Impact{
 		Kind: i.Kind, Namespace: i.Namespace, Name: i.Name, Via: i.Via, Effect: "stops",
 		ObjectKind: id.Kind.Kind, Objects: []string{report.ObjectName(id.Namespace, id.Name)},
-		Controller: i.Severity == impact.LeavesController, Rejoins: i.Severity == impact.RejoinsController, Blocked: i.Blocked,
+		Controller: i.Severity == impact.LeavesController, Deletes: i.Severity == impact.Deletes, Blocked: i.Blocked,
+		Rejoins: i.Severity == impact.RejoinsController || i.Severity == impact.Deletes && i.Starts,
 	}
 	if i.Starts {
 		out.Effect = "starts"
@@ -57,6 +57,8 @@ type Checked struct {
 
 	ran             bool
 	unknownSelector bool
+	// letGo has the labels that take the object away from its controller, each with the objects that its excuse covers.
+	letGo map[string]*cohort
 }
 
 // after adds what an earlier check found about the keys that have been written since.
@@ -71,63 +73,6 @@ func (c Checked) after(earlier Checked, findings []drift.Finding) Checked {
 		c.Unchecked = slices.Concat(c.Unchecked, earlier.Unchecked)
 	}
 	return c
-}
-
-// Objection is why the impact check blocks a label.
-type Objection struct {
-	Effects []impact.Effect
-	Gaps    []impact.Gap
-	policy  *policies.Policy // nil for an orphan that no policy names
-	command string           // that has to excuse it, if no policy can
-}
-
-func (o *Objection) String() string {
-	var reasons, refs []string
-	for _, e := range o.Effects {
-		who := e.Kind + " " + report.ObjectName(e.Namespace, e.Name)
-		switch {
-		case e.Severity == impact.LeavesController:
-			reasons = append(reasons, "its controller, "+who+", would no longer select it, and so would let it go")
-		case e.Starts:
-			reasons = append(reasons, who+" would start matching it")
-		default:
-			reasons = append(reasons, who+" would stop matching it")
-		}
-		refs = append(refs, e.Ref())
-	}
-	var parts []string
-	if len(reasons) > 0 {
-		parts = append(parts, report.Some(slices.Compact(reasons), 3), o.excuse(refs))
-	}
-	if slices.ContainsFunc(o.Effects, func(e impact.Effect) bool { return e.Severity == impact.LeavesController }) && o.command == "" {
-		parts = append(parts, "make sure that the policy does not also match the replacement, or this repeats without end")
-	}
-	if len(o.Gaps) > 0 {
-		parts = append(parts, "its impact cannot be checked: "+impact.Describe(o.Gaps))
-	}
-	return strings.Join(parts, "; ")
-}
-
-// excuse gives the whole line to paste, with the entries that the policy has already.
-func (o *Objection) excuse(refs []string) string {
-	if o.command != "" {
-		return "if that is meant, run metadrift " + o.command + " with --allow-impact " + strings.Join(slices.Compact(refs), ",")
-	}
-	p := o.policy
-	var entries []string
-	if p != nil {
-		refs = slices.Concat(p.AllowImpact(), refs)
-	}
-	for _, ref := range refs {
-		if quoted := fmt.Sprintf("%q", ref); !slices.Contains(entries, quoted) {
-			entries = append(entries, quoted)
-		}
-	}
-	line := "allowImpact: [" + strings.Join(entries, ", ") + "]"
-	if p == nil {
-		return "if that is meant, list the label under remove in a policy that has " + line
-	}
-	return "if that is meant, give policy " + p.Name() + " " + line
 }
 
 // excuses reports whether a finding may have an impact on what ref names.
@@ -151,6 +96,7 @@ type impactGate struct {
 	binding    *Binding
 	objections map[string]*Objection // by label
 	failures   []policies.Failure
+	cohortOf   func(*policies.Policy) (*cohort, error)
 }
 
 func (g *impactGate) ask(p Planned) Hold {
@@ -183,31 +129,18 @@ func (g *impactGate) object(f drift.Finding) *Objection {
 }
 
 // judge takes the check of a decision, and reports whether it has blocked any more labels.
-func (g *impactGate) judge(findings []drift.Finding, result impact.Result) (blockedMore bool) {
+func (g *impactGate) judge(findings []drift.Finding, change impact.Change, result impact.Result) (blockedMore bool) {
 	before := len(g.objections)
-	blocking := g.binding.Revision.Settings.Impact == ImpactBlock
 	planned := slices.DeleteFunc(slices.Clone(findings), func(f drift.Finding) bool { return !plannedLabel(f) })
 	// What an earlier decision would have done stays of interest only if it was blocked.
 	g.Impacts = slices.DeleteFunc(g.Impacts, func(i Impact) bool { return !i.Blocked })
-	g.Unchecked, g.ran, g.unknownSelector = nil, true, result.UnknownSelector
+	g.Unchecked, g.letGo, g.ran, g.unknownSelector = nil, nil, true, result.UnknownSelector
 	earlier := len(g.Impacts)
 	for _, effect := range result.Effects {
-		i := Impact{Effect: effect}
-		for _, f := range planned {
-			// Staying outside its controller's selector is no better than rejoining it, so that is never blocked.
-			tolerated := effect.Severity == impact.Harmless || effect.Severity == impact.RejoinsController
-			if tolerated || !slices.Contains(effect.Labels, f.Key) || g.binding.excuses(f, effect.Ref()) {
-				continue
-			}
-			i.Unexcused, i.command = true, g.binding.excusingCommand(f)
-			if blocking || effect.Severity == impact.LeavesController {
-				g.object(f).Effects = append(g.object(f).Effects, effect)
-			}
-		}
-		g.Impacts = append(g.Impacts, i)
+		g.Impacts = append(g.Impacts, g.judgeEffect(effect, planned, change))
 	}
 	for _, gap := range result.Gaps {
-		g.judgeGap(gap, planned, blocking)
+		g.judgeGap(gap, planned, change)
 	}
 	for at := earlier; at < len(g.Impacts); at++ {
 		g.Impacts[at].Blocked = slices.ContainsFunc(g.Impacts[at].Labels, func(label string) bool { return g.objections[label] != nil })
@@ -215,19 +148,49 @@ func (g *impactGate) judge(findings []drift.Finding, result impact.Result) (bloc
 	return len(g.objections) > before
 }
 
+func (g *impactGate) blocking() bool { return g.binding.Revision.Settings.Impact == ImpactBlock }
+
+func (g *impactGate) judgeEffect(effect impact.Effect, planned []drift.Finding, change impact.Change) Impact {
+	i := Impact{Effect: effect}
+	for _, f := range planned {
+		switch leaves := effect.Severity == impact.LeavesController; {
+		case !slices.Contains(effect.Labels, f.Key) || !change.Depth(f.Key).Minds(effect):
+		case !g.binding.excuses(f, effect.Ref()):
+			i.Unexcused, i.command = true, g.binding.excusingCommand(f)
+			if g.blocking() || leaves {
+				g.object(f).Effects = append(g.object(f).Effects, effect)
+			}
+		case leaves && g.binding.command == nil: // A command makes one pass, and cannot loop.
+			g.judgeLetGo(effect.Selector, f, change.Object)
+		}
+	}
+	return i
+}
+
+// judgeLetGo keeps an excuse to the objects that were there.
+func (g *impactGate) judgeLetGo(controller impact.Selector, f drift.Finding, o *policies.Object) {
+	switch c, err := g.cohortOf(g.binding.Revision.Set.Policy(f.Policy)); {
+	case err != nil:
+		g.block(f, impact.Gap{Kind: o.Kind, Err: err})
+	case !c.has(o):
+		g.object(f).late = &controller
+	case g.letGo == nil:
+		g.letGo = map[string]*cohort{f.Key: c}
+	default:
+		g.letGo[f.Key] = c
+	}
+}
+
 // judgeGap never blocks an addition. A read that failed blocks in any mode, since it says nothing of what is there.
-func (g *impactGate) judgeGap(gap impact.Gap, planned []drift.Finding, blocking bool) {
+func (g *impactGate) judgeGap(gap impact.Gap, planned []drift.Finding, change impact.Change) {
 	warn := false
 	for _, f := range planned {
 		switch {
-		case g.binding.excuses(f, gap.Ref):
-		case f.Have == nil || gap.Cause == impact.OutOfReach || gap.Cause == impact.Unavailable && !blocking:
+		case change.Depth(f.Key) > gap.Depth, g.binding.excuses(f, gap.Ref):
+		case f.Have == nil || gap.Cause == impact.OutOfReach || gap.Cause == impact.Unavailable && !g.blocking():
 			warn = true
 		default:
-			g.object(f).Gaps = append(g.object(f).Gaps, gap)
-			if gap.Cause == impact.Failed {
-				g.failures = append(g.failures, policies.Failure{Policy: f.Policy, Err: fmt.Errorf("cannot check the impact on %w", gap)})
-			}
+			g.block(f, gap)
 		}
 	}
 	if warn {
@@ -235,29 +198,49 @@ func (g *impactGate) judgeGap(gap impact.Gap, planned []drift.Finding, blocking 
 	}
 }
 
+func (g *impactGate) block(f drift.Finding, gap impact.Gap) {
+	g.object(f).Gaps = append(g.object(f).Gaps, gap)
+	if gap.Cause == impact.Failed {
+		g.failures = append(g.failures, policies.Failure{Policy: f.Policy, Err: fmt.Errorf("cannot check the impact on %w", gap)})
+	}
+}
+
 // checkImpact reports whether the gate has blocked more labels, so that the object has to be decided about again.
 func (v *view) checkImpact(ctx context.Context, t *Target, d drift.Decision, gate *impactGate) bool {
-	o := d.Change.Object
+	o, e := d.Change.Object, v.engine
 	if !v.checksImpact(t, o) {
 		return false
 	}
 	if !slices.ContainsFunc(d.Findings, plannedLabel) {
 		// If all the labels have been blocked, what an earlier check found of them no longer happens.
-		return gate.ran && gate.judge(d.Findings, impact.Result{})
+		return gate.ran && gate.judge(d.Findings, impact.Change{}, impact.Result{})
 	}
 	scope := v.binding.impactScope()
 	scope.Since, scope.Progress = v.since, progressOf(ctx)
 	change := impact.Change{Kind: t.Kind.ID(), Object: o, After: d.Change.After().Labels}
-	return gate.judge(d.Findings, v.engine.impacts.Check(ctx, scope, change))
+	change.Depths = e.sightings.depths(t.ID(o), o, v.binding.Revision, d.Findings)
+	result := e.impacts.Check(ctx, scope, change)
+	if len(result.Gaps) > 0 || slices.ContainsFunc(result.Effects, func(e impact.Effect) bool { return e.Severity == impact.Disruptive }) {
+		change.Depths = e.withRecordedRepairs(ctx, v.binding, change, d.Findings)
+	}
+	if result.UnknownSelector {
+		result.Effects = append(result.Effects, e.lost.effects(scope, o, d.Findings)...)
+	}
+	gate.cohortOf = func(p *policies.Policy) (*cohort, error) { return e.cohortOf(ctx, v.binding, t, o.Namespace, p) }
+	return gate.judge(d.Findings, change, result)
 }
 
 // checksImpact reports whether a change to an object's labels would be checked.
 func (v *view) checksImpact(t *Target, o *policies.Object) bool {
-	return v.binding.Revision.Settings.Impact != ImpactOff && impact.MayRead(t.Kind.ID(), o)
+	return !v.withoutImpact && v.binding.checksImpact(t, o)
+}
+
+func (b *Binding) checksImpact(t *Target, o *policies.Object) bool {
+	return b.Revision.Settings.Impact != ImpactOff && b.impactScope().MayRead(t.Kind.ID(), o)
 }
 
 func (b *Binding) impactScope() impact.Scope {
-	return impact.Scope{Catalog: b.Catalog, Namespace: b.Scope.Namespace}
+	return impact.Scope{Catalog: b.Catalog, Namespace: b.Scope.Namespace, Remedy: b.Scope.Remedy}
 }
 
 // UncheckedWarning words a gap that blocked nothing.

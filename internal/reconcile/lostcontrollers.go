@@ -83,16 +83,30 @@ func (l *lostControllers) changed(before, now *policies.Object) {
 	}
 }
 
+func (l *lostControllers) blames(o *policies.Object, f drift.Finding) bool {
+	controller := metav1.GetControllerOfNoCopy(o)
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return controller != nil && plannedLabel(f) && l.blamed[newLabelWrite(controller.UID, f)]
+}
+
+// effects returns what the impact check would have found, for the writes that allowImpact has let past the gate.
+func (l *lostControllers) effects(scope impact.Scope, o *policies.Object, findings []drift.Finding) []impact.Effect {
+	var labels []string
+	for _, f := range findings {
+		if l.blames(o, f) {
+			labels = append(labels, f.Key)
+		}
+	}
+	if labels == nil {
+		return nil
+	}
+	return []impact.Effect{{Selector: scope.ControllerOf(o), Severity: impact.LeavesController, Labels: labels}}
+}
+
 func (l *lostControllers) gate(b *Binding) Gate {
 	return func(p Planned) Hold {
-		controller := metav1.GetControllerOfNoCopy(p.Object)
-		if controller == nil || !plannedLabel(p.Finding) || p.Revision.Settings.Impact == ImpactOff {
-			return Hold{}
-		}
-		l.mu.RLock()
-		blamed := l.blamed[newLabelWrite(controller.UID, p.Finding)]
-		l.mu.RUnlock()
-		if !blamed {
+		if p.Revision.Settings.Impact == ImpactOff || !l.blames(p.Object, p.Finding) {
 			return Hold{}
 		}
 		named, policy := b.impactScope().ControllerOf(p.Object), p.Revision.Set.Policy(p.Finding.Policy)

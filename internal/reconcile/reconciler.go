@@ -201,6 +201,12 @@ func (r *Reconciler) Changed(q cluster.Query, before, now *policies.Object) {
 	}
 	t := b.Target(id.Kind)
 	deleted := before != nil && (now == nil || now.UID != before.UID)
+	if deleted {
+		r.engine.sightings.forget(id)
+	}
+	if now != nil && t != nil && b.checksImpact(t, now) {
+		r.engine.sightings.note(id, b.Revision, before, now)
+	}
 	if deleted && r.engine.preservedOf(t) != nil && r.engine.remembers(b) {
 		r.deleted.add(id, before)
 		r.queue.addEvent(id)
@@ -229,7 +235,7 @@ func (r *Reconciler) work(t task) Result {
 	r.rememberDeleted(b, t.id)
 	r.engine.planned.byID.Delete(t.id) // What it reads may have changed.
 	result := Result{ID: t.id, Revision: b.Revision.ID}
-	target := b.Target(t.id.Kind)
+	target, seen := b.Target(t.id.Kind), r.engine.sightings.get(t.id)
 	if target != nil {
 		var interrupted bool
 		repair := r.newRepair(b, target, t)
@@ -241,6 +247,7 @@ func (r *Reconciler) work(t task) Result {
 			r.dependents.keep(t.id, repair.verdict.reads)
 		}
 	}
+	r.engine.sightings.answered(seen, result)
 	if repaired := r.engine.config.Repaired; repaired != nil {
 		repaired(result)
 	}

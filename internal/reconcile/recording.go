@@ -43,11 +43,11 @@ func (r *repair) ledgerEntries() (destructive, additions []ledger.Entry) {
 		e := ledger.Entry{
 			Revision: revision.ID, Commit: revision.Commit, Policy: f.Policy,
 			APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion,
-			Field: f.Field, Key: f.Key, Old: f.Have, New: f.Want, Managers: f.Managers,
+			Field: f.Field, Key: f.Key, Old: f.Have, New: wanted(f), Managers: f.Managers,
 			WasOurs: slices.Equal(f.Managers, []string{revision.Settings.Manager}), PutBack: f.Action == drift.PutBack,
 		}
-		if f.Action == drift.Remove {
-			e.New = nil
+		if c := r.verdict.letGo[f.Key]; c != nil && f.Field == policies.Labels {
+			e.LetGo = &c.LetGo
 		}
 		if p := revision.Set.Policy(f.Policy); o.Hides(f.ID()) || p != nil && !p.Records() || slices.Contains(r.verdict.unrecorded, f.ID()) {
 			e.Omitted, e.Old, e.New = true, hidden(e.Old), hidden(e.New)

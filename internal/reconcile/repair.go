@@ -48,8 +48,10 @@ type repair struct {
 	checked   Checked // of what is done
 	latest    *policies.Object
 	sent      bool
-	probes    int // dry runs spent on finding refused keys
-	outdated  int // writes that were withdrawn because a related object had changed
+	probes    int                      // dry runs spent on finding refused keys
+	waits     func(drift.Finding) bool // if set, says what waits until the missing keys are written
+	opened    []string                 // labels that are removed without waiting for a sweep
+	outdated  int                      // writes that were withdrawn because a related object had changed
 }
 
 func (r *Reconciler) newRepair(b *Binding, target *Target, t task) *repair {
@@ -67,10 +69,10 @@ func (r *repair) prepare() {
 		if !t.entry.removes {
 			r.ownGate = holdRemovals(Hold{Reason: RemovalNotCounted})
 		}
+		r.gates = append(r.gates, r.reconciler.held.gate)
 	} else {
-		r.gates = append(r.gates, onlySweepsRemove)
+		r.gates = append(r.gates, r.onlySweepsRemove, r.reconciler.held.gate, r.afterMissing)
 	}
-	r.gates = append(r.gates, r.reconciler.held.gate)
 	switch {
 	case !t.eventTime.IsZero():
 		r.since = t.eventTime
@@ -90,7 +92,15 @@ func (r *repair) run(abort context.Context) (result Result, interrupted bool) {
 		result.Failures, result.Requeue = []policies.Failure{{Err: err}}, true
 		return result, false
 	}
+	if r.task.entry == nil && r.object != nil {
+		return r.answerEvent(ctx), false
+	}
 	r.decideOrKeep(ctx)
+	return r.converge(ctx)
+}
+
+// converge writes what is planned.
+func (r *repair) converge(ctx context.Context) (result Result, interrupted bool) {
 	for conflicts, failures := 0, 0; r.planned() && len(r.verdict.WaitingFor) == 0; {
 		if r.rereadPreserved(ctx) {
 			continue
@@ -191,10 +201,13 @@ func (r *repair) reread(ctx context.Context) {
 	}
 }
 
+func (r *repair) view(since time.Time) *view {
+	return &view{engine: r.engine, binding: r.binding, gates: r.gates, since: since, outlooks: r.task.outlooks, reading: r.reconciler.noteRead()}
+}
+
 func (r *repair) decide(ctx context.Context) {
 	decideSince := func(since time.Time) Verdict {
-		v := &view{engine: r.engine, binding: r.binding, gates: r.gates, since: since, outlooks: r.task.outlooks, reading: r.reconciler.noteRead()}
-		verdict := v.decide(ctx, r.target, r.object, r.ownGate)
+		verdict := r.view(since).decide(ctx, r.target, r.object, r.ownGate)
 		if r.engine.remembers(r.binding) && ctx.Err() == nil {
 			r.engine.observe(r.target, r.object, verdict)
 		}
@@ -267,6 +280,7 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 	if r.verdict.unknownSelector && config.Cache != nil {
 		r.engine.lost.writing(r.object, r.verdict.Findings)
 	}
+	r.engine.cohorts.use(r.verdict.letGo)
 	out := writer.Write(ctx, request)
 	refusals := slices.DeleteFunc(slices.Collect(maps.Values(out.Errors)), func(err error) bool { return !apistatus.IsRefusal(err) })
 	search := len(refusals) > 1 && r.probes < maxProbes

@@ -44,6 +44,7 @@ func (e *Engine) scan(ctx context.Context, b *Binding, options scanOptions) *Swe
 	e.refused.forgetAll()
 	e.mutators.forget()
 	e.impacts.Forget()
+	e.cohorts.unused.Clear()
 	s := newSweep(ctx, e.config, b)
 	e.lastScan.Store(&s.started)
 	v := &view{engine: e, binding: b, gates: e.gates(b).forCounting(), since: s.started, reading: options.reading}

@@ -87,6 +87,8 @@ type view struct {
 
 	// plainLists has list() show objects as they are. It keeps the work of one list from being multiplied by another's.
 	plainLists bool
+	// withoutImpact leaves out the impact check, and so its reads.
+	withoutImpact bool
 
 	projections memo.Table[projectionKey, projection]
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/metadrift/metadrift/internal/hint"
 )
@@ -22,8 +23,10 @@ type Impact struct {
 	Objects    []string `json:"objects"`
 	// Controller says that it is these objects' controller, which would let them go.
 	Controller bool `json:"controller"`
-	// Rejoins says that it is their controller, which would take them back.
+	// Rejoins says that it is a controller, which would adopt them.
 	Rejoins bool `json:"rejoins"`
+	// Deletes says that it is a controller, which would delete an object.
+	Deletes bool `json:"-"`
 	// Blocked says that it does not happen, because the change is blocked.
 	Blocked bool `json:"blocked"`
 	// AllowImpact is the entry that would excuse it. It is "" if it does no harm, or has been excused.
@@ -37,7 +40,8 @@ func (i Impact) compare(other Impact) int {
 	order := func(i Impact) []string {
 		return []string{
 			i.Context, i.Kind, i.Namespace, i.Name, i.Via, i.Effect, i.ObjectKind,
-			strconv.FormatBool(i.Controller), strconv.FormatBool(i.Rejoins), strconv.FormatBool(i.Blocked), i.AllowImpact,
+			strconv.FormatBool(i.Controller), strconv.FormatBool(i.Rejoins), strconv.FormatBool(i.Deletes),
+			strconv.FormatBool(i.Blocked), i.AllowImpact,
 		}
 	}
 	return slices.Compare(order(i), order(other))
@@ -77,15 +81,22 @@ func (i Impact) String() string {
 
 // Advice says how to excuse or prevent it, or is "" if that is not needed.
 func (i Impact) Advice() string {
-	if i.Rejoins {
+	var parts []string
+	switch {
+	case i.Rejoins && !i.Deletes && !i.Blocked:
 		return "it adopts them again; if it has made replacements meanwhile, it now has too many and deletes some, " +
 			"which may be the originals; a lock would have stopped the loss"
-	}
-	if i.AllowImpact == "" {
+	case i.AllowImpact == "":
 		return ""
+	case i.Deletes && i.Rejoins:
+		parts = append(parts, "it deletes what it then has too many of")
+	case i.Deletes:
+		parts = append(parts, "it deletes its Pods there")
 	}
 	if i.Command != "" {
-		return Line("if that is meant, run metadrift " + i.Command + " with --allow-impact " + i.AllowImpact)
+		parts = append(parts, "if that is meant, run metadrift "+i.Command+" with --allow-impact "+i.AllowImpact)
+	} else {
+		parts = append(parts, fmt.Sprintf("if that is meant, give the policy allowImpact: [%q]", i.AllowImpact))
 	}
-	return Line(fmt.Sprintf("if that is meant, give the policy allowImpact: [%q]", i.AllowImpact))
+	return Line(strings.Join(parts, "; "))
 }
