@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/yamldoc"
@@ -85,12 +86,25 @@ func (c *checker) checkOwnership(p *Policy, n *yaml.Node) {
 	}
 }
 
-// checkOwnNamespace warns where metadata.namespace, which kustomize's namespace field sets, looks as if it chose the objects.
+// checkOwnNamespace refuses a policy that reaches beyond its metadata.namespace. That field, which
+// kustomize's namespace sets, looks as if it chose the objects, and chooses none.
 func (c *checker) checkOwnNamespace(p *Policy, n *yaml.Node) {
 	namespace := yamldoc.Scalar(n, "metadata", "namespace")
-	if namespace != "" && !slices.Equal(p.document.Spec.Target.Namespaces.strings(), []string{namespace}) {
-		c.warnf(lineOf(n, "metadata", "namespace"), "the policy's own namespace, %s, has no effect on which objects it applies to; "+
-			"to keep it to that namespace, set spec.target.namespaces", quote(namespace))
+	if namespace == "" || c.misshapen {
+		return
+	}
+	target := p.document.Spec.Target
+	only := func(values []string) bool { return slices.Equal(slices.Compact(values), []string{namespace}) }
+	limited := only(target.Namespaces.strings())
+	if len(target.Kinds) == 1 && slices.Contains([]string{"namespace", "namespaces", "ns"}, strings.ToLower(target.Kinds[0].Value)) {
+		limited = limited || only(target.Names.strings())
+	}
+	for _, r := range p.target.namespaceSelector {
+		limited = limited || r.Key() == namespaceName.Name && only(r.ValuesUnsorted()) && r.Matches(labels.Set{r.Key(): namespace})
+	}
+	if !limited {
+		c.errorf(lineOf(n, "metadata", "namespace"), "the namespace %s does not limit the policy, which would still apply outside it; "+
+			"set spec.target.namespaces to [%[1]s], with a patch if this is an overlay, or delete the namespace here", quote(namespace))
 	}
 }
 

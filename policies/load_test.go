@@ -74,7 +74,7 @@ func TestFaultsOutsideTheSpec(t *testing.T) {
 		"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\n" + good: "p.yaml:4: \"apiVersion\" is already given on line 1; did you mean to start a new document",
 		"kind: MetadataPolicy\nspec:\n  labels:\n\ta: b\n":              "p.yaml:4: this line is indented with a tab; did you mean spaces?",
 		"kind: MetadataPolicy\nspec:\n  labels:\n    a: b\n\tc: d\n":    "p.yaml:5: this line is indented with a tab",
-		"kind: MetadataPolicy\nnames: [*-prod]\n":                       "p.yaml:2: *-prod refers to no anchor; if it is a value, put it in quotes",
+		"kind: MetadataPolicy\nnames: [*-prod]\n":                       "p.yaml:2: a word that starts with * refers to no anchor; if it is a value, put it in quotes",
 		"kind: MetadataPolicy\n# caf\xe9\n":                             "p.yaml:2: this line is not UTF-8",
 		"apiVersion:\u00a0metadrift.dev/v1\nkind: MetadataPolicy\n":     "p.yaml:1: this line holds a no-break space",
 		"a: &a [*a]\n": "inside its own anchor",
@@ -85,6 +85,30 @@ func TestFaultsOutsideTheSpec(t *testing.T) {
 	} {
 		if _, err := load(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.200s:\n got %.300v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestAPolicyWithANamespaceMustKeepToIt(t *testing.T) {
+	for target, loads := range map[string]bool{
+		"kinds: Pod":                            false,
+		"kinds: Node":                           false,
+		"kinds: Pod, namespaces: ops":           false,
+		"kinds: Pod, namespaces: [shop, ops]":   false,
+		"kinds: Pod, namespaces: 'shop*'":       false,
+		"kinds: Pod, names: shop":               false,
+		"kinds: [ns, Pod], names: shop":         false,
+		"kinds: Pod, namespaceSelector: a=shop": false,
+		"kinds: Pod, namespaces: shop":          true,
+		"kinds: Namespace, names: shop":         true,
+		"kinds: Pod, namespaceSelector: 'kubernetes.io/metadata.name=shop'":           true,
+		"kinds: Pod, namespaceSelector: 'kubernetes.io/metadata.name!=shop'":          false,
+		"kinds: Pod, namespaceSelector: 'kubernetes.io/metadata.name in (shop, ops)'": false,
+	} {
+		_, err := load(strings.Replace(policy("p", "target: {"+target+"}, labels: {a: b}"), "{name: p}", "{name: p, namespace: shop}", 1))
+		const want = `p.yaml:3: policy "p": the namespace "shop" does not limit`
+		if loads && err != nil || !loads && !strings.HasPrefix(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v", target, err)
 		}
 	}
 }
@@ -177,7 +201,7 @@ spec:
 		"other tools' documents":  "apiVersion: v1\nkind: ConfigMap\ndata: {a: !Ref b}\n---\n- a\n---\njust text\n---\n" + plain,
 		"one string for a list":   strings.Replace(plain, "[Node]", "Node", 1),
 		"anchors and merge keys":  "x-common: &common {a: overridden, c: d}\n" + strings.Replace(plain, "    c: d\n", "    <<: *common\n", 1),
-		"kustomize's stamps":      strings.Replace(plain, "  name: p\n", "  name: p\n  namespace: ops\n  labels: {env: prod}\n", 1),
+		"kustomize's stamps":      strings.Replace(plain, "  name: p\n", "  name: p\n  labels: {env: prod}\n", 1),
 		"empty optional sections": plain + "  remove:\n  copy: {}\n  require: {labels: []}\n",
 	} {
 		if set, err := load(text); err != nil {

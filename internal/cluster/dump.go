@@ -123,7 +123,7 @@ func (d *Dump) add(content any, ofList schema.GroupVersionKind) error {
 	}
 	o, err := FromUnstructured(u)
 	if err != nil {
-		return fmt.Errorf("%s %q: its metadata is malformed; check that every label and annotation is a quoted string", gvk.Kind, u.GetName())
+		return errors.New("its metadata is malformed; check that every label and annotation is a quoted string")
 	}
 	if d.progress != nil {
 		d.progress()

@@ -5,8 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"regexp"
-	"strconv"
+	"fmt"
 
 	"go.yaml.in/yaml/v3"
 	sigsyaml "sigs.k8s.io/yaml"
@@ -35,8 +34,6 @@ func splitJSON(rest document) (documents []document) {
 	}
 }
 
-var lineInMessage = regexp.MustCompile(`line (\d+):`)
-
 // toJSON also returns the line of its error.
 func (d document) toJSON() (data []byte, line int, err error) {
 	if d.isJSON {
@@ -46,15 +43,12 @@ func (d document) toJSON() (data []byte, line int, err error) {
 	if err == nil {
 		return data, d.line, nil
 	}
-	line = d.line
-	if match := lineInMessage.FindStringSubmatch(err.Error()); match != nil {
-		n, _ := strconv.Atoi(match[1]) // It is all digits.
-		line += max(n, 1) - 1
-	}
+	diagnosis := yamldoc.Diagnose(err, d.text)
+	line = d.line + diagnosis.Line - 1
 	if _, err := sigsyaml.YAMLToJSON(d.text); err == nil {
 		return nil, line, errors.New("a key is repeated here, so one of the two would be lost; if two files were joined, --- is missing between them")
 	}
-	return nil, line, errors.New("this is not YAML or JSON, or is cut short; " + howToDump)
+	return nil, line, fmt.Errorf("this is not YAML or JSON, or is cut short (%s); %s", diagnosis.Cause, howToDump)
 }
 
 // lineOf returns the line of the item that an error of Add is about.

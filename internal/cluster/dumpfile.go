@@ -12,7 +12,7 @@ import (
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
 
-// No error here quotes a dump, or passes on a parser's message: the text may be a Secret's.
+// No error here passes on a parser's message, or quotes more than a well-formed object's kind and name: the text may be a Secret's.
 
 const howToDump = "give the output of kubectl get -o yaml --show-managed-fields"
 

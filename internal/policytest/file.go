@@ -3,6 +3,8 @@ package policytest
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -112,7 +114,7 @@ func readFile(name string) (*file, error) {
 		if err := nodes.Decode(t.node); errors.Is(err, io.EOF) {
 			return f, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, syntaxError(name, 1, err, data)
 		}
 		f.documents = append(f.documents, t.node)
 		err := strict.Decode(&t.document)
@@ -122,14 +124,52 @@ func readFile(name string) (*file, error) {
 		case errors.As(err, &fields):
 			return nil, explain(name, fields)
 		case err != nil:
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return nil, syntaxError(name, t.node.Content[0].Line, err, nil)
 		case t.APIVersion != policies.APIVersion || len(t.Spec.Objects) == 0:
 			return nil, fmt.Errorf("%s:%d: a test needs apiVersion: %s, and objects under spec",
 				name, t.node.Content[0].Line, policies.APIVersion)
 		default:
+			if err := t.checkObjects(); err != nil {
+				return nil, err
+			}
 			f.tests = append(f.tests, t)
 		}
 	}
+}
+
+// syntaxError words a YAML library's error about a text that starts on a line of a file.
+func syntaxError(name string, line int, err error, text []byte) error {
+	d := yamldoc.Diagnose(err, text)
+	return fmt.Errorf("%s:%d: %s; %s", name, line+d.Line-1, d.Cause, d.Fix)
+}
+
+// checkObjects refuses the objects that a decoder would: its own message would quote them, and one may be a copy of a real Secret.
+func (t *test) checkObjects() error {
+	for _, n := range slices.Concat(t.Spec.EarlierObjects, t.Spec.Objects) {
+		var object map[string]any
+		var typed struct {
+			Metadata struct{ Labels, Annotations map[string]string }
+		}
+		err := cmp.Or(n.Decode(&object), n.Decode(&typed))
+		if metadata, ok := object["metadata"].(map[string]any); ok {
+			delete(metadata, "labels") // These are taken as typed, so any scalar will do.
+			delete(metadata, "annotations")
+		}
+		_, notJSON := json.Marshal(object)
+		_, misshapen := errors.AsType[*yaml.TypeError](err)
+		switch repeated := yamldoc.Duplicates(&n, yamldoc.MaxDepth); {
+		case err != nil && len(repeated) > 0:
+			return fmt.Errorf("%s:%d: %s", t.file, repeated[0].Line, repeated[0].Message)
+		case misshapen:
+			return fmt.Errorf("%s:%d: an object and its metadata must be maps, and its labels and annotations maps of text; "+
+				"check the indentation and dashes", t.file, n.Line)
+		case err != nil:
+			return syntaxError(t.file, n.Line, err, nil)
+		case notJSON != nil:
+			return fmt.Errorf("%s:%d: the object has a key that is not text, or a number that JSON lacks; put it in quotes", t.file, n.Line)
+		}
+	}
+	return nil
 }
 
 // setExpect replaces a test's expectations, and leaves the rest of its text.

@@ -37,7 +37,7 @@ func (e *expander) expand(n *yaml.Node, depth int) (*yaml.Node, size, error) {
 	if n.Kind == yaml.AliasNode {
 		s, complete := e.anchored[n.Alias]
 		if !complete {
-			return nil, s, errorAt(n.Line, "*%s is used inside its own anchor; move it out", n.Value)
+			return nil, s, errorAt(n.Line, "an alias is used inside its own anchor; move it out")
 		}
 		return n.Alias, s, checkDepth(depth+s.depth, n.Line)
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"iter"
 	"reflect"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -52,53 +51,6 @@ func IsNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!
 // String returns a scalar that every YAML reader takes as exactly s.
 func String(s string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Style: yaml.DoubleQuotedStyle, Value: s}
-}
-
-// Faults lists what a YAML reader would silently lose from a tree: repeated keys and tagged text.
-func Faults(n *yaml.Node) []*Error {
-	return append(Duplicates(n, MaxDepth), tags(n)...)
-}
-
-// Duplicates lists the keys that a mapping repeats, down to depth levels.
-func Duplicates(n *yaml.Node, depth int) []*Error {
-	if depth == 0 || len(n.Content) == 0 {
-		return nil
-	}
-	var faults []*Error
-	first := map[string]int{}
-	for k := range Pairs(n) {
-		line, repeated := first[k.Value]
-		switch {
-		case k.Kind != yaml.ScalarNode:
-			faults = append(faults, errorAt(k.Line, "a key must be plain text; put a value that starts with { or [ in quotes"))
-		case !repeated:
-			first[k.Value] = k.Line
-		case k.Value == "apiVersion":
-			return []*Error{errorAt(k.Line, `"apiVersion" is already given on line %d; `+
-				`did you mean to start a new document with ---?`, line)}
-		default:
-			faults = append(faults, errorAt(k.Line, "%q is already given on line %d; "+
-				"did you mean another key? If not, keep one of the two", k.Value, line))
-		}
-	}
-	for _, child := range n.Content {
-		faults = append(faults, Duplicates(child, depth-1)...)
-	}
-	return faults
-}
-
-var harmlessTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!map", "!!seq"}
-
-func tags(n *yaml.Node) []*Error {
-	var faults []*Error
-	if n.Style&yaml.TaggedStyle != 0 && !slices.Contains(harmlessTags, n.Tag) {
-		faults = append(faults, errorAt(n.Line, "YAML reads %s as a tag and drops it; put the value in quotes: %q",
-			n.Tag, strings.TrimSpace(n.Tag+" "+n.Value)))
-	}
-	for _, child := range n.Content {
-		faults = append(faults, tags(child)...)
-	}
-	return faults
 }
 
 // Encode writes values as a stream of documents, indented as kubectl does.

@@ -1,6 +1,8 @@
 // Package yamldoc parses YAML and JSON files into plain trees. A scalar keeps
 // the text that was typed, every node keeps its line, and aliases, merge keys
 // and Lists are gone by the time a caller sees them.
+//
+// No error quotes a document unless it is [Ours], and none passes on a library's message.
 package yamldoc
 
 import (
@@ -9,9 +11,7 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -57,7 +57,8 @@ func (p *Parser) Parse(data []byte) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, syntaxError(err, e.lines)
+			d := Diagnose(err, text)
+			return nil, errorAt(d.Line, "%s; %s", d.Cause, d.Fix)
 		}
 		root, s, err := e.expand(document.Content[0], 0)
 		if err != nil {
@@ -87,43 +88,6 @@ func Items(documents []*yaml.Node) []*yaml.Node {
 		}
 	}
 	return out
-}
-
-var (
-	parserMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
-	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
-	tabIndent     = regexp.MustCompile(`^[ -]*\t`)
-)
-
-func syntaxError(err error, lines [][]byte) *Error {
-	line, message := 1, err.Error()
-	if m := parserMessage.FindStringSubmatch(message); m != nil {
-		message = m[2]
-		if n, err := strconv.Atoi(m[1]); err == nil {
-			line = min(max(n, 1), len(lines))
-		}
-	}
-	if m := unknownAnchor.FindStringSubmatch(message); m != nil {
-		for i, l := range lines {
-			if bytes.Contains(l, []byte("*"+m[1])) {
-				return errorAt(i+1, "*%s refers to no anchor; if it is a value, put it in quotes", m[1])
-			}
-		}
-	}
-	// The parser names the line where the construct began, which can be before the tab. Its errors have no types.
-	blamesTab := strings.Contains(message, "tab character")
-	for i := line - 1; i < len(lines) && (i <= line || blamesTab); i++ {
-		if tabIndent.Match(lines[i]) {
-			return errorAt(i+1, "this line is indented with a tab; did you mean spaces?")
-		}
-	}
-	for i := max(line-2, 0); i < len(lines) && i <= line; i++ {
-		if bytes.ContainsRune(lines[i], '\u00a0') {
-			return errorAt(i+1, "this line holds a no-break space (U+00A0); use plain spaces")
-		}
-	}
-	return errorAt(line, "not valid YAML: %s; "+
-		"check the indentation near here, and quote any value that holds ': ' or starts with one of * & ! %% @ { [", message)
 }
 
 // HasExtension reports whether a file is named as YAML or JSON.

@@ -58,8 +58,8 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		{"a: b\nc: caf\xe9\n", "line 2: this line is not UTF-8"},
 		{"a: b\nc: \x1b[0m\n", "line 2: this line holds the invisible character U+001B"},
 		{"a:\n\tb: c\n", "line 2: this line is indented with a tab"},
-		{"a: b\nc: *all\n", "line 2: *all refers to no anchor"},
-		{"a: &a [*a]\n", "line 1: *a is used inside its own anchor"},
+		{"a: b\nc: *all\n", "line 2: a word that starts with * refers to no anchor"},
+		{"a: &a [*a]\n", "line 1: an alias is used inside its own anchor"},
 		{"a: {<<: text}\n", "line 1: << merges only maps"},
 		{strings.Repeat("[", MaxDepth+2) + strings.Repeat("]", MaxDepth+2), "line 1: values are nested more than"},
 		{bomb, "with aliases expanded"},
@@ -96,12 +96,13 @@ func TestListsAndEmptyDocumentsAreGone(t *testing.T) {
 
 func TestWhatAReaderWouldLoseIsAFault(t *testing.T) {
 	for file, want := range map[string]string{
-		"a: 1\nb: !!str 2\n":                 "[]",
-		"a: {b: 1,\n  b: 2}\n":               `line 2: "b" is already given on line 1`,
-		"apiVersion: v1\napiVersion: v1\n":   "start a new document with ---",
-		"selector: !legacy\n":                "YAML reads !legacy as a tag",
-		"selector: ! legacy\n":               `"! legacy"`,
-		"labels: {team: {{ .Values.x }} }\n": "a key must be plain text",
+		"a: 1\nb: !!str 2\n":                         "[]",
+		"a: {b: 1,\n  b: 2}\n":                       "line 2: this key is already given on line 1",
+		"{kind: MetadataPolicy, b: 1, b: 2}":         `"b" is already given`,
+		"apiVersion: v1\napiVersion: v1\n":           "start a new document with ---",
+		"selector: !legacy\n":                        "YAML reads a word that starts with ! as a tag",
+		"kind: MetadataPolicy\nselector: ! legacy\n": `"! legacy"`,
+		"labels: {team: {{ .Values.x }} }\n":         "a key must be plain text",
 	} {
 		if got := fmt.Sprint(Faults(parse(t, file)[0])); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", file, got, want)
