@@ -1,9 +1,12 @@
 package source
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
@@ -16,19 +19,19 @@ type buildFailure struct {
 	duplicate *resourceID // two resources have this id
 	unmatched *resourceID // a patch is for this id, which no resource has
 	stagedIn  []int       // the staged files and folders that it names, outermost first
-	cause     string      // its message, without the way down through the bases
+	cause     cause
+	// message may hold whole documents. It is searched, and never shown.
+	message string
 }
 
 var (
-	stagedPath  = regexp.MustCompile(`(?:\.\./|/)?(?:staged-\d+-/)?staged-(\d+)-`)
+	stagedPath  = regexp.MustCompile(`staged-(\d+)-`)
 	duplicateID = regexp.MustCompile(`already registered id: (\w+)\.[^/]*/(.*)\.[^.]*$`)
 	unmatchedID = regexp.MustCompile(`no (?:resource matches strategic merge patch "|matches for Id )(\w+)\.[^/]*/([^"; ]*)\.[^.]`)
-	// kustomize quotes a whole patch, with our marker in it, in some errors.
-	quotedPatch = regexp.MustCompile(`(?s)\[patch: ".*"\]`)
 )
 
-// parseFailure is the only code here that reads a message: kustomize's errors are formatted text, with no types.
-// If its wording changes, the build still fails, and only the place in our error is less exact.
+// parseFailure reads a message: kustomize's errors are formatted text, with no types.
+// If its wording changes, the build still fails, and only the place and the cause in our error are less exact.
 func (b *build) parseFailure(err error) buildFailure {
 	message := err.Error()
 	find := func(pattern *regexp.Regexp) *resourceID {
@@ -38,20 +41,12 @@ func (b *build) parseFailure(err error) buildFailure {
 		}
 		return &resourceID{match[1], match[2]}
 	}
-	failure := buildFailure{duplicate: find(duplicateID), unmatched: find(unmatchedID)}
-	message = stagedPath.ReplaceAllStringFunc(message, func(name string) string {
-		i, ok := index(stagedPath.FindStringSubmatch(name)[1], len(b.names))
-		if !ok {
-			return name
+	failure := buildFailure{duplicate: find(duplicateID), unmatched: find(unmatchedID), cause: causeOf(message), message: message}
+	for _, match := range stagedPath.FindAllStringSubmatch(message, -1) {
+		if i, ok := index(match[1], len(b.names)); ok {
+			failure.stagedIn = append(failure.stagedIn, i)
 		}
-		failure.stagedIn = append(failure.stagedIn, i)
-		return b.display(b.names[i])
-	})
-	innermost := strings.LastIndex(message, "': ")
-	if strings.HasPrefix(message, "accumulating") && innermost >= 0 {
-		message = message[innermost+3:]
 	}
-	failure.cause = strings.Join(strings.Fields(quotedPatch.ReplaceAllString(message, "")), " ")
 	return failure
 }
 
@@ -60,8 +55,12 @@ func (b *build) explain(err error, top *folder) {
 	failure := b.parseFailure(err)
 	same := slices.DeleteFunc(slices.Clone(b.resources), func(o origin) bool { return !o.is(failure.duplicate) })
 	if len(same) > 1 {
-		b.problem(same[1].file, same[1].node.Line, "the name %q is already used at %s:%d; "+
-			"rename one of the two, or make this one a patch", failure.duplicate.name, b.display(same[0].file), same[0].node.Line)
+		name := "this kind and name"
+		if yamldoc.Ours(same[1].node) {
+			name = fmt.Sprintf("the name %q", failure.duplicate.name)
+		}
+		b.problem(same[1].file, same[1].node.Line, "%s is already used at %s:%d; "+
+			"rename one of the two, or make this one a patch", name, b.display(same[0].file), same[0].node.Line)
 		return
 	}
 	for _, p := range b.patches {
@@ -70,13 +69,48 @@ func (b *build) explain(err error, top *folder) {
 			return
 		}
 	}
-	file := top.file
+	file, line := b.locate(failure, top)
+	b.problem(file, line, "kustomize: %s", failure.cause.words)
+}
+
+// locate finds the innermost kustomization that a failure names, and in that the part which is most likely at fault.
+func (b *build) locate(failure buildFailure, top *folder) (file string, line int) {
+	in, named := top, ""
 	for _, i := range failure.stagedIn {
 		if f := b.folders[b.names[i]]; f != nil {
-			file = f.file
+			in, named = f, ""
+		} else {
+			named = b.names[i]
 		}
 	}
-	b.problem(file, 1, "kustomize: %.600s", failure.cause)
+	file, line = in.file, in.root.Line
+	longest := 2 // Shorter texts are in any message.
+	blameIfEchoed := func(inFile string, n *yaml.Node) {
+		if n != nil && len(n.Value) > longest && strings.Contains(failure.message, n.Value) {
+			file, line, longest = inFile, n.Line, len(n.Value)
+		}
+	}
+	for key, value := range yamldoc.Pairs(in.root) {
+		if slices.Contains(failure.cause.fields, key.Value) {
+			if longest == 2 {
+				line = key.Line
+			}
+			visit(value, nil, func(_ []string, _, n *yaml.Node) { blameIfEchoed(in.file, n) })
+		}
+	}
+	if named != "" && named != in.file {
+		return named, 1
+	}
+	if slices.Equal(failure.cause.fields, patchFields) {
+		for _, p := range b.patches {
+			for _, operation := range p.operations() {
+				if p.dir == in.dir {
+					blameIfEchoed(p.file, yamldoc.Get(operation, "path"))
+				}
+			}
+		}
+	}
+	return file, line
 }
 
 func (o origin) is(id *resourceID) bool {

@@ -67,24 +67,57 @@ func (b *build) readKustomization(f *folder) *types.Kustomization {
 	}
 	for key, value := range yamldoc.Pairs(f.root) {
 		switch {
+		case hint.Closest(key.Value, known) == "": // It may be a generator's secret that has lost its indentation.
+			b.problem(f.file, key.Line, "unknown field; check the indentation, or %s", hint.Choose("", known))
 		case !slices.Contains(known, key.Value):
 			b.problem(f.file, key.Line, "unknown field %q; %s", key.Value, hint.Choose(key.Value, known))
-		case slices.Contains(refusedFields, key.Value) && (len(value.Content) > 0 || !yamldoc.IsNull(value) && value.Value != ""):
+		case len(value.Content) == 0 && (yamldoc.IsNull(value) || value.Value == ""):
+		case key.Value == "vars":
+			b.problem(f.file, key.Line, "vars is not supported, because kustomize can print what a variable holds; "+
+				"use replacements, as kustomize edit fix --vars does")
+		case slices.Contains(refusedFields, key.Value):
 			b.problem(f.file, key.Line, "%s is not supported: plugins, charts and CRD schemas are never loaded; "+
 				"use resources and patches, or commit the rendered output", key.Value)
 		}
 	}
-	k := &types.Kustomization{}
-	text, err := yamldoc.Encode(quoteScalars(f.root, "", isNumberOrBool))
 	if len(b.problems) > before {
 		return nil
 	}
-	if err == nil {
-		err = k.Unmarshal(text)
-	}
-	if err != nil {
-		b.problem(f.file, 1, "%v; check that lists are written as lists", err)
+	k := &types.Kustomization{}
+	if !b.decode(f.file, f.root, func(text []byte) error { *k = types.Kustomization{}; return k.Unmarshal(text) }) {
 		return nil
 	}
 	return k
+}
+
+// decode hands a document to one of kustomize's decoders. Their errors have no lines, and quote the document,
+// so the fault is found by decoding ever smaller parts of it.
+func (b *build) decode(file string, document *yaml.Node, unmarshal func(text []byte) error) bool {
+	fails := func(n *yaml.Node) bool { return unmarshal(b.encode(file, n)) != nil }
+	document = quoteScalars(document, "", isNumberOrBool)
+	if !fails(document) {
+		return true
+	}
+	b.problem(file, lineOfMisfit(document, document.Line, fails), "kustomize does not know this field, or takes another type of value for it; "+
+		"check the spelling and indentation, and that lists are written as lists")
+	return false
+}
+
+// lineOfMisfit returns the line of the innermost part of n that fails on its own. n starts on line.
+func lineOfMisfit(n *yaml.Node, line int, fails func(*yaml.Node) bool) int {
+	with := func(content ...*yaml.Node) *yaml.Node { return &yaml.Node{Kind: n.Kind, Content: content} }
+	if n.Kind == yaml.ScalarNode || fails(with()) {
+		return line
+	}
+	for key, value := range yamldoc.Pairs(n) {
+		if fails(with(key, value)) {
+			return lineOfMisfit(value, key.Line, func(part *yaml.Node) bool { return fails(with(key, part)) })
+		}
+	}
+	for _, item := range n.Content {
+		if n.Kind == yaml.SequenceNode && fails(with(item)) {
+			return lineOfMisfit(item, item.Line, func(part *yaml.Node) bool { return fails(with(part)) })
+		}
+	}
+	return line
 }

@@ -26,12 +26,14 @@ type build struct {
 	stagedMarking map[string][]byte
 	names         []string // the real path behind each staged name
 
-	resources []origin // indexed by the value of originField
-	patches   []*patch // indexed by the number after patchField
-	copies    []fieldCopy
+	resources  []origin // indexed by the value of originField
+	patches    []*patch // indexed by the number after patchField
+	copies     []fieldCopy
+	namespaces []namespaceStamp
 
 	resourceFiles   map[string][2]int // staged file -> its span of resources
 	patchedByName   []string          // the names in patches that have no target
+	renames         bool              // a resource may have another name than its file gives it
 	crossReferences bool              // one resource may take a value from another
 }
 

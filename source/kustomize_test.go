@@ -95,7 +95,7 @@ func TestKustomizations(t *testing.T) {
 		files         files
 		want          string
 	}{
-		"stamps on the policy's own metadata": {"namespace: ops\nnamePrefix: prod-\nlabels: [{pairs: {env: 1}}]", nil, "prod-a"},
+		"stamps on the policy's own metadata": {"namePrefix: prod-\nlabels: [{pairs: {env: 1}}]", nil, "prod-a"},
 		"a component":                         {"components: [../../c]", files{"c/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nresources: [b c.yaml]", "c/b c.yaml": policy("b", "k: v")}, "a b"},
 		"UTF-16, a BOM and CRLF":              {"", files{"base/a.yaml": utf16, "base/kustomization.yaml": "\uFEFFresources:\r\n- a.yaml\r\n- empty.yaml\r\n", "base/empty.yaml": "# none"}, "a"},
 		"no resources":                        {"", files{top: "resources: []"}, ""},
@@ -113,7 +113,7 @@ func TestKustomizations(t *testing.T) {
 		"a repeated name":              {"", files{"base/a.yaml": policy("a", "k: v") + "---\n" + policy("a", "k: v")}, `error: base/a.yaml:11: the name "a" is already used at base/a.yaml:1`},
 		"a nameless resource":          {"", files{"base/a.yaml": "kind: MetadataPolicy"}, "error: base/a.yaml:1: kustomize needs kind and metadata.name"},
 		"a patch of an unknown policy": {"patches: [{path: p.yaml}]", files{"clusters/prod/p.yaml": policy("b", "k: v")}, "error: clusters/prod/p.yaml:1: the patch matches nothing"},
-		"a JSON patch that fails":      {patch + inline("- {op: remove, path: /spec/nothing}"), nil, "error: " + top + ":1: kustomize: "},
+		"a JSON patch that fails":      {patch + inline("- {op: remove, path: /spec/nothing}"), nil, "error: " + top + ":5: kustomize: a JSON patch names a path that the document lacks"},
 		"a missing file":               {"", files{"base/kustomization.yaml": "resources:\n- a.yaml\n- b.yaml"}, `error: base/kustomization.yaml:3: "b.yaml": it does not exist`},
 		"a misspelt field":             {"Patches: []", nil, "error: " + top + `:2: unknown field "Patches"; did you mean "patches"?`},
 		"a loop":                       {"", files{"base/kustomization.yaml": "resources: [../clusters/prod]"}, "error: includes itself"},
@@ -145,26 +145,6 @@ func TestKustomizeNeverReachesTheNetwork(t *testing.T) {
 		got := outcome(overlay(t, fmt.Sprintf(field, url), nil))
 		if !strings.Contains(got, "remote references are not fetched") && !strings.Contains(got, "is not supported") || strings.Contains(got, "hunter2") {
 			t.Errorf("%s: %s", field, got)
-		}
-	}
-}
-
-func TestWarningsAboutOverlays(t *testing.T) {
-	excluding := func(names string) string {
-		return strings.Replace(policy("a", "k: v"), "[Pod]", "[Pod]\n    exclude: {namespaces: "+names+"}", 1)
-	}
-	for kustomization, want := range map[string]string{
-		"patches:\n  - target: {name: b}\n" + inline(policy("b", "k: v")):                           "kustomization.yaml:4: this patch matches nothing",
-		"patches:\n  - target: {name: b}\n" + inline("- {op: remove, path: /spec}"):                 "kustomization.yaml:4: this patch matches nothing",
-		"patches:\n  - target: {name: a}\n" + inline(policy("a", "k:")):                             `kustomization.yaml:13: "k" has no value, so the patch deletes it`,
-		"patches:\n  - target: {name: a}\n" + inline(excluding("[mine]")):                           `exclude.namespaces no longer has ["kube-system"]`,
-		"patches:\n  - target: {name: a}\n" + inline(excluding("[mine, kube-system]")):              "[]",
-		"patches:\n  - target: {name: a}\n" + inline("- {op: add, path: /spec/mode, value: audit}"): "[]",
-	} {
-		revision, _, err := compile(overlay(t, kustomization, files{"base/a.yaml": excluding("[kube-system]")}))
-		sandbox.Must(t, err)
-		if got := fmt.Sprint(revision.Warnings); !strings.Contains(got, want) {
-			t.Errorf("%s: got %s, want %s", kustomization, got, want)
 		}
 	}
 }

@@ -16,7 +16,28 @@ import (
 type patch struct {
 	origin
 	entry   Problem // where the kustomization names it
-	deletes bool    // it deletes a whole document, and its marker with it
+	dir     string  // that kustomization's folder
+	target  *types.Selector
+	deletes bool // it deletes a whole document, and its marker with it
+	// bareKeys have no value, and so delete as null does.
+	bareKeys []bareKey
+}
+
+type bareKey struct {
+	path []string
+	line int
+}
+
+// operations returns those of a JSON patch, and nothing for a strategic merge patch.
+func (p *patch) operations() []*yaml.Node {
+	if p.node.Kind != yaml.SequenceNode {
+		return nil
+	}
+	return p.node.Content
+}
+
+func (p *patch) renames() bool {
+	return slices.ContainsFunc(p.operations(), func(operation *yaml.Node) bool { return nested(pointer(operation), []string{"metadata", "name"}) })
 }
 
 //nolint:staticcheck // People still write the deprecated fields.
@@ -54,19 +75,23 @@ func (b *build) stagePatch(f *folder, p *types.Patch) {
 	}
 	documents := b.parse(file, offset, data)
 	for i, d := range documents {
-		b.warnOfBareKeys(file, offset, d)
+		bare := bareKeys(d, offset)
 		d = shiftLines(quoteScalars(d, "", nil), offset)
 		marker := patchField + strconv.Itoa(len(b.patches))
 		staged := &patch{
-			origin:  origin{file: file, node: d},
-			entry:   Problem{File: f.file, Line: entry.Line},
-			deletes: yamldoc.Scalar(d, "$patch") == "delete",
+			origin:   origin{file: file, node: d},
+			entry:    Problem{File: f.file, Line: entry.Line},
+			dir:      f.dir,
+			target:   p.Target,
+			bareKeys: bare,
+			deletes:  yamldoc.Scalar(d, "$patch") == "delete",
 		}
 		if d.Kind == yaml.SequenceNode {
 			b.markOperations(staged, marker)
 		} else {
 			addField(d, marker, "applied")
 		}
+		b.renames = b.renames || p.Options != nil && p.Options.AllowNameChange || staged.renames()
 		if p.Target == nil {
 			b.patchedByName = append(b.patchedByName, yamldoc.Scalar(d, "metadata", "name"))
 		}
@@ -92,13 +117,13 @@ func shiftLines(n *yaml.Node, offset int) *yaml.Node {
 	return &shifted
 }
 
-func (b *build) warnOfBareKeys(file string, offset int, d *yaml.Node) {
+func bareKeys(d *yaml.Node, offset int) (keys []bareKey) {
 	visit(d, nil, func(at []string, key, value *yaml.Node) {
-		if len(at) == 3 && at[0] == "spec" && key != nil && yamldoc.IsNull(value) && value.Value == "" {
-			b.warn(file, key.Line+offset, `%q has no value, so the patch deletes it; `+
-				`write null if you mean that, or "" for an empty value`, key.Value)
+		if key != nil && at[0] == "spec" && yamldoc.IsNull(value) && value.Value == "" {
+			keys = append(keys, bareKey{slices.Clone(at), key.Line + offset})
 		}
 	})
+	return keys
 }
 
 func (b *build) markOperations(p *patch, marker string) {

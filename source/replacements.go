@@ -16,7 +16,8 @@ const maxFieldCopies = 1000
 // fieldCopy is one field that a replacement writes, and the one that it reads.
 type fieldCopy struct {
 	file     string
-	from, to []string
+	line     int
+	from, to []string // from is nil for a sourceValue
 	splices  bool
 }
 
@@ -31,11 +32,11 @@ func (b *build) stageReplacements(f *folder, k *types.Kustomization) {
 		actual, data := b.readReference(f, r.Path)
 		for _, d := range b.parse(actual, 0, data) {
 			if d.Kind != yaml.SequenceNode {
-				d = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{d}}
+				d = &yaml.Node{Kind: yaml.SequenceNode, Line: d.Line, Content: []*yaml.Node{d}}
 			}
 			var list []types.Replacement
-			if err := sigsyaml.UnmarshalStrict(b.encode(actual, quoteScalars(d, "", isNumberOrBool)), &list); err != nil {
-				b.problem(actual, 1, "%v; write a replacement, or a list of them", err)
+			if !b.decode(actual, d, func(text []byte) error { return sigsyaml.UnmarshalStrict(text, &list) }) {
+				continue
 			}
 			for _, r := range list {
 				inline = append(inline, types.ReplacementField{Replacement: r})
@@ -49,15 +50,20 @@ func (b *build) stageReplacements(f *folder, k *types.Kustomization) {
 	}
 	for _, r := range inline {
 		for _, target := range r.Targets {
-			if r.Source == nil || target == nil {
+			if target == nil {
 				continue
+			}
+			var from []string
+			if r.Source != nil {
+				from = split(r.Source.FieldPath)
 			}
 			if len(target.FieldPaths) == 0 {
 				target.FieldPaths = []string{types.DefaultReplacementFieldPath}
 			}
 			for _, to := range target.FieldPaths {
+				line := f.find(to).Line
 				splices := target.Options != nil && target.Options.Delimiter != ""
-				b.copies = append(b.copies, fieldCopy{f.file, split(r.Source.FieldPath), split(to), splices})
+				b.copies = append(b.copies, fieldCopy{f.file, line, from, split(to), splices})
 			}
 		}
 	}
@@ -74,8 +80,8 @@ func (b *build) checkCopies() {
 			continue // The same field of another document: nothing grows.
 		}
 		for _, reader := range b.copies {
-			if overlap(writer.to, reader.from) {
-				b.problem(reader.file, 1, "a replacement reads %q, which a replacement also writes; have each read the original value",
+			if reader.from != nil && overlap(writer.to, reader.from) {
+				b.problem(reader.file, reader.line, "a replacement reads %q, which a replacement also writes; have each read the original value",
 					strings.Join(reader.from, "."))
 				return
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -50,6 +51,7 @@ func (b *build) stageFolder(dir string, depth int) *folder {
 		if k := b.readKustomization(f); k != nil {
 			b.stageReferences(f, k, depth)
 			b.stageKustomization(f, k)
+			b.noteNamespace(f.file, 0, yamldoc.Get(f.root, "namespace"))
 		}
 	}
 	return f
@@ -67,7 +69,7 @@ func (b *build) stageKustomization(f *folder, k *types.Kustomization) {
 func stageJSON[T *types.Kustomization | transformer](b *build, files map[string][]byte, f *folder, name string, value T) {
 	data, err := json.Marshal(value)
 	if err != nil {
-		b.problem(f.file, 1, "%v", err)
+		b.problem(f.file, 1, "it cannot be written as JSON, which kustomize needs; put its keys and values in quotes")
 	}
 	files[f.staged+"/"+name] = data
 }
@@ -101,7 +103,8 @@ func (b *build) stageReferences(f *folder, k *types.Kustomization, depth int) {
 	b.stagePatches(f, k)
 	b.stageReplacements(f, k)
 	k.Transformers = b.stageTransformers(f, k.Transformers)
-	b.crossReferences = b.crossReferences || len(k.Vars)+len(k.Configurations) > 0 //nolint:staticcheck // As above.
+	b.crossReferences = b.crossReferences || len(k.Configurations) > 0
+	b.renames = b.renames || k.NamePrefix+k.NameSuffix != "" || len(k.Transformers)+len(k.Replacements) > 0
 	for i := range k.Configurations {
 		k.Configurations[i] = b.stageYAML(f, k.Configurations[i])
 	}
@@ -152,14 +155,32 @@ func (b *build) follow(f *folder, reference string) (actual string, isDir, ok bo
 			"copy the files into this repository")
 		return "", false, false
 	case path.IsAbs(reference) || reference == "":
-		b.problem(f.file, line, "%q must be a path relative to this folder", reference)
+		b.problem(f.file, line, "%s must be relative to this folder", f.describePath(reference))
 		return "", false, false
 	}
 	actual, mode, err := b.resolve(f.dir + "/" + strings.ReplaceAll(reference, `\`, "/"))
 	if err != nil {
-		b.problem(f.file, line, "%q: %s", reference, describe(err))
+		b.problem(f.file, line, "%s: %s", f.describePath(reference), describe(err))
 	}
 	return actual, mode.IsDir(), err == nil
+}
+
+var plainPath = regexp.MustCompile(`^[\w./ -]*$`)
+
+// describePath quotes a path, unless it may be a secret or a whole document that was written in a path's place.
+func (f *folder) describePath(reference string) string {
+	mayBeSecret := !plainPath.MatchString(reference)
+	for _, field := range generatorFields {
+		if generators := yamldoc.Get(f.root, field); generators != nil {
+			visit(generators, nil, func(_ []string, _, n *yaml.Node) {
+				mayBeSecret = mayBeSecret || n.Value == reference || strings.HasSuffix(n.Value, "="+reference)
+			})
+		}
+	}
+	if mayBeSecret {
+		return "this path"
+	}
+	return strconv.Quote(reference)
 }
 
 func (b *build) readReference(f *folder, reference string) (actual string, data []byte) {
@@ -196,7 +217,7 @@ func (b *build) stageYAML(f *folder, reference string) string {
 func (b *build) encode(actual string, documents ...*yaml.Node) []byte {
 	data, err := yamldoc.Encode(documents...)
 	if err != nil {
-		b.problem(actual, 1, "%v", err)
+		b.problem(actual, 1, "it cannot be written out again for kustomize; delete its tags, and put its values in quotes")
 	}
 	return data
 }

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,7 +49,7 @@ func (o *origin) line(fingerprint string) int {
 // documents takes our markers out of kustomize's output, and traces each line back to its file.
 func (b *build) documents(output []*yaml.Node, top *folder) []Document {
 	var documents []Document
-	applied, size := map[*patch]bool{}, 0
+	applied, built, size := map[*patch]bool{}, map[*origin]bool{}, 0
 	for _, n := range output {
 		n = quoteScalars(n, "", nil)
 		base, patches := b.takeMarkers(n, top)
@@ -60,7 +59,11 @@ func (b *build) documents(output []*yaml.Node, top *folder) []Document {
 			applied[p] = true
 			origins = append(origins, &p.origin)
 		}
-		b.warnOfDroppedExclusions(n, append(origins, base))
+		built[base] = true
+		if yamldoc.Ours(n) {
+			b.refuseBareKeys(base, patches)
+			b.refuseWidening(n, base, patches, top)
+		}
 		d, err := b.trace(n, base, origins)
 		size += len(d.Data)
 		if err != nil || size > yamldoc.MaxTotalBytes {
@@ -69,11 +72,7 @@ func (b *build) documents(output []*yaml.Node, top *folder) []Document {
 		}
 		documents = append(documents, d)
 	}
-	for _, p := range b.patches {
-		if !applied[p] && !p.deletes {
-			b.warn(p.entry.File, p.entry.Line, "this patch matches nothing in the result; check its target against the names in the base")
-		}
-	}
+	b.checkUnmatched(applied, built)
 	return documents
 }
 
@@ -158,43 +157,25 @@ func (b *build) trace(n *yaml.Node, base *origin, patches []*origin) (Document, 
 	}}, nil
 }
 
-// namespaceSetAt finds a kustomization that gives its resources this namespace.
+// namespaceSetAt finds the kustomization or the transformer that gives resources this namespace.
 func (b *build) namespaceSetAt(namespace string) Problem {
-	for _, dir := range slices.Sorted(maps.Keys(b.folders)) {
-		if f := b.folders[dir]; namespace != "" && yamldoc.Scalar(f.root, "namespace") == namespace {
-			return Problem{File: b.display(f.file), Line: yamldoc.Get(f.root, "namespace").Line}
+	for _, s := range b.namespaces {
+		if s.namespace == namespace {
+			return Problem{File: b.display(s.file), Line: s.line}
 		}
 	}
 	return Problem{}
 }
 
-// warnOfDroppedExclusions catches the commonest overlay mistake: a patch merges maps but replaces lists.
-func (b *build) warnOfDroppedExclusions(n *yaml.Node, newestFirst []*origin) {
-	for _, field := range []string{"names", "namespaces"} {
-		at := []string{"spec", "target", "exclude", field}
-		entries := func(document *yaml.Node) (values []string) {
-			if list := yamldoc.Get(document, at...); list != nil && !yamldoc.IsNull(list) {
-				for _, item := range append([]*yaml.Node{list}, list.Content...) {
-					values = append(values, item.Value)
-				}
-			}
-			return slices.DeleteFunc(values, func(v string) bool { return v == "" })
-		}
-		last := slices.IndexFunc(newestFirst, func(o *origin) bool { return len(entries(o.node)) > 0 })
-		if last < 0 {
-			continue
-		}
-		kept := entries(n)
-		var dropped []string
-		for _, o := range newestFirst[last+1:] {
-			dropped = append(dropped, slices.DeleteFunc(entries(o.node), func(v string) bool { return slices.Contains(kept, v) })...)
-		}
-		slices.Sort(dropped)
-		if len(dropped) > 0 {
-			b.warn(newestFirst[last].file, yamldoc.Get(newestFirst[last].node, at...).Line,
-				"policy %q: a patch replaces a list whole, so exclude.%s no longer has %q; "+
-					"repeat those here, or use a JSON patch to add or remove one entry",
-				yamldoc.Scalar(n, "metadata", "name"), field, slices.Compact(dropped))
-		}
+// namespaceStamp is a place that sets the metadata.namespace of the resources that it reaches.
+type namespaceStamp struct {
+	namespace, file string
+	line            int
+}
+
+// noteNamespace takes a node that may be nil, in a text that starts after line offset of file.
+func (b *build) noteNamespace(file string, offset int, n *yaml.Node) {
+	if n != nil && n.Value != "" {
+		b.namespaces = append(b.namespaces, namespaceStamp{n.Value, file, n.Line + offset})
 	}
 }

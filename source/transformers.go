@@ -115,6 +115,9 @@ func (b *build) stageTransformerFile(f *folder, file string, offset int, data []
 			fields := len(cmp.Or(yamldoc.Get(d, "fieldSpecs"), &yaml.Node{}).Content)
 			f.bytes += len(text) * max(fields, 1) * f.documents
 			staged = append(staged, b.stage(f, file, "", text))
+			if kind == "NamespaceTransformer" {
+				b.noteNamespace(file, offset, yamldoc.Get(d, "metadata", "namespace"))
+			}
 		case !slices.Contains(readingTransformers, kind):
 			b.problem(file, d.Line+offset, "the transformer %q is not supported; %s", kind,
 				hint.Choose(kind, slices.Concat(readingTransformers, selfContainedTransformers)))

@@ -73,20 +73,18 @@ func TestAReplacedValueSurvivesALaterJSONPatch(t *testing.T) {
 }
 
 func TestWarningsOfWhatHasNoEffect(t *testing.T) {
-	scoped := strings.Replace(policy("a", "k: v"), "[Pod]", "[Pod]\n    namespaces: [shop]", 1)
 	for name, c := range map[string]struct {
 		kustomization string
 		files         files
 		want          string
 	}{
-		"a namespace":              {"namespace: shop", nil, `clusters/prod/kustomization.yaml:2: policy "a": the policy's own namespace, "shop", has no effect`},
-		"another than is targeted": {"namespace: ops", files{"base/a.yaml": scoped}, `"ops", has no effect`},
-		"one that is targeted":     {"namespace: shop", files{"base/a.yaml": scoped}, "[] []"},
-		"a file beside a base":     {"", files{"base/b.yml": "\n" + policy("b", "k: v")}, `base/b.yml:2: no kustomization of this build lists this file, so the policy "b"`},
-		"one in a plain folder":    {"", files{"clusters/prod/more/b.yaml": policy("b", "k: v")}, "clusters/prod/more/b.yaml:1: no kustomization"},
-		"another overlay's":        {"", files{"base/x/kustomization.yaml": "resources: [b.yaml]", "base/x/b.yaml": policy("b", "k: v")}, "[] []"},
-		"a patch that is listed":   {"patches: [{path: p.yaml}]", files{"clusters/prod/p.yaml": policy("a", "j: v")}, "[] []"},
-		"a test and a stray file":  {"", files{"base/t.yaml": "{kind: MetadataPolicyTest}", "base/broken.yaml": "MetadataPolicy: ["}, "[] []"},
+		"a patch of labels that matches nothing": {"patches:\n  - target: {name: b}\n" + inline(policy("b", "k: v")), nil, "kustomization.yaml:4: this patch matches nothing"},
+		"a limit for another tool's kind":        {"patches:\n  - target: {kind: CronJob}\n" + inline("- {op: add, path: /spec/suspend, value: true}"), nil, "kustomization.yaml:4: this patch matches nothing"},
+		"a file beside a base":                   {"", files{"base/b.yml": "\n" + policy("b", "k: v")}, `base/b.yml:2: no kustomization of this build lists this file, so the policy "b"`},
+		"one in a plain folder":                  {"", files{"clusters/prod/more/b.yaml": policy("b", "k: v")}, "clusters/prod/more/b.yaml:1: no kustomization"},
+		"another overlay's":                      {"", files{"base/x/kustomization.yaml": "resources: [b.yaml]", "base/x/b.yaml": policy("b", "k: v")}, "[] []"},
+		"a patch that is listed":                 {"patches: [{path: p.yaml}]", files{"clusters/prod/p.yaml": policy("a", "j: v")}, "[] []"},
+		"a test and a stray file":                {"", files{"base/t.yaml": "{kind: MetadataPolicyTest}", "base/broken.yaml": "MetadataPolicy: ["}, "[] []"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			revision, set, err := compile(overlay(t, c.kustomization, c.files))
