@@ -68,7 +68,7 @@ func (b *build) readKustomization(f *folder) *types.Kustomization {
 	for key, value := range yamldoc.Pairs(f.root) {
 		switch {
 		case hint.Closest(key.Value, known) == "": // It may be a generator's secret that has lost its indentation.
-			b.problem(f.file, key.Line, "unknown field; check the indentation, or %s", hint.Choose("", known))
+			b.problem(f.file, key.Line, "unknown field; check the indentation, or use one such as resources, patches or components")
 		case !slices.Contains(known, key.Value):
 			b.problem(f.file, key.Line, "unknown field %q; %s", key.Value, hint.Choose(key.Value, known))
 		case len(value.Content) == 0 && (yamldoc.IsNull(value) || value.Value == ""):

@@ -111,9 +111,9 @@ func lostValue(before, after *yaml.Node) []string {
 }
 
 func lostExclusions(before, after *yaml.Node) []string {
-	kept := texts(after)
-	return slices.DeleteFunc(without(texts(before), kept), func(old string) bool {
-		return slices.ContainsFunc(kept, func(glob string) bool { return covers(glob, old) })
+	globs := slices.DeleteFunc(texts(after), isLiteral)
+	return slices.DeleteFunc(without(texts(before), texts(after)), func(old string) bool {
+		return slices.ContainsFunc(globs, func(glob string) bool { return covers(glob, old) })
 	})
 }
 
