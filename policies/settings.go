@@ -67,8 +67,8 @@ type settingsSpec struct {
 	MaxChanges       *int32       `yaml:"maxChanges,omitempty" doc:"Hold a change that reaches more objects than this. By default, and with -1, there is no cap."`
 	Guard            text         `yaml:"guard,omitempty" doc:"Which writes are dry-run first. auto by default."`
 	AllowSideEffects list         `yaml:"allowSideEffects,omitempty" doc:"Paths of fields that the guard lets admission change."`
-	Impact           text         `yaml:"impact,omitempty" doc:"What to do about a change that stops a selector matching. warn by default."`
-	Ledger           *bool        `yaml:"ledger,omitempty" doc:"Record what is written, so that it can be undone."`
+	Impact           text         `yaml:"impact,omitempty" doc:"What to do about a change that would disturb what is running. block by default."`
+	Ledger           *bool        `yaml:"ledger,omitempty" doc:"Record what is written, so that it can be undone. true by default."`
 	LedgerRetention  text         `yaml:"ledgerRetention,omitempty" doc:"How long the ledger keeps an entry. 720h by default."`
 	Windows          []windowSpec `yaml:"windows,omitempty" doc:"When a new revision may take over in the daemon. A deny window wins."`
 }
@@ -81,7 +81,7 @@ type windowSpec struct {
 
 var (
 	guardModes  = []string{"auto", "always", "off"}
-	impactModes = []string{"warn", "block", "off"}
+	impactModes = []string{"block", "warn", "off"}
 	windowKinds = []string{"allow", "deny"}
 	varName     = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 )

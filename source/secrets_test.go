@@ -120,7 +120,7 @@ func TestKustomizeNeverQuotesAnotherToolsDocument(t *testing.T) {
 		"a test that fails":      {patch("- {op: test, path: /stringData/password, value: hunter2x}"), "", prod + ":5: kustomize: a JSON patch's test fails"},
 		"a path through a value": {patch("- {op: add, path: /stringData/password/x, value: hunter2}"), "", prod + ":5: kustomize: a JSON patch names a path"},
 		"an unknown operation":   {patch("- {op: hunter2, path: /stringData}"), "", "kustomize: a JSON patch has a malformed operation"},
-		"metadata that is text":  {patch("- {op: replace, path: /metadata, value: hunter2}"), "", prod + ":2: kustomize: a patch leaves a document without"},
+		"metadata that is text":  {patch("- {op: replace, path: /metadata, value: hunter2}"), "", prod + ":3: kustomize: a patch leaves a document without"},
 
 		"an index out of range":      {replacement("fieldPath: stringData.password, options: {delimiter: ':', index: 3}", "fieldPaths: [type]"), "", prod + ":2: kustomize: a replacement's delimiter"},
 		"a source through a value":   {replacement("fieldPath: stringData.password.x", "fieldPaths: [type]"), "", prod + ":2: kustomize: a replacement's source lacks"},

@@ -31,7 +31,7 @@ func (s *site) awaitHeld(cause, change string, count int) (held state.Held) {
 }
 
 func (s *site) approval(args ...string) *exec.Cmd {
-	return program(s.t, s.Config, append([]string{"approve", "--field-manager", s.ns}, args...)...)
+	return program(s.t, s.Config, append([]string{"approve", "--field-manager", s.ns, "--state-namespace", s.ns}, args...)...)
 }
 
 func (s *site) setTeam(team string) {

@@ -28,8 +28,10 @@ func TestBesideRealControllers(t *testing.T) {
 		"a Deployment keeps its ReplicaSets":           aDeploymentKeepsItsReplicaSets,
 		"a DaemonSet keeps its Nodes":                  aDaemonSetKeepsItsNodes,
 		"a Service keeps its endpoints":                aServiceKeepsItsEndpoints,
-		"the last release's role has no runaway":       theLastReleasesRoleHasNoRunaway,
+		"an unread selector has no runaway":            anUnreadSelectorHasNoRunaway,
 		"the printed role has what the checks read":    thePrintedRoleHasWhatTheChecksRead,
+		"an addition deletes no Pod":                   anAdditionDeletesNoPod,
+		"an excuse covers no replacement":              anExcuseCoversNoReplacement,
 		"a plan has the server's Pod Security warning": aPlanHasTheServersWarning,
 	} {
 		t.Run(name, func(t *testing.T) { test(newSiteOn(t, c, team)) })
@@ -67,7 +69,7 @@ func (s *site) controllers(kind string) map[types.UID]string {
 // command runs one on the site's source, and returns all that it printed.
 func (s *site) command(exit int, name string, flags ...string) string {
 	s.t.Helper()
-	cmd := program(s.t, s.Config, append([]string{name, s.url, "--field-manager", s.ns}, flags...)...)
+	cmd := program(s.t, s.Config, append([]string{name, s.url, "--field-manager", s.ns, "--state-namespace", s.ns}, flags...)...)
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != exit {
 		s.t.Fatalf("%s: %v, want exit %d\n%s", name, err, exit, out)
@@ -78,6 +80,15 @@ func (s *site) command(exit int, name string, flags ...string) string {
 func (s *site) nodes(n int) {
 	for i := range n {
 		s.Create(fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %[1]s-%[2]d, labels: {logging: %[1]s}}}", s.ns, i))
+	}
+}
+
+// bindDaemonPods does the scheduler's part.
+func (s *site) bindDaemonPods(selector string) {
+	for _, pod := range s.pods(selector) {
+		node := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values[0]
+		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Name: node}}
+		sandbox.Must(s.t, s.Client.CoreV1().Pods(s.ns).Bind(s.t.Context(), binding, metav1.CreateOptions{}))
 	}
 }
 
@@ -119,6 +130,51 @@ func noWorkloadLosesItsPods(s *site) {
 	sandbox.Eventually(s.t, "the ReplicaSet has made new Pods", func() bool { return len(s.pods("")) == 13 })
 }
 
+func anAdditionDeletesNoPod(s *site) {
+	s.nodes(1)
+	s.workload("ReplicaSet", "web", 2, "replicas: 2,", "")
+	s.workload("DaemonSet", "logs", 1, "", s.expand(`nodeSelector: {logging: $NS},
+		affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: quiet, operator: DoesNotExist}]}]}}}`))
+	s.bindDaemonPods("app=logs")
+	s.addPod("stray", "")
+	before := s.controllers("Pod")
+	s.push("target: {kinds: Pod, namespaces: $NS, names: stray}, labels: {app: web, team: a}", `target: {kinds: Node, names: "$NS-*"}, labels: {quiet: v}`)
+	holds(s.t, s.command(1, "sync"), "2 keys blocked",
+		"ReplicaSet "+s.ns+"/web would adopt it, have one too many, and delete one", "DaemonSet "+s.ns+"/logs would stop matching it, and delete its Pod there")
+	s.start().sweep()
+	if after := s.controllers("Pod"); !maps.Equal(before, after) || len(s.pods("")) != 4 || len(s.pods("team=a")) != 1 {
+		s.t.Fatalf("the Pods were %v, and are %v", before, after)
+	}
+}
+
+func anExcuseCoversNoReplacement(s *site) {
+	s.workload("ReplicaSet", "web", 3, "replicas: 3,", "")
+	s.push(storefront + ", allowImpact: 'ReplicaSet/*'")
+	expect := func(letGo int) {
+		s.t.Helper()
+		if got, all := len(s.pods("app=storefront")), len(s.pods("")); got != letGo || all != letGo+3 {
+			s.t.Fatalf("%d Pods were let go, and there are %d", got, all)
+		}
+	}
+	d := s.start()
+	sandbox.Eventually(s.t, "the replacements have their other label", func() bool { return len(s.pods("app=web,team=a")) == 3 })
+	d.logs("allowImpact covers only the objects that were there")
+	d.sweep()
+	expect(3)
+
+	s.t.Log("a restart, and a sync, know that too")
+	d.stop()
+	d = s.start()
+	s.command(1, "sync")
+	expect(3)
+
+	s.t.Log("an edit of the policy begins anew")
+	s.push(storefront + ", allowImpact: 'ReplicaSet/*/web'")
+	sandbox.Eventually(s.t, "there are new replacements", func() bool { return len(s.pods("team=a")) == 9 })
+	d.sweep()
+	expect(6)
+}
+
 func aDeploymentKeepsItsReplicaSets(s *site) {
 	s.workload("Deployment", "web", 2, "replicas: 2,", "")
 	before := s.controllers("ReplicaSet")
@@ -134,13 +190,9 @@ func aDeploymentKeepsItsReplicaSets(s *site) {
 func aDaemonSetKeepsItsNodes(s *site) {
 	s.nodes(4)
 	s.workload("DaemonSet", "logs", 4, "", "nodeSelector: {logging: "+s.ns+"}")
-	for _, pod := range s.pods("") { // This is the scheduler's part.
-		node := pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values[0]
-		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Name: node}}
-		sandbox.Must(s.t, s.Client.CoreV1().Pods(s.ns).Bind(s.t.Context(), binding, metav1.CreateOptions{}))
-	}
+	s.bindDaemonPods("app=logs")
 	const removal = `target: {kinds: Node, names: "$NS-*"}, remove: {labels: logging}`
-	s.pushWith("impact: block", removal)
+	s.push(removal)
 	holds(s.t, s.command(1, "sync"), s.expand(`allowImpact: ["DaemonSet/$NS/logs"]`), "0 written; 4 keys blocked")
 	var r report.Report
 	sandbox.Must(s.t, json.Unmarshal([]byte(s.command(1, "diff", "-o", "json")), &r))
@@ -148,7 +200,7 @@ func aDaemonSetKeepsItsNodes(s *site) {
 		s.t.Fatalf("got %+v, and %d Pods", r.Impacts, len(s.pods("")))
 	}
 
-	s.push(removal)
+	s.pushWith("impact: warn", removal)
 	holds(s.t, s.command(0, "sync"), "warning: DaemonSet "+s.ns+"/logs stops matching 4 Nodes", "4 written")
 	sandbox.Eventually(s.t, "the DaemonSet has no Pods", func() bool { return len(s.pods("")) == 0 })
 }
@@ -172,7 +224,7 @@ func aServiceKeepsItsEndpoints(s *site) {
 	}
 	awaitEndpoints(2)
 	const retier = "target: {kinds: Pod, namespaces: $NS}, mode: enforce, labels: {tier: back}"
-	s.pushWith("impact: block", retier)
+	s.push(retier)
 	d := s.start()
 	d.logs("Service " + s.ns + "/web would stop matching it")
 	if len(s.pods("tier=front")) != 2 {
@@ -183,7 +235,7 @@ func aServiceKeepsItsEndpoints(s *site) {
 	awaitEndpoints(0)
 }
 
-func theLastReleasesRoleHasNoRunaway(s *site) {
+func anUnreadSelectorHasNoRunaway(s *site) {
 	s.workload("ReplicaSet", "web", 3, "replicas: 3,", "")
 	account := s.Account("", `[{apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]},
 		{apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies], verbs: [get, list, watch]},
@@ -191,13 +243,24 @@ func theLastReleasesRoleHasNoRunaway(s *site) {
 		{apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, update, create]}]`)
 	s.push(storefront)
 	d := s.launchVia(account)
-	d.logs(`add the rule {apiGroups: [\"apps\"], resources: [replicasets], verbs: [get]}`)
+	d.logs(`the role lacks {apiGroups: [\"apps\"], resources: [replicasets], verbs: [get]}`)
+	d.logs("metadrift install " + s.url)
+	sandbox.Eventually(s.t, "the Pods have the missing label, and keep the other", func() bool { return len(s.pods("app=web,team=a")) == 3 })
+	s.pushWith("impact: warn", storefront)
 	d.logs("let another object go right after the same change")
 	sandbox.Eventually(s.t, "the ReplicaSet's Pods have their other label", func() bool { return len(s.pods("app=web,team=a")) == 3 })
 	d.sweep()
 	// The writes that were under way when the first Pod was let go cannot be called back.
 	if kept, all := len(s.pods("app=web")), len(s.pods("")); kept != 3 || all > 9 {
 		s.t.Fatalf("3 Pods became %d, of which the ReplicaSet has %d", all, kept)
+	}
+
+	s.t.Log("an excuse is bounded too")
+	s.pushWith("impact: warn", storefront+", allowImpact: 'ReplicaSet/*'")
+	d.logs("allowImpact covers only the objects that were there")
+	d.sweep()
+	if all := len(s.pods("")); all > 12 {
+		s.t.Fatalf("there are %d Pods", all)
 	}
 }
 
@@ -208,9 +271,9 @@ func thePrintedRoleHasWhatTheChecksRead(s *site) {
 		ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: db, controller: true}]}}`))
 	name := "metadrift-" + s.ns
 	for _, target := range []string{"kinds: cm, namespaces: $NS", "kinds: Pod, namespaces: $NS", `kinds: [Node, ns], names: "$NS*"`} {
-		s.pushWith("impact: block", "target: {"+target+"}, labels: {team: a}")
+		s.push("target: {" + target + "}, labels: {team: a}")
 		s.command(0, "sync")
-		s.pushWith("impact: block", "target: {"+target+"}, labels: {team: b}")
+		s.push("target: {" + target + "}, labels: {team: b}")
 		for _, tenant := range [][]string{nil, {"-n", s.ns}} {
 			if tenant != nil && !strings.Contains(target, "Pod") {
 				continue
@@ -235,7 +298,7 @@ func aPlanHasTheServersWarning(s *site) {
 	s.Patch("Namespace/"+s.ns, "admin", "{labels: {pod-security.kubernetes.io/enforce: baseline}}")
 	s.workload("ReplicaSet", "web", 1, "replicas: 1,", "")
 	s.repo.Git("tag", "base")
-	s.pushWith("impact: block", "target: {kinds: ns, names: $NS}, mode: enforce, labels: {pod-security.kubernetes.io/enforce: restricted}")
+	s.push("target: {kinds: ns, names: $NS}, mode: enforce, labels: {pod-security.kubernetes.io/enforce: restricted}")
 	holds(s.t, s.command(0, "plan", "--base", "base"), "with --dry-run, the API server names the Pods", "1 key blocked")
 	for _, format := range []string{"text", "markdown", "json"} {
 		out := exits(s.t, 0, program(s.t, s.Config, "plan", s.url, "--field-manager", s.ns, "--base", "base", "--dry-run", "-o", format))

@@ -69,7 +69,7 @@ func TestCtrlCFinishesTheWriteAndSaysWhatWasDone(t *testing.T) {
 	sandbox.Must(t, sync.Signal(os.Interrupt))
 	release()
 	<-sync.Done()
-	holds(t, sync.Output(), "interrupted; sync again", "skipped: interrupted", fmt.Sprintf("40 drifted, %d written", len(s.proxy.Requests("PATCH"))))
+	holds(t, sync.Output(), "interrupted; sync again", "skipped: interrupted", fmt.Sprintf("40 drifted, %d written", len(s.proxy.Requests("PATCH", "serviceaccounts"))))
 }
 
 func TestSIGHUPSweepsWhileGitHangs(t *testing.T) {

@@ -101,7 +101,7 @@ func program(t *testing.T, config *rest.Config, args ...string) *exec.Cmd {
 // cli runs a command that must succeed, against the site's state.
 func (s *site) cli(args ...string) string {
 	s.t.Helper()
-	out, err := program(s.t, s.Config, append(args, "--field-manager", s.ns)...).CombinedOutput()
+	out, err := program(s.t, s.Config, append(args, "--field-manager", s.ns, "--state-namespace", s.ns)...).CombinedOutput()
 	if err != nil {
 		s.t.Fatalf("%v: %v\n%s", args, err, out)
 	}

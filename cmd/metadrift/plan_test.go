@@ -20,7 +20,7 @@ func TestPlanOnlyReadsUnlessAskedForADryRun(t *testing.T) {
 	})
 	plan := func(flags ...string) string {
 		s.proxy.Reset()
-		out, err := program(t, s.proxy.Config, append([]string{"plan", filepath.Clean(s.repo.Dir), "--base", "base", "--field-manager", s.ns}, flags...)...).CombinedOutput()
+		out, err := program(t, s.proxy.Config, append([]string{"plan", filepath.Clean(s.repo.Dir), "--base", "base", "--field-manager", s.ns, "--state-namespace", s.ns}, flags...)...).CombinedOutput()
 		if err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}

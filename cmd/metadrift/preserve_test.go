@@ -25,8 +25,7 @@ func (s *site) awaitStored(name, key string) {
 func TestTheDaemonPreservesValuesAcrossAFailoverUnderTheInstalledRole(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, keepByName)
-	holds(t, s.command(2, "sync"), "preserve keeps its values in the ledger, which is off; set ledger: true")
-	s.pushWith(withLedger, keepByName)
+	holds(t, s.command(2, "sync", "--ledger=false"), "preserve keeps its values in the ledger, which is off; leave out --ledger=false")
 	manifests, _ := s.manifests("--state-namespace", s.ns)
 	s.Create(manifests)
 	account := "metadrift-" + s.ns
@@ -70,7 +69,7 @@ func TestTheDaemonPreservesValuesAcrossAFailoverUnderTheInstalledRole(t *testing
 	holds(t, s.cli("explain", "sa/a", "-n", s.ns, "--source", s.url), "preserved: it is put back if it is lost")
 
 	s.repo.Git("tag", "before")
-	s.pushWith(withLedger, "preserve: {labels: [hand-a, foreign]}")
+	s.pushWith(pruning, "preserve: {labels: [hand-a, foreign]}")
 	holds(t, s.command(0, "plan", "--base", "before"),
 		"+ label foreign is remembered from now on, on 1 object", "- label hand-b is no longer put back if it is lost, on 1 object")
 }

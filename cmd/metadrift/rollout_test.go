@@ -28,7 +28,7 @@ func (s *site) awaitStatus(parts ...string) {
 func (s *site) awaitCheck(exit int) (out string) {
 	s.t.Helper()
 	sandbox.Eventually(s.t, fmt.Sprint("status --check exits with ", exit), func() bool {
-		cmd := program(s.t, s.Config, "status", "--check", "--source", s.url, "--field-manager", s.ns)
+		cmd := program(s.t, s.Config, "status", "--check", "--source", s.url, "--field-manager", s.ns, "--state-namespace", s.ns)
 		text, _ := cmd.CombinedOutput()
 		out = string(text)
 		return cmd.ProcessState.ExitCode() == exit

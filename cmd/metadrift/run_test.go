@@ -304,7 +304,7 @@ func TestPauseSaysWhenNoDaemonHasSeenIt(t *testing.T) {
 	sandbox.Eventually(t, "the pause is confirmed", func() bool { return !strings.Contains(s.cli("status"), "confirmed") })
 	d.metric("paused 1")
 	d.stop()
-	holds(t, s.cli("resume"), "Resumed. Nothing is paused.", "no daemon has confirmed it")
+	s.refused("no daemon has confirmed it", "resume", "--field-manager", s.ns, "--state-namespace", s.ns)
 	holds(t, s.cli("status"), "no daemon has confirmed this yet")
 	s.start()
 	sandbox.Eventually(t, "the next daemon confirms it", func() bool { return !strings.Contains(s.cli("status"), "confirmed") })

@@ -23,7 +23,7 @@ func TestTheDaemonFollowsTheSettingsOfEachRevision(t *testing.T) {
 	d.metric("source_healthy 0")
 	s.gitDown.Store(false)
 	s.await(a, "site:a team:a")
-	holds(t, exits(t, 0, program(t, s.Config, "status", "--source", s.url)), "metadrift-"+s.ns+"-state")
+	holds(t, exits(t, 0, program(t, s.Config, "status", "--source", s.url, "--state-namespace", s.ns)), "metadrift-"+s.ns+"-state")
 
 	s.pushWith("fieldManager: $NS, vars: {site: b}, prune: true", site)
 	s.await(a, "site:b")

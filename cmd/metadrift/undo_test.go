@@ -14,14 +14,14 @@ import (
 	"github.com/metadrift/metadrift/internal/inspect"
 )
 
-const withLedger = "ledger: true, prune: true"
+const pruning = "prune: true"
 
 func TestABadMergeIsRevertedAndUndoneUnderTheInstalledRole(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, team)
 	a := s.add("a", "annotations: {role: right}")
 	s.Patch(a, "admin", "{labels: {cost: '7', old: v}}")
-	manifests, _ := s.manifests("--state-namespace", s.ns) // The ledger is still off.
+	manifests, _ := s.manifests("--state-namespace", s.ns)
 	s.Create(manifests)
 	name := "metadrift-" + s.ns
 	s.allowed(s.ns, name, "patch", "", true)
@@ -30,14 +30,14 @@ func TestABadMergeIsRevertedAndUndoneUnderTheInstalledRole(t *testing.T) {
 	d := s.launchVia(s.As(s.ns, name))
 	s.await(a, "cost:7 old:v team:a")
 
-	bad := s.pushWith(withLedger, team, "target: {kinds: sa, namespaces: $NS, names: a}, mode: enforce, labels: {cost: '0'}, annotations: {role: wrong}, remove: {labels: old}")
+	bad := s.pushWith(pruning, team, "target: {kinds: sa, namespaces: $NS, names: a}, mode: enforce, labels: {cost: '0'}, annotations: {role: wrong}, remove: {labels: old}")
 	s.await(a, "cost:0 team:a")
 	s.repo.Git("tag", "bad")
 	holds(t, exits(t, 1, program(t, s.Config, "undo", bad[:7], "--field-manager", s.ns)), "revert first")
 
 	t.Log("the runbook: pause, revert, undo, resume")
 	s.cli("pause")
-	revert := s.pushWith(withLedger, team)
+	revert := s.pushWith(pruning, team)
 	holds(t, s.command(0, "plan", "--base", "bad"), "~ label cost: 0 -> 7", "2 keys put back",
 		"merging does not bring back the earlier value of label old on ServiceAccount "+s.ns+"/a; afterwards, run metadrift undo "+bad[:12])
 	sandbox.Eventually(t, "the revert is in force", func() bool { return strings.Contains(s.cli("status"), revert) })
@@ -53,7 +53,7 @@ func TestABadMergeIsRevertedAndUndoneUnderTheInstalledRole(t *testing.T) {
 	if len(h.Entries) != 3 || h.Entries[0].Policy != "p1" || h.Entries[0].UID != s.Get(a).GetUID() {
 		t.Fatalf("got %+v", h)
 	}
-	holds(t, s.cli("status"), "0% full, with 6 writes")
+	holds(t, s.cli("status"), "0% full, with 8 writes")
 	d.metric("ledger_healthy 1")
 	holds(t, d.get("/metrics"), "metadrift_ledger_used_ratio ")
 	exits(t, 2, program(t, s.Config, "undo", "0000000", "--field-manager", s.ns))
@@ -63,7 +63,7 @@ func TestTheLedgerHoldsThroughACrashBesideASync(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, team)
 	refs := s.addMany(40)
-	bad := s.pushWith(withLedger, "mode: enforce, labels: {foreign: wrong}")
+	bad := s.pushWith(pruning, "mode: enforce, labels: {foreign: wrong}")
 	var writes atomic.Int32
 	s.proxy.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
 		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "serviceaccounts") && writes.Add(1) > 10 {
@@ -100,13 +100,13 @@ func TestASyncOfACheckoutIsUndoneByItsCommit(t *testing.T) {
 	// The first two bad commits have the same content.
 	for i, value := range []string{"v", "second", "third"} {
 		s.Patch(a, "admin", "{labels: {old: "+value+"}}")
-		bad := s.pushWith(withLedger, "remove: {labels: "+[]string{"old", "old", "ol*"}[i]+"}")
+		bad := s.pushWith(pruning, "remove: {labels: "+[]string{"old", "old", "ol*"}[i]+"}")
 		run("sync", s.repo.Dir)
-		s.pushWith(withLedger, "remove: {labels: 'o*'}")
+		s.pushWith(pruning, "remove: {labels: 'o*'}")
 		if out := run("plan", s.repo.Dir, "--base", bad); strings.Contains(out, "metadrift undo") {
 			t.Errorf("a wider glob still removes the key, and yet:\n%s", out)
 		}
-		s.pushWith(withLedger, "target: {kinds: cm, namespaces: $NS}, require: {labels: foreign}")
+		s.pushWith(pruning, "target: {kinds: cm, namespaces: $NS}, require: {labels: foreign}")
 		holds(t, run("plan", s.repo.Dir, "--base", bad), "run metadrift undo "+bad[:12])
 		holds(t, run("history"), bad[:12], "is 0% full")
 		run("undo", bad[:7], "--source", s.repo.Dir)
@@ -118,7 +118,7 @@ func TestADaemonThatMayNotUseTheLedgerStillAddsKeys(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, team)
 	a := s.add("a")
-	s.pushWith(withLedger, "mode: enforce, labels: {foreign: wrong, team: a}")
+	s.pushWith(pruning, "mode: enforce, labels: {foreign: wrong, team: a}")
 	d := s.launchVia(s.Account(s.ns, `[{apiGroups: [""], resources: [serviceaccounts], verbs: [get, list, watch, patch]}]`), "-n", s.ns)
 	s.await(a, "team:a")
 	d.logs("grant get, create, update and patch on the ConfigMaps")

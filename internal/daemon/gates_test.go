@@ -9,29 +9,10 @@ import (
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/reconcile"
-	"github.com/metadrift/metadrift/internal/state"
 )
 
 func plannedFor(kind, name string) reconcile.Planned {
 	return reconcile.Planned{Revision: &reconcile.Revision{}, ID: reconcile.ObjectID{Kind: schema.ParseGroupKind(kind), Namespace: "shop", Name: name}}
-}
-
-func TestThePauseGate(t *testing.T) {
-	pauses := state.Pauses{Objects: []state.Object{{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "a"}}}
-	gate := pauseGate(func() state.Pauses { return pauses })
-	reasons := func() [3]reconcile.Reason {
-		return [3]reconcile.Reason{
-			gate(plannedFor("Deployment.apps", "a")).Reason, gate(plannedFor("Deployment.apps", "b")).Reason,
-			gate(plannedFor("Deployment.example.com", "a")).Reason,
-		}
-	}
-	if got := reasons(); got != [3]reconcile.Reason{reconcile.ObjectPaused} {
-		t.Errorf("with one object paused: %v", got)
-	}
-	pauses.All = true
-	if got := reasons(); got != [3]reconcile.Reason{reconcile.ObjectPaused, reconcile.Paused, reconcile.Paused} {
-		t.Errorf("with everything paused: %v", got)
-	}
 }
 
 func TestTheLeaseGate(t *testing.T) {

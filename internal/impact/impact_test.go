@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 
@@ -29,12 +28,12 @@ func check(t *testing.T, before, after string, objects ...string) string {
 		}
 		if err == nil && i == 0 {
 			var head struct {
-				Kind     string
-				Metadata *metav1.ObjectMeta
+				APIVersion, Kind string
+				Metadata         *metav1.ObjectMeta
 			}
 			head.Metadata = &first.ObjectMeta
 			err = yaml.Unmarshal(data, &head)
-			first.Kind = head.Kind
+			first.APIVersion, first.Kind = head.APIVersion, head.Kind
 		}
 		if err != nil {
 			t.Fatalf("%s: %v", text, err)
@@ -48,14 +47,14 @@ func check(t *testing.T, before, after string, objects ...string) string {
 		return set
 	}
 	first.Labels = parse(before)
-	change := impact.Change{Kind: schema.GroupKind{Kind: first.Kind}, Object: &first, After: parse(after)}
+	change := impact.Change{Kind: first.GroupVersionKind().GroupKind(), Object: &first, After: parse(after)}
 	result := impact.NewChecker(dump, clock.RealClock{}, 0).Check(t.Context(), impact.Scope{Catalog: dump.Catalog()}, change)
 	var words []string
 	for _, e := range result.Effects {
 		verb := map[bool]string{true: "starts", false: "stops"}[e.Starts]
 		severity := map[impact.Severity]string{
 			impact.Harmless: "harmless", impact.Disruptive: "disrupts",
-			impact.LeavesController: "leaves", impact.RejoinsController: "rejoins",
+			impact.LeavesController: "leaves", impact.RejoinsController: "rejoins", impact.Deletes: "deletes",
 		}
 		words = append(words, fmt.Sprint(e.Ref(), " ", verb, " ", severity[e.Severity], " ", e.Labels))
 	}
@@ -127,7 +126,7 @@ func TestWhatSelectsAPod(t *testing.T) {
 		{"budget=v,app=web", "app=web", "PodDisruptionBudget/a/b stops disrupts [budget]"},
 		{"role=user", "role=admin", "NetworkPolicy/b/np starts disrupts [role]"},
 		{"other=1", "other=2,new=1,role=admin", "NetworkPolicy/b/np starts harmless [role]"},
-		{"", "role=admin", ""}, // An addition alone reads nothing.
+		{"", "role=admin", ""}, // An addition is checked only against controllers.
 		{"mesh=v,jobs=v", "", "MutatingWebhookConfiguration/mesh stops disrupts [mesh]"},
 	} {
 		if got := check(t, c.before, c.after, objects...); got != c.want {
@@ -163,7 +162,7 @@ func TestANodeMattersToTheWorkloadsThatRunOnIt(t *testing.T) {
 		{"pool=web", "pool=batch", "Deployment/a/web stops disrupts [pool]"},
 		{"disk=ssd", "", "StatefulSet/a/db stops harmless [disk]"},
 		{"old=v", "new=v", ""},
-		{"old=v,new=v", "", "DaemonSet/a/logs stops disrupts [old]"},
+		{"old=v,new=v", "", "DaemonSet/a/logs stops deletes [old]"},
 	} {
 		if got := check(t, c.before, c.after, objects...); got != c.want {
 			t.Errorf("%+v: got %q", c, got)
@@ -184,6 +183,77 @@ func TestWhatSelectsANamespace(t *testing.T) {
 		{psa + "warn=restricted", "", "PodSecurity/warn=restricted stops harmless [" + psa + "warn]"},
 	} {
 		if got := check(t, c.before, c.after, objects...); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestAnAdditionCanMakeAControllerDelete(t *testing.T) {
+	object := func(apiVersion, kind, name, metadata, rest string) string {
+		return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: a, %s}, %s}", apiVersion, kind, name, metadata, rest)
+	}
+	const selected, capi = "labels: {app: web}", "cluster.x-k8s.io/v1beta2"
+	keeps := func(apiVersion, kind, size string) string {
+		return object(apiVersion, kind, "web", "", "spec: {selector: {matchLabels: {app: web}}, "+size+"}")
+	}
+	owned := func(apiVersion, kind string) string {
+		return "ownerReferences: [{apiVersion: " + apiVersion + ", kind: " + kind + ", name: web, controller: true}]"
+	}
+	stray, member := object("v1", "Pod", "stray", "", ""), object("v1", "Pod", "m", selected, "")
+	machine, replacement := object(capi, "Machine", "old", owned(capi, "MachineSet"), ""), object(capi, "Machine", "new", selected, "")
+	for name, c := range map[string]struct {
+		objects []string
+		want    string
+	}{
+		"a full ReplicaSet":    {[]string{stray, member, keeps("apps/v1", "ReplicaSet", "replicas: 1")}, "ReplicaSet/a/web starts deletes [app]"},
+		"one with room":        {[]string{stray, member, keeps("apps/v1", "ReplicaSet", "replicas: 2")}, "ReplicaSet/a/web starts harmless [app]"},
+		"one scaled to zero":   {[]string{stray, keeps("apps/v1", "ReplicaSet", "replicas: 0")}, "ReplicaSet/a/web starts deletes [app]"},
+		"a Job":                {[]string{stray, member, keeps("batch/v1", "Job", "")}, "Job/a/web starts deletes [app]"},
+		"a DaemonSet":          {[]string{stray, keeps("apps/v1", "DaemonSet", "")}, "DaemonSet/a/web starts deletes [app]"},
+		"a StatefulSet's name": {[]string{stray, member, keeps("apps/v1", "StatefulSet", "replicas: 1")}, ""},
+		"another's Pod":        {[]string{object("v1", "Pod", "p", owned("v1", "Node"), ""), keeps("apps/v1", "DaemonSet", "")}, ""},
+		"a late return":        {[]string{machine, replacement, keeps(capi, "MachineSet", "replicas: 1")}, "MachineSet/a/web starts deletes [app]"},
+		"a return in time":     {[]string{machine, keeps(capi, "MachineSet", "replicas: 1")}, "MachineSet/a/web starts rejoins [app]"},
+		"a Machine that was let go": {
+			[]string{object(capi, "Machine", "old", "", ""), replacement, keeps(capi, "MachineSet", "replicas: 1")}, "MachineSet/a/web starts deletes [app]",
+		},
+		"a second ReplicaSet": {
+			[]string{object("apps/v1", "ReplicaSet", "old", "", ""), object("apps/v1", "ReplicaSet", "new", selected, ""), keeps("apps/v1", "Deployment", "replicas: 9")},
+			"Deployment/a/web starts deletes [app]",
+		},
+	} {
+		if got := check(t, "", "app=web", c.objects...); got != c.want {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestAnEffectThatReachesNoPodIsHarmless(t *testing.T) {
+	const level, version = "pod-security.kubernetes.io/enforce=", "pod-security.kubernetes.io/enforce-version="
+	pod := func(namespace, spec, phase string) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: %s}, spec: {containers: [{name: c}], %s}, status: {phase: %s}}", namespace, spec, phase)
+	}
+	tame, wild := pod("a", "", "Running"), pod("a", "hostPID: true", "Running")
+	for _, c := range []struct {
+		before, after, pod string
+		disrupts           bool
+	}{
+		{level + "privileged", level + "baseline", tame, false},
+		{level + "privileged", level + "baseline", wild, true},
+		{level + "privileged", level + "baseline", pod("a", "hostPID: true", "Succeeded"), false},
+		{level + "baseline", level + "restricted", tame, true},
+		{level + "baseline", level + "privileged", tame, true},
+		{level + "baseline", level + "privileged", pod("b", "", "Running"), false},
+		{level + "privileged", "", tame, true},
+		{level + "baseline," + version + "v1.25", level + "baseline," + version + "v1.30", tame, false},
+		{level + "baseline," + version + "v1.30", level + "baseline," + version + "v1.25", tame, true},
+		{"env=prod", "env=test", tame, true},
+		{"env=prod", "env=test", pod("b", "", "Running"), false},
+	} {
+		got := check(t, c.before, c.after, "{apiVersion: v1, kind: Namespace, metadata: {name: a}}", c.pod,
+			`{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: np, namespace: b},
+				spec: {ingress: [{from: [{namespaceSelector: {matchLabels: {env: prod}}}]}]}}`)
+		if got == "" || strings.Contains(got, "disrupts") != c.disrupts {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

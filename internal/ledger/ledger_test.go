@@ -121,6 +121,31 @@ func TestWhenRoomRunsShort(t *testing.T) {
 	}
 }
 
+func TestTheRetentionIsStoredWithTheLedger(t *testing.T) {
+	const day = 24 * time.Hour
+	b, now := newSetup(t), clocktesting.NewFakeClock(time.Now())
+	daemon := b.open(now)
+	daemon.SetRetention(365 * day)
+	sandbox.Must(t, b.write(daemon, b.overwrite(10)))
+	now.Step(60 * day)
+	for i, c := range []struct {
+		tell func(*Ledger)
+		want int
+	}{
+		{func(*Ledger) {}, 2},
+		{func(l *Ledger) { l.SetDefaultRetention(30 * day) }, 3},
+		{func(l *Ledger) { l.SetRetention(30 * day) }, 3},
+	} {
+		l := b.open(now)
+		c.tell(l)
+		sandbox.Must(t, b.write(l, b.overwrite(10)))
+		sandbox.Must(t, l.Tidy(t.Context()))
+		if got := len(b.history()); got != c.want {
+			t.Fatalf("after process %d it has %d entries, want %d", i, got, c.want)
+		}
+	}
+}
+
 func TestProcessesShareIt(t *testing.T) {
 	b := newSetup(t)
 	var writing sync.WaitGroup

@@ -3,8 +3,11 @@ package reconcile
 import (
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/impact"
+	"github.com/metadrift/metadrift/internal/state"
 )
 
 func TestTheGatesOnRemovals(t *testing.T) {
@@ -15,9 +18,27 @@ func TestTheGatesOnRemovals(t *testing.T) {
 		drift.Remove:  {LeftForSweep, RemovalCap},
 	} {
 		p := Planned{Finding: drift.Finding{Action: action}}
-		if got := [2]Reason{onlySweepsRemove(p).Reason, holdRemovals(Hold{Reason: RemovalCap})(p).Reason}; got != want {
+		if got := [2]Reason{new(repair).onlySweepsRemove(p).Reason, holdRemovals(Hold{Reason: RemovalCap})(p).Reason}; got != want {
 			t.Errorf("%s: held for %v, want %v", action, got, want)
 		}
+	}
+}
+
+func TestThePauseGate(t *testing.T) {
+	pauses := state.Pauses{Objects: []state.Object{{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "a"}}}
+	gate := New(Config{Pauses: func() state.Pauses { return pauses }}).pauseGate(&Binding{Revision: &Revision{}})
+	ask := func(kind, name string) Reason {
+		return gate(Planned{ID: ObjectID{schema.ParseGroupKind(kind), "shop", name}}).Reason
+	}
+	reasons := func() [3]Reason {
+		return [3]Reason{ask("Deployment.apps", "a"), ask("Deployment.apps", "b"), ask("Deployment.example.com", "a")}
+	}
+	if got := reasons(); got != [3]Reason{ObjectPaused} {
+		t.Errorf("with one object paused: %v", got)
+	}
+	pauses.All = true
+	if got := reasons(); got != [3]Reason{ObjectPaused, Paused, Paused} {
+		t.Errorf("with everything paused: %v", got)
 	}
 }
 

@@ -52,10 +52,9 @@ func TestALabelThatTheControllerSelectsOnIsBlockedAlone(t *testing.T) {
 	}
 }
 
-func TestRejoiningAControllerIsReportedAndNeverBlocked(t *testing.T) {
+func TestRejoiningAControllerThatDoesNotCountItIsReported(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.Impact = reconcile.ImpactBlock
 	w.Create(w.expand(controllerWithSelector))
 	w.configMaps(1, strings.TrimPrefix(controlled, "labels: {app: web}, "))
 	r := w.converge("labels: {app: web}")
@@ -112,13 +111,13 @@ func TestAControllerThatCannotBeRead(t *testing.T) {
 	}
 }
 
-func TestAddingLabelsToANodeReadsNothingElse(t *testing.T) {
+func TestAddingLabelsToNodesReadsOnlyTheDaemonSets(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.Impact = reconcile.ImpactBlock
 	w.Create(w.expand("{apiVersion: v1, kind: Node, metadata: {name: $NS}}"))
 	equal(t, w.sync("target: {kinds: Node, names: $NS}, labels: {team: a}").Summary.Written, 1)
-	equal(t, len(w.proxy.Requests("/apis/apps"))+len(w.proxy.Requests("/apis/batch"))+len(w.proxy.Requests("/pods")), 0)
+	equal(t, len(w.proxy.Requests("/daemonsets")), 1)
+	equal(t, len(w.proxy.Requests("/apis/apps"))+len(w.proxy.Requests("/apis/batch"))+len(w.proxy.Requests("/pods")), 1)
 }
 
 func TestClusterAPIsSelectors(t *testing.T) {
@@ -144,4 +143,16 @@ func TestClusterAPIsSelectors(t *testing.T) {
 	r := w.converge("target: {kinds: Machine, namespaces: $NS}, remove: {labels: [machine-template-hash, " + capi + "control-plane]}")
 	equal(t, results(r), "cp "+capi+"control-plane remove blocked; cp machine-template-hash remove done; "+
 		"worker "+capi+"control-plane remove done; worker machine-template-hash remove blocked")
+}
+
+func TestTwoStrayPodsAreNotGivenTheSamePlace(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.Create(w.expand(controllerWithSelector))
+	for _, name := range []string{"a", "b"} {
+		w.Create(w.expand("{apiVersion: v1, kind: Pod, metadata: {name: " + name + ", namespace: $NS}, spec: {containers: [{name: c, image: i}]}}"))
+	}
+	r := w.converge("target: {kinds: Pod, namespaces: $NS}, labels: {app: web}")
+	equal(t, r.Summary.Written, 1)
+	contains(t, r.Findings, "would adopt it, have one too many")
 }

@@ -55,7 +55,7 @@ func TestOnlyTheKeyThatTheServerRefusesFails(t *testing.T) {
 
 func TestFindingARefusedKeyCostsFewRequests(t *testing.T) {
 	w := newWorld(t)
-	w.Guard = reconcile.GuardOff
+	w.Guard, w.Ledger = reconcile.GuardOff, false
 	r := w.sync(thisNamespace+manyLabels(63), thisNamespace+"labels: {"+psaVersion+": '1.30'}")
 	equal(t, strings.Count(keyResults(r), "done"), 63)
 	equal(t, len(w.proxy.Writes()), 1+6+1)
@@ -64,7 +64,7 @@ func TestFindingARefusedKeyCostsFewRequests(t *testing.T) {
 func TestKeysThatAdmissionRefuses(t *testing.T) {
 	w := newWorld(t)
 	w.configMaps(2, "labels: {protected: v, unwanted: v}")
-	w.Guard = reconcile.GuardOff
+	w.Guard, w.Ledger = reconcile.GuardOff, false // The webhook would refuse the ledger too.
 	w.Webhook("ConfigMap", func(u *unstructured.Unstructured) error {
 		switch labels := u.GetLabels(); {
 		case u.GetName() == "c1":

@@ -36,7 +36,7 @@ func TestAKindIsListedOnceAsMetadataInPages(t *testing.T) {
 	})
 	r := w.sync(specs...)
 	equal(t, fmt.Sprint(r.Summary, r.Errors, expired.Load()), "{501 501 501 501} [] true")
-	equal(t, len(w.proxy.Writes()), 501)
+	equal(t, len(w.proxy.Requests("PATCH", "/configmaps/c")), 501)
 }
 
 func TestRelatedObjectsAreReadOnce(t *testing.T) {
@@ -211,7 +211,7 @@ func TestGuardAutoFollowsTheWebhooks(t *testing.T) {
 	w.Webhook("Secret", func(*unstructured.Unstructured) error { return nil })
 	w.sync("target: {kinds: [cm, Secret], namespaces: $NS}, labels: {a: v}")
 	equal(t, len(w.proxy.Requests("DRYRUN", "/secrets/")), 1)
-	equal(t, len(w.proxy.Requests("/configmaps/")), 1)
+	equal(t, len(w.proxy.Requests("/configmaps/c")), 1)
 	w.Guard = reconcile.GuardOff
 	w.sync("target: {kinds: Secret, namespaces: $NS}, labels: {a: other}")
 	equal(t, len(w.proxy.Requests("DRYRUN")), 0)

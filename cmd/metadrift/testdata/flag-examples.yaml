@@ -83,3 +83,4 @@ user: alice
 username: alice
 var: cluster=eks-1
 verify-keys: allowed_signers
+wait: 10m

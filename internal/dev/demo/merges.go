@@ -50,33 +50,26 @@ func badMergeUndone(c *scene) {
 	const account = "ServiceAccount/default/deployer"
 	c.create("bad-merge")
 	before := c.Get(account)
-	const settings = `apiVersion: metadrift.dev/v1
-kind: MetadataSettings
-metadata: {name: settings}
-spec: {fieldManager: accounts, prune: true, ledger: true}
-`
-	const policy = `---
-apiVersion: metadrift.dev/v1
+	const policy = `apiVersion: metadrift.dev/v1
 kind: MetadataPolicy
 metadata: {name: accounts}
 spec:
   target: {kinds: [ServiceAccount], namespaces: [default], names: [deployer]}
   require: {labels: [cost-center]}
 `
-	c.say("A merge gives a ServiceAccount the wrong IAM role, and removes a label that billing needs. The ledger is on.")
-	flags := c.branch("accounts", settings+policy+`  annotations: {eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/admin"}
+	c.say("A merge gives a ServiceAccount the wrong IAM role, and removes a label that billing needs.")
+	flags := c.branch("accounts", policy+`  annotations: {eks.amazonaws.com/role-arn: "arn:aws:iam::111122223333:role/admin"}
   remove: {labels: [billing-code]}
   mode: enforce
 `)
 	c.metadrift(0, append([]string{"sync"}, flags...)...)
 	c.repo.Git("checkout", "accounts")
 	bad := c.repo.Git("rev-parse", "--short", "HEAD")
-	c.repo.Commit(map[string]string{"accounts/policies.yaml": settings + policy})
+	c.repo.Commit(map[string]string{"accounts/policies.yaml": policy})
 	c.repo.Git("checkout", "main")
-	c.say("The merge is reverted.")
-	c.metadrift(0, append([]string{"sync"}, flags...)...)
-	c.verify("pruning put the earlier role back", maps.Equal(c.Get(account).GetAnnotations(), before.GetAnnotations()))
+	c.say("The merge is reverted, but Git never had the old values. The ledger has them.")
 	c.metadrift(0, append([]string{"history"}, flags...)...)
 	c.metadrift(0, append([]string{"undo", bad}, flags...)...)
+	c.verify("undo put the earlier role back", maps.Equal(c.Get(account).GetAnnotations(), before.GetAnnotations()))
 	c.verify("undo brought the removed label back", c.hasLabels(account, before.GetLabels()))
 }

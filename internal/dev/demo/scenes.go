@@ -160,7 +160,7 @@ func liveRepair(c *scene) {
 func handSetLabel(c *scene) {
 	c.create("node-reregistered")
 	flags := []string{"--path", "policies/library/node-labels", "--field-manager", "by-hand"}
-	sync := slices.Concat([]string{"sync", "--ledger"}, flags)
+	sync := slices.Concat([]string{"sync"}, flags)
 	rack := func() string { return c.Get("Node/worker-1").GetLabels()["rack"] }
 	c.say("Someone labels the Node by hand. The value is not in Git, but the library's node-labels policy preserves it.\n\n" +
 		"$ kubectl label node worker-1 rack=r7")

@@ -3,7 +3,6 @@ kind: MetadataPolicyTest
 metadata:
   name: a Node that registers again gets back what people set, and not what its kubelet did
 spec:
-  settings: {ledger: true}
   earlierObjects:
     - apiVersion: v1
       kind: Node

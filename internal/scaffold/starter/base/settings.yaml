@@ -5,11 +5,8 @@ kind: MetadataSettings
 metadata:
   name: settings
 spec:
-  # The name that metadrift writes under. A second repository for the same cluster needs another one.
-  fieldManager: metadrift
   # Removes the keys that metadrift set and that no policy names any more.
   prune: true
-  # Blocks a change that would, say, empty a Service, unless its policy has allowImpact.
-  impact: block
-  # Records what is overwritten or removed, so that metadrift undo can take a bad merge back.
-  ledger: true
+  # Pruning needs this to be said: the keys under this name are this repository's alone.
+  # A second repository for the same cluster needs another name.
+  fieldManager: metadrift
