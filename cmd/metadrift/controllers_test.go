@@ -240,7 +240,7 @@ func anUnreadSelectorHasNoRunaway(s *site) {
 	account := s.Account("", `[{apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]},
 		{apiGroups: [admissionregistration.k8s.io], resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies], verbs: [get, list, watch]},
 		{apiGroups: [""], resources: [events], verbs: [create, patch]},
-		{apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, update, create]}]`)
+		{apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, update, create, patch]}]`)
 	s.push(storefront)
 	d := s.launchVia(account)
 	d.logs(`the role lacks {apiGroups: [\"apps\"], resources: [replicasets], verbs: [get]}`)

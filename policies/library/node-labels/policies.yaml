@@ -1,5 +1,5 @@
-# Gives a Node that registers again the labels that people had put on it. It needs
-# ledger: true in the settings. To remove such a label for good: metadrift forget.
+# Gives a Node that registers again the labels that people had put on it.
+# To remove such a label for good: metadrift forget.
 #
 # A Node of the same name counts as the same Node. Where names are reused for other
 # machines, as they are when they come from IP addresses, use this instead:
