@@ -59,6 +59,8 @@ func (b *bench) latency() {
 		return 0
 	}
 	var idle, patches, busy []float64
+	reads := func() float64 { return b.requests(`verb="LIST"`) + b.requests(`verb="GET"`, `resource="nodes"`) }
+	readsBefore := reads()
 	for i := range 100 {
 		idle = append(idle, register(name(i)))
 		start := time.Now()
@@ -70,6 +72,7 @@ func (b *bench) latency() {
 	fmt.Printf("  median %.1f ms; one bare patch %.1f ms\n", percentile(idle, 50), percentile(patches, 50))
 	atMost("median, in bare patches", percentile(idle, 50)/percentile(patches, 50), 2)
 	atMost("p95, ms", percentile(idle, 95), 100)
+	atMost("lists, and reads of a Node, meanwhile", reads()-readsBefore, 0)
 
 	lists := b.requests(`verb="LIST"`)
 	sandbox.Must(b.t, d.Signal(syscall.SIGHUP))

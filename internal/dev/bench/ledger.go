@@ -21,13 +21,13 @@ func (b *bench) ledger() {
 	recorded := func(spec func() string) func() result {
 		return func() result {
 			before := updates()
-			r := b.syncWith("ledger: true", namespace, spec())
+			r := b.sync(namespace, spec())
 			ledgerWrites, recordedRuns = ledgerWrites+updates()-before, recordedRuns+1
 			return r
 		}
 	}
 	undo := func() result {
-		out, err := exec.Command(b.program, "history", "-o", "json", "--kubeconfig", b.Kubeconfig).Output()
+		out, err := exec.Command(b.program, "history", "-n", namespace, "-o", "json", "--kubeconfig", b.Kubeconfig).Output()
 		var history struct{ Revisions []struct{ Revision string } }
 		sandbox.Must(b.t, errors.Join(err, json.Unmarshal(out, &history)))
 		last := history.Revisions[len(history.Revisions)-1].Revision
@@ -36,8 +36,8 @@ func (b *bench) ledger() {
 	overwrite := func() string { return teamPolicy(b.nextValue()) }
 
 	fmt.Println("\nA label is overwritten, with and without the ledger")
-	r := b.mediansInOrder([]int{0, 1, 1, 2, 0}, func() result { return b.sync(namespace, overwrite()) }, recorded(overwrite), undo)
-	row("metadrift sync", b.objects, r[0])
+	r := b.mediansInOrder([]int{0, 1, 1, 2, 0}, func() result { return b.syncWith("ledger: false", namespace, overwrite()) }, recorded(overwrite), undo)
+	row("metadrift sync, ledger: false", b.objects, r[0])
 	row("the same with the ledger", b.objects, r[1])
 	row("metadrift undo", b.objects, r[2])
 	ratio(r[0], r[1]).atLeast("share of the rate without the ledger", 0.9)
@@ -46,8 +46,8 @@ func (b *bench) ledger() {
 
 	fmt.Println("\nA label is added, with and without the ledger")
 	add := func() string { return "labels: {" + b.nextValue() + ": v}" }
-	r = b.mediansInOrder([]int{0, 1, 1, 0}, func() result { return b.sync(namespace, add()) }, recorded(add))
-	row("metadrift sync", b.objects, r[0])
+	r = b.mediansInOrder([]int{0, 1, 1, 0}, func() result { return b.syncWith("ledger: false", namespace, add()) }, recorded(add))
+	row("metadrift sync, ledger: false", b.objects, r[0])
 	row("the same with the ledger", b.objects, r[1])
 	ratio(r[0], r[1]).atLeast("share of the rate without the ledger", 0.9)
 }

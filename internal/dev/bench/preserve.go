@@ -36,7 +36,7 @@ func (b *bench) preserve() {
 	}
 	writes := b.valueWrites()
 	sourceOf := func(spec string) string {
-		return b.source(sandbox.Settings("ledger: true") + sandbox.Policies("kinds: Node", spec))
+		return b.source(sandbox.Policies("kinds: Node", spec))
 	}
 	settled := func(source string) daemon {
 		d := b.daemon(source)
