@@ -83,7 +83,7 @@ func (r *Rules) Intent(ctx context.Context, o *Object, pending map[Key]Pending, 
 	for k, claims := range in.claims {
 		for _, c := range in.failedCopies {
 			claimed := slices.ContainsFunc(claims, func(d claim) bool { return d.policy == c.policy })
-			if c.policy.copies(k) && !c.policy.decides(k) && !claimed {
+			if c.policy.copies(k, in.live) && !c.policy.decides(k) && !claimed {
 				claims = append(claims, c)
 			}
 		}
@@ -188,7 +188,7 @@ func (in *Intent) collectCopy(p *Policy, matchErr error, add func(Key, claim)) {
 			found := map[Key]bool{}
 			for k, v := range source {
 				found[k] = true
-				if p.copies(k) && !p.decides(k) {
+				if p.copies(k, in.live) && !p.decides(k) {
 					c.value, c.err = checkedString(k, v)
 					if c.err == nil {
 						c.err = checkKey(k)
@@ -208,7 +208,7 @@ func (in *Intent) collectCopy(p *Policy, matchErr error, add func(Key, claim)) {
 	in.failedCopies = append(in.failedCopies, c)
 	for field, patterns := range p.copy.keys {
 		for _, g := range patterns {
-			if k := (Key{field, string(g)}); !p.decides(k) && (!g.literal() || p.copies(k)) {
+			if k := (Key{field, string(g)}); !p.decides(k) && (!g.literal() || p.copies(k, in.live)) {
 				add(k, c)
 			}
 		}

@@ -111,7 +111,7 @@ func (p *Policy) lockedKeys(field Field) string {
 	}
 	if p.copy != nil {
 		for _, g := range p.copy.keys[field] {
-			if k := (Key{field, string(g)}); g.literal() && p.copies(k) && !p.decides(k) {
+			if k := (Key{field, string(g)}); g.literal() && p.copies(k, nil) && !p.decides(k) {
 				exact = append(exact, g)
 			}
 		}
@@ -134,11 +134,26 @@ func (p *Policy) preservedKeys(field Field) string {
 		never = append(never, Key{Annotations, name})
 	}
 	for _, k := range slices.Concat(never, slices.SortedFunc(maps.Keys(p.remove), Key.Compare)) {
-		if _, removed := p.remove[k]; k.Field == field && patterns.match(k.Name) && (removed || !p.preserves(k)) {
+		if _, removed := p.remove[k]; k.Field == field && patterns.match(k.Name) && (removed || !p.preserves(k, nil)) {
 			excluded = append(excluded, glob(k.Name))
 		}
 	}
-	test := patterns.admission("k")
+	var exact, wild globs
+	for _, g := range patterns {
+		if g.literal() {
+			exact = append(exact, g)
+		} else {
+			wild = append(wild, g)
+		}
+	}
+	var tests []string
+	if len(exact) > 0 {
+		tests = append(tests, exact.admission("k"))
+	}
+	if len(wild) > 0 {
+		tests = append(tests, wild.admission("k")+" && !"+admissionTracks(field))
+	}
+	test := "(" + strings.Join(tests, " || ") + ")"
 	if len(excluded) > 0 {
 		test += " && !" + excluded.admission("k")
 	}

@@ -64,6 +64,16 @@ func (o *Object) Value(k Key) (string, bool) {
 	return v, ok
 }
 
+func (o *Object) keys() []Key {
+	keys := make([]Key, 0, len(o.Labels)+len(o.Annotations))
+	for _, field := range []Field{Labels, Annotations} {
+		for name := range o.Map(field) {
+			keys = append(keys, Key{field, name})
+		}
+	}
+	return keys
+}
+
 // With returns a copy of the object with some keys set and others removed.
 func (o *Object) With(set map[Key]string, remove []Key) *Object {
 	if len(set)+len(remove) == 0 {

@@ -55,13 +55,15 @@ func (in *Intent) account(k Key) account {
 	}
 	for _, p := range in.rules.unplaced {
 		_, required := p.require[k]
-		if (required || p.decides(k) || p.copies(k)) && p.retains.coversName(in.live) {
+		if (required || p.decides(k) || p.copies(k, in.live)) && p.retains.coversName(in.live) {
 			hear(account{kept, p.name, "one of this policy's kinds was not found, and may be a misspelling of this object's kind"})
 		}
 	}
 	for _, p := range in.rules.copying {
-		if p.copies(k) && !p.decides(k) && p.owns() {
+		if p.copies(k, in.live) && !p.decides(k) && p.owns() {
 			hear(in.accountOfCopy(p, k))
+		} else if p.sparesFromCopy(k, in.live) && p.owns() && (slices.Contains(in.Matched, p.name) || p.document.Spec.Suspend) {
+			hear(in.accountOfTrackingKey(p))
 		}
 	}
 	for _, p := range in.rules.naming[k] {
@@ -96,6 +98,15 @@ func (in *Intent) accountOfCopy(p *Policy, k Key) account {
 		return account{kept, p.name, "the object that it is copied from does not have it; set copy.prune to let it go"}
 	case !p.Writes(), in.isSuspended(p):
 		return account{kept, p.name, "the object that it is copied from does not have it, but the policy is suspended or in audit mode"}
+	}
+	return account{standing: orphaned, policy: p.name}
+}
+
+// accountOfTrackingKey is for one of ours that only a glob under copy stands for. Such a copy misleads the tool
+// for as long as it is there, so it is let go whatever copy.prune says.
+func (in *Intent) accountOfTrackingKey(p *Policy) account {
+	if !p.Writes() || in.isSuspended(p) {
+		return account{kept, p.name, "a glob does not copy a tracking key, but the policy is suspended or in audit mode"}
 	}
 	return account{standing: orphaned, policy: p.name}
 }

@@ -137,28 +137,29 @@ func (p *Policy) selectsOn(k Key, o *Object) bool {
 
 // reads reports whether the policy's outcome on an object can depend on the key.
 func (p *Policy) reads(k Key, o *Object) bool {
-	_, renames := p.removesByGlob(k) // It may well compute the new keys from the old ones, without naming any.
+	_, renames := p.removesByGlob(k, o) // It may well compute the new keys from the old ones, without naming any.
 	return p.selectsOn(k, o) || slices.ContainsFunc(p.expressions, func(e *expression) bool {
 		return e.mentions(k) || renames && e.words[string(k.Field)]
 	})
 }
 
-func (p *Policy) copies(k Key) bool {
-	return p.copy != nil && p.copy.keys.match(k) && !p.copy.exclude.match(k.Name)
+func (p *Policy) copies(k Key, o *Object) bool {
+	return p.copy != nil && p.copy.keys.match(k, o) && !p.copy.exclude.match(k.Name)
 }
 
 // keyGlobs choose labels and annotations.
 type keyGlobs map[Field]globs
 
-func (g keyGlobs) match(k Key) bool {
+// match takes the object that has the key, or is to get it. With nil it answers for an ordinary object.
+func (g keyGlobs) match(k Key, o *Object) bool {
 	switch {
-	case holdsObject(k):
+	case holdsObject(k), !g[k.Field].match(k.Name):
 		return false
-	case k == Ignore || k == namespaceName:
+	case k == Ignore || k == namespaceName || o.TrackedBy(k) != "":
 		// These speak of the object that carries them, so a wildcard does not take them.
 		return slices.Contains(g[k.Field], glob(k.Name))
 	}
-	return g[k.Field].match(k.Name)
+	return true
 }
 
 var namespaceName = Key{Labels, "kubernetes.io/metadata.name"}

@@ -71,8 +71,8 @@ func (p *Policy) Preserves() (Position, bool) {
 	return p.preserve.position, true
 }
 
-func (p *Policy) preserves(k Key) bool {
-	return p.preserve != nil && p.preserve.keys.match(k) && !p.preserve.exclude.match(k.Name)
+func (p *Policy) preserves(k Key, o *Object) bool {
+	return p.preserve != nil && p.preserve.keys.match(k, o) && !p.preserve.exclude.match(k.Name)
 }
 
 // Preserves reports whether any of the policies has a preserve.
@@ -93,12 +93,13 @@ type Preserver struct {
 	Err error
 
 	policy *Policy
+	intent *Intent
 }
 
 // Covers reports whether the policy preserves a key that has these managers.
 func (p Preserver) Covers(k Key, managers []string) bool {
 	excluded := p.policy.preserve.excludeManagers
-	return p.policy.preserves(k) && (len(managers) == 0 || slices.ContainsFunc(managers, func(m string) bool { return !excluded.match(m) }))
+	return p.policy.preserves(k, p.intent.live) && (len(managers) == 0 || slices.ContainsFunc(managers, func(m string) bool { return !excluded.match(m) }))
 }
 
 // Patterns returns the policy's globs, as keys.
@@ -115,7 +116,7 @@ func (p Preserver) Patterns() (keys []Key) {
 func (in *Intent) collectPreserver(p *Policy, matchErr error) {
 	preserver := Preserver{
 		Policy: p.name, Position: p.preserve.position, Mode: p.mode, Suspended: in.isSuspended(p), For: p.preserve.keepFor,
-		Err: matchErr, policy: p,
+		Err: matchErr, policy: p, intent: in,
 	}
 	if matchErr != nil {
 		in.noteFailure(p, matchErr)
@@ -152,6 +153,6 @@ func (in *Intent) identity(p *preservation) (string, error) {
 // MayPreserve reports whether a key would be preserved if a policy that does not match the object came to match it.
 func (in *Intent) MayPreserve(k Key) bool {
 	return slices.ContainsFunc(in.rules.preserving, func(p *Policy) bool {
-		return p.preserves(k) && !slices.ContainsFunc(in.Preservers, func(matching Preserver) bool { return matching.policy == p })
+		return p.preserves(k, in.live) && !slices.ContainsFunc(in.Preservers, func(matching Preserver) bool { return matching.policy == p })
 	})
 }

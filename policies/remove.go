@@ -38,9 +38,9 @@ func (p *Policy) RemoveGlobs() (patterns []Key) {
 	return patterns
 }
 
-func (p *Policy) removesByGlob(k Key) (Position, bool) {
+func (p *Policy) removesByGlob(k Key, o *Object) (Position, bool) {
 	for _, g := range p.removeGlobs {
-		if g.keys.match(k) {
+		if g.keys.match(k, o) {
 			return g.position, true
 		}
 	}
@@ -50,15 +50,15 @@ func (p *Policy) removesByGlob(k Key) (Position, bool) {
 // mayRemove leaves aside what would spare the key on one object.
 func (p *Policy) mayRemove(k Key) bool {
 	_, exact := p.remove[k]
-	_, byGlob := p.removesByGlob(k)
-	return exact || byGlob && !p.gives(k)
+	_, byGlob := p.removesByGlob(k, nil)
+	return exact || byGlob && !p.gives(k, nil)
 }
 
 // gives reports whether the policy sets, requires or preserves a key.
-func (p *Policy) gives(k Key) bool {
+func (p *Policy) gives(k Key, o *Object) bool {
 	_, set := p.set[k]
 	_, required := p.require[k]
-	return set || required || p.preserves(k)
+	return set || required || p.preserves(k, o)
 }
 
 // collectGlobRemovals comes after all other claims, since a glob yields to them whatever its priority.
@@ -69,7 +69,7 @@ func (in *Intent) collectGlobRemovals(removers []claim) {
 			k := Key{field, name}
 			var claims []claim
 			for _, c := range removers {
-				if position, matches := c.policy.removesByGlob(k); matches {
+				if position, matches := c.policy.removesByGlob(k, in.live); matches {
 					c.position = position
 					claims = append(claims, c)
 				}
@@ -87,13 +87,13 @@ func (in *Intent) sparedByGlobs(k Key) bool {
 		return true
 	}
 	for _, p := range in.rules.unplaced {
-		if (p.gives(k) || p.copies(k)) && p.retains.coversName(in.live) {
+		if (p.gives(k, in.live) || p.copies(k, in.live)) && p.retains.coversName(in.live) {
 			return true
 		}
 	}
 	return slices.ContainsFunc(slices.Concat(in.rules.naming[k], in.rules.copying, in.rules.preserving), func(p *Policy) bool {
 		_, sourceRead := in.sources[p] // Had the source the key, there would be a claim.
-		if !p.gives(k) && (!p.copies(k) || sourceRead) {
+		if !p.gives(k, in.live) && (!p.copies(k, in.live) || sourceRead) {
 			return false
 		}
 		return slices.Contains(in.Matched, p.name) || in.accountOfMismatch(p, k).standing != orphaned

@@ -66,7 +66,7 @@ func (r *Rules) MayRead(k Key) bool { return r.computes || k.Field == Labels && 
 // MayWrite reports whether a policy could set or remove a key, on any object. Pruning can remove others too.
 func (r *Rules) MayWrite(k Key) bool {
 	return slices.ContainsFunc(r.policies, func(p *Policy) bool {
-		return p.Writes() && (p.decides(k) || p.copies(k) || p.preserves(k) || p.mayRemove(k))
+		return p.Writes() && (p.decides(k) || p.copies(k, nil) || p.preserves(k, nil) || p.mayRemove(k))
 	})
 }
 

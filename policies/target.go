@@ -140,13 +140,13 @@ func (t target) without(p *Policy) target {
 	leaves := func(r labels.Requirement, outcome bool) bool {
 		k := Key{Labels, r.Key()}
 		s, isSet := p.set[k]
-		if _, exact := p.remove[k]; exact || p.mayRemove(k) && !p.copies(k) {
+		if _, exact := p.remove[k]; exact || p.mayRemove(k) && !p.copies(k, nil) {
 			return r.Matches(labels.Set{}) == outcome
 		}
 		if isSet && s.expr == nil || r.Operator() == selection.Exists || r.Operator() == selection.DoesNotExist {
-			return (isSet || p.copies(k)) && r.Matches(labels.Set{k.Name: s.literal}) == outcome
+			return (isSet || p.copies(k, nil)) && r.Matches(labels.Set{k.Name: s.literal}) == outcome
 		}
-		return isSet || p.copies(k)
+		return isSet || p.copies(k, nil)
 	}
 	t.selector = slices.DeleteFunc(slices.Clone(t.selector), func(r labels.Requirement) bool { return leaves(r, false) })
 	if slices.ContainsFunc(t.excludeSelector, func(r labels.Requirement) bool { return leaves(r, true) }) {

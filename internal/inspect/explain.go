@@ -46,6 +46,9 @@ type ExplainedKey struct {
 	Policy   *Opinion       `json:"policy,omitempty"`
 	// Preserved says that the ledger remembers its value, or will from the next sweep on.
 	Preserved bool `json:"preserved,omitempty"`
+	// TrackedBy is the deployment tool that tracks objects by the key. SparedBy are the policies whose globs leave it alone for that.
+	TrackedBy string   `json:"trackedBy,omitempty"`
+	SparedBy  []string `json:"sparedBy,omitempty"`
 }
 
 // Opinion is the policy that wins a key.
@@ -115,17 +118,19 @@ func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
 	e.Keys, e.Unmatched = []ExplainedKey{}, map[string]string{}
 	owned, err := owners(o)
 	var wants map[policies.Key]policies.Want
+	var spared map[policies.Key][]string
 	if d.Intent != nil {
-		wants = d.Intent.Wants
+		wants, spared = d.Intent.Wants, d.Intent.Spared()
 		e.Unmatched = d.Intent.Mismatches()
 	}
-	keys := slices.AppendSeq(keysOf(o), maps.Keys(wants))
+	keys := slices.AppendSeq(slices.AppendSeq(keysOf(o), maps.Keys(wants)), maps.Keys(spared))
 	for _, f := range d.Findings {
 		keys = append(keys, f.ID())
 	}
 	slices.SortFunc(keys, policies.Key.Compare)
 	for _, k := range slices.Compact(keys) {
 		key := ExplainedKey{Field: k.Field, Key: k.Name, Managers: []Owner{}, Preserved: d.Remember.Has(k)}
+		key.TrackedBy, key.SparedBy = o.TrackedBy(k), spared[k]
 		if value, present := o.Value(k); present {
 			key.Value = &value
 			key.Managers = report.NotNull(owned[k])
@@ -168,6 +173,12 @@ func (e Explanation) WriteText(w io.Writer, style report.Style) error {
 		}
 		if k.Policy != nil {
 			detail("%s", k.Policy)
+		}
+		if k.TrackedBy != "" {
+			detail("tracking key: %s tracks objects by it, so a policy gets it only by its exact name", k.TrackedBy)
+		}
+		for _, policy := range k.SparedBy {
+			detail("spared by the glob of policy %s", policy)
 		}
 		if k.Preserved {
 			detail("preserved: it is put back if it is lost, and metadrift forget removes it")

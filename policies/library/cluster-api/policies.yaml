@@ -72,7 +72,7 @@ spec:
     optional: true
   copy:
     from: "owner('MachineSet.cluster.x-k8s.io').?spec.?selector.?matchLabels.optMap(selected, {'labels': selected})"
-    labels: ["*"]
+    labels: ["*", app.kubernetes.io/instance, app.kubernetes.io/managed-by] # A glob leaves out tracking keys.
     prune: true
   mode: fill
   handOverTo: ["capi-*"]
@@ -89,7 +89,7 @@ spec:
     optional: true
   copy:
     from: "owner('MachineDeployment.cluster.x-k8s.io').?spec.?selector.?matchLabels.optMap(selected, {'labels': selected})"
-    labels: ["*"]
+    labels: ["*", app.kubernetes.io/instance, app.kubernetes.io/managed-by] # A glob leaves out tracking keys.
     prune: true
   mode: fill
   handOverTo: ["capi-*"]
