@@ -43,6 +43,23 @@ func (x *write) handOver() {
 	}
 }
 
+// putBackFirst gives the values to put back a patch of their own if there are removals. One of them may be a removed
+// key's new name, and only the server's answer shows whether admission has dropped it.
+func (x *write) putBackFirst() {
+	if len(x.change.PutBack) == 0 || len(x.change.Remove) == 0 || x.opts.DryRun {
+		return
+	}
+	p := x.mergePatch(x.change.PutBack, nil)
+	p.manager = names.Restored(x.opts.Manager)
+	if after, err := x.send(p, false); err != nil {
+		x.fail(err, x.patchedKeys()...)
+		x.change.Remove = nil
+	} else {
+		x.checkValues(after, x.change.PutBack)
+	}
+	x.change.PutBack = nil
+}
+
 // patchedKeys are those that the merge patch is for.
 func (x *write) patchedKeys() []policies.Key {
 	return slices.AppendSeq(slices.Clone(x.change.Remove), maps.Keys(x.change.PutBack))

@@ -53,6 +53,7 @@ func (x *write) run() {
 		x.fail(err, slices.Concat(slices.Collect(maps.Keys(x.change.Set)), x.change.Release, x.patchedKeys())...)
 		return
 	}
+	x.putBackFirst()
 	x.holdRemovals()
 	if len(x.patchedKeys()) > 0 {
 		x.remove()

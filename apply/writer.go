@@ -86,7 +86,7 @@ type Outcome struct {
 	Latest *metav1.ObjectMeta
 }
 
-// Write makes the change: first the apply, then one patch for what is put back and, if the apply fully succeeded, the removals.
+// Write makes the change: first the apply, then a patch for what is put back and, if both fully succeeded, one for the removals.
 // What is put back gets the field manager NAME-restored.
 func (w *Writer) Write(ctx context.Context, r Request) Outcome {
 	x := &write{Writer: w, ctx: ctx, request: r, change: r.Change, object: r.Change.Object, out: Outcome{Errors: map[policies.Key]error{}}}

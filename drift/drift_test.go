@@ -137,7 +137,7 @@ func TestDecisions(t *testing.T) {
 		"nor does one whose repair is waiting":           {[]string{"labels: {a: v}, suspend: true", on("a", "labels: {b: v}")}, "b=v@us", "a missing set skipped; b orphaned remove skipped"},
 		"a removal's consequences follow":                {[]string{"remove: {labels: old}", on("!old", "labels: {k: v}")}, "old=v", "k missing set planned; old unwanted remove planned"},
 		"a rename keeps its value": {[]string{on("old", "labels: {new: {expr: object.metadata.labels.old}}, remove: {labels: old}")}, "old=v",
-			"new missing set planned; old unwanted remove planned"},
+			"new missing put-back planned; old unwanted remove planned"},
 		"a rename whose value is invalid keeps the old key": {[]string{`labels: {new: {expr: "object.metadata.labels.old + '!'"}}, remove: {labels: old}`}, "old=v",
 			"new unknown none reported; old unwanted remove blocked"},
 		"policies that undo each other write nothing of that": {[]string{on("!a", "labels: {b: v}"), on("!b", "labels: {a: v}"), "labels: {c: v}"}, "",

@@ -50,7 +50,7 @@ type Decision struct {
 	Failures []policies.Failure
 	// Intent is what the policies want of the object. It is nil if the object is being deleted.
 	Intent *policies.Intent
-	// Remember is nil unless the rules preserve keys, and Options.Remembered is set.
+	// Remember is for the object as the change leaves it. It is nil unless the rules preserve keys, and Options.Remembered is set.
 	Remember *Remember
 }
 
@@ -63,15 +63,18 @@ func Evaluate(ctx context.Context, rules *policies.Rules, o *policies.Object, op
 	}
 	opts.Manager = cmp.Or(opts.Manager, DefaultManager)
 	e := &evaluation{ctx: ctx, rules: rules, live: o, opts: opts}
-	claims, err := ownership.Ours(o, opts.Manager)
+	return e.decide()
+}
+
+func (e *evaluation) decide() Decision {
+	claims, err := ownership.Ours(e.live, e.opts.Manager)
 	for err == nil {
-		decision, looping := e.converge(claims.Keys)
-		if err = e.err; err == nil && len(looping) == 0 {
+		decision, settled := e.converge(claims.Keys)
+		if err = e.err; err == nil && settled {
 			return decision
 		}
-		e.frozen = append(e.frozen, looping...)
 	}
-	return Decision{Change: Change{Object: o}, Failures: []policies.Failure{{Err: err}}}
+	return Decision{Change: Change{Object: e.live}, Failures: []policies.Failure{{Err: err}}}
 }
 
 type evaluation struct {
@@ -82,28 +85,34 @@ type evaluation struct {
 
 	evaluations int
 	frozen      []policies.Key // keys that never converge, and so are not written
+	renamed     []policies.Key // keys that get the only copy of a value, and so are written without becoming ours
 	others      map[policies.Key][]string
-	remember    *Remember // as of the last judgement
-	err         error     // that ends the evaluation
+	recalled    map[string]recalled // by identity
+	remember    *Remember           // as of the last judgement
+	err         error               // that ends the evaluation
 }
 
 // converge plays syncs until one changes nothing, and merges them into one change.
-// It gives up on, and returns, any key that a later sync would write again.
-func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.Key) {
-	var d Decision
+// If a later sync would write a key again, it notes that key as frozen or renamed, and has to be called again.
+func (e *evaluation) converge(ours map[policies.Key]bool) (d Decision, settled bool) {
 	planned := map[policies.Key]bool{}
 	for o := e.live; ; {
 		intent, findings, looping := e.oneSync(o, ours)
+		renamed := len(e.renamed)
 		for _, f := range findings {
-			if f.Result == Planned && planned[f.ID()] {
+			switch {
+			case !planned[f.ID()]:
+			case f.Status == Renamed && !slices.Contains(e.renamed, f.ID()):
+				e.renamed = append(e.renamed, f.ID())
+			case f.Result == Planned:
 				looping = append(looping, f.ID())
 			}
 		}
-		if len(looping) > 0 {
-			return d, looping
+		if e.frozen = append(e.frozen, looping...); len(looping) > 0 || len(e.renamed) > renamed {
+			return d, false
 		}
 		if d.Intent == nil {
-			d.Intent, d.Matched, d.Remember = intent, intent.Matched, e.remember
+			d.Intent, d.Matched = intent, intent.Matched
 		}
 		d.Failures = append(d.Failures, intent.Failures...)
 		last := !e.feedsBack(findings)
@@ -116,7 +125,8 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.
 		if last {
 			slices.SortFunc(d.Findings, Finding.Compare)
 			d.Change = NewChange(e.live, d.Findings)
-			return d, nil
+			d.Remember = e.remember.without(d.Change.Remove)
+			return d, true
 		}
 		change := NewChange(o, findings)
 		o = change.After()
@@ -159,7 +169,7 @@ func (e *evaluation) oneSync(o *policies.Object, ours map[policies.Key]bool) (*p
 		}
 		next := map[policies.Key]policies.Pending{}
 		for _, f := range findings {
-			if f.Result == Planned && (f.Action == Set || f.Status == Missing) {
+			if f.Result == Planned && (f.Action == Set || f.Action == PutBack && f.Status != Orphaned) {
 				next[f.ID()] = policies.Pending{Value: *f.Want, Policy: f.Policy}
 			}
 		}

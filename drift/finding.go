@@ -17,6 +17,7 @@ const (
 	Unwanted  Status = "unwanted"  // present, and listed in remove
 	Unadopted Status = "unadopted" // right, not ours, and adopt is on
 	Shared    Status = "shared"    // right, ours, and also owned by a manager in handOverTo
+	Renamed   Status = "renamed"   // ours, and made from a key that is gone
 	Required  Status = "required"  // absent, and listed in require
 	Ambiguous Status = "ambiguous" // the policies disagree
 	Unknown   Status = "unknown"   // a policy could not be evaluated
@@ -33,7 +34,7 @@ const (
 	Remove  Action = "remove"
 	Adopt   Action = "adopt"    // co-own it
 	Release Action = "release"  // stop co-owning it
-	PutBack Action = "put-back" // give it a value that it had before, without making that ours
+	PutBack Action = "put-back" // give it a value that is not in Git, without making that ours
 	None    Action = "none"
 )
 
@@ -75,6 +76,9 @@ func (f Finding) ID() policies.Key { return policies.Key{Field: f.Field, Name: f
 func (f Finding) IsDrift() bool {
 	return f.Result != Skipped && f.Status != Kept && (f.Status != Orphaned || f.Action != None)
 }
+
+// writes reports whether the key is to be written, now or once a gate lets it pass.
+func (f Finding) writes() bool { return f.Action != None && f.Result != Skipped }
 
 // Compare orders findings by object, then by key.
 func (f Finding) Compare(g Finding) int {
@@ -122,9 +126,9 @@ func NewChange(o *policies.Object, findings []Finding) Change {
 		case f.Result != Planned:
 		case f.Action == Remove:
 			c.Remove = append(c.Remove, f.ID())
-		case f.Action == Release:
+		case f.Action == Release && f.Status != Renamed:
 			c.Release = append(c.Release, f.ID())
-		case f.Action == PutBack:
+		case f.Action == PutBack, f.Action == Release: // A value that nobody else may own needs another owner first.
 			if c.PutBack == nil {
 				c.PutBack = map[policies.Key]string{}
 			}

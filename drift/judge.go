@@ -14,24 +14,39 @@ const Hidden = "(hidden)"
 
 // judge compares each key with what is wanted of it.
 func (e *evaluation) judge(o *policies.Object, ours map[policies.Key]bool, intent *policies.Intent) []Finding {
+	renamedBy := renamesAmong(ours, o, intent)
 	state := func(id policies.Key) key {
 		value, present := o.Value(id)
-		return key{value, present, ours[id], func() []string { return e.otherManagers(id) }}
+		return key{value, present, ours[id], renamedBy[id] != "", func() []string { return e.otherManagers(id) }}
 	}
-	findings := e.judgePreserved(o, state, intent)
-	preserved := len(findings)
+	preserved := e.judgePreserved(o, state, intent)
+	comesBack := func(id policies.Key) bool {
+		return slices.ContainsFunc(preserved, func(f Finding) bool { return f.ID() == id && f.writes() })
+	}
+	var findings []Finding
 	for id, w := range intent.Wants {
 		if w.ByGlob && slices.ContainsFunc(e.otherManagers(id), names.IsKubeletOrServer) {
 			continue
 		}
-		overruled := slices.ContainsFunc(findings[:preserved], func(f Finding) bool { return f.ID() == id })
-		if status, action := classify(state(id), w); status != "" && !overruled {
+		status, action := classify(state(id), w)
+		if slices.Contains(e.renamed, id) {
+			status, action = withoutOwning(status, action)
+		}
+		if status != "" && !comesBack(id) {
 			findings = append(findings, e.finding(id, state(id), w, status, action))
 		}
 	}
 	for id := range ours {
 		k := state(id)
-		if w, wanted := intent.Wants[id]; !k.present || wanted && w.Goal != policies.Required {
+		if !k.present || comesBack(id) {
+			continue
+		}
+		if k.renamed {
+			findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.ID() == id })
+			findings = append(findings, e.finding(id, k, policies.Want{Policy: renamedBy[id], Goal: policies.Present, Value: k.value}, Renamed, Release))
+			continue
+		}
+		if w, wanted := intent.Wants[id]; wanted && w.Goal != policies.Required {
 			continue
 		}
 		if policy, orphaned := intent.Orphaned(id); orphaned {
@@ -40,9 +55,33 @@ func (e *evaluation) judge(o *policies.Object, ours map[policies.Key]bool, inten
 			findings = append(findings, e.finding(id, k, policies.Want{Policy: policy, Reason: reason}, Kept, None))
 		}
 	}
+	for _, f := range preserved {
+		// A preserve that only reports does not keep another policy from writing.
+		if at := slices.IndexFunc(findings, func(g Finding) bool { return g.ID() == f.ID() }); at < 0 {
+			findings = append(findings, f)
+		} else if !findings[at].writes() {
+			findings[at] = f
+		}
+	}
 	keepInputs(findings, intent)
 	keepOrphansOfLostKeys(findings, intent)
 	return findings
+}
+
+// renamesAmong returns the policy of each key of ours that a rename has left.
+func renamesAmong(ours map[policies.Key]bool, o *policies.Object, intent *policies.Intent) (renamedBy map[policies.Key]string) {
+	for id := range ours {
+		if _, present := o.Value(id); !present {
+			continue
+		}
+		if policy, renamed := intent.Renamed(id); renamed {
+			if renamedBy == nil {
+				renamedBy = map[policies.Key]string{}
+			}
+			renamedBy[id] = policy
+		}
+	}
+	return renamedBy
 }
 
 func (e *evaluation) orphan(id policies.Key, k key, policy string) Finding {
@@ -105,7 +144,7 @@ func keepInputs(findings []Finding, intent *policies.Intent) {
 		var waiting []policies.Key
 		for _, f := range findings {
 			want := intent.Wants[f.ID()]
-			unwritten := want.Goal == policies.Present && want.Mode != policies.Audit && f.Status != Unadopted && f.Status != Shared && f.Result != Planned
+			unwritten := want.Goal == policies.Present && want.Mode != policies.Audit && f.Status != Unadopted && f.Status != Shared && f.Status != Renamed && f.Result != Planned
 			if (unwritten || f.Status == Unknown || f.Status == Ambiguous) && want.DependsOn(removal.ID()) {
 				waiting = append(waiting, f.ID())
 			}

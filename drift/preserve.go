@@ -3,9 +3,11 @@ package drift
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -18,6 +20,8 @@ type Remember struct {
 	ByIdentity map[string]*Values
 	// Stays reports whether a key that is in none of those should stay remembered all the same.
 	Stays func(policies.Key) bool
+	// FromGit, if set, reports whether the value that such a key has is a policy's, which must not replace the remembered one.
+	FromGit func(policies.Key) bool
 }
 
 // Values are what is remembered under one identity.
@@ -27,20 +31,13 @@ type Values struct {
 	For time.Duration
 }
 
-// decidedByGit reports whether a policy sets or removes a key, or may. That wins over preserve.
-func decidedByGit(intent *policies.Intent, k policies.Key) (decided, known bool) {
-	w, wanted := intent.Wants[k]
-	return wanted && w.Goal != policies.Required && w.Mode != policies.Audit, !w.Undecided()
-}
-
 // judgePreserved finds the keys that have been lost, and notes what to remember.
 func (e *evaluation) judgePreserved(o *policies.Object, state func(policies.Key) key, intent *policies.Intent) (findings []Finding) {
 	if e.opts.Remembered == nil || !e.rules.Preserves() {
 		return nil
 	}
 	add := func(p policies.Preserver, id policies.Key, w policies.Want, status Status, action Action) {
-		decided, _ := decidedByGit(intent, id)
-		if !decided && !slices.ContainsFunc(findings, func(f Finding) bool { return f.ID() == id }) {
+		if !intent.Overrules(id) && !slices.ContainsFunc(findings, func(f Finding) bool { return f.ID() == id }) {
 			w.Policy, w.Mode, w.Suspended = p.Policy, p.Mode, p.Suspended
 			findings = append(findings, e.finding(id, state(id), w, status, action))
 		}
@@ -50,28 +47,40 @@ func (e *evaluation) judgePreserved(o *policies.Object, state func(policies.Key)
 			add(p, id, policies.Want{Goal: policies.Unknown, Reason: reason}, Unknown, None)
 		}
 	}
-	e.remember = &Remember{ByIdentity: map[string]*Values{}, Stays: func(id policies.Key) bool {
-		decided, known := decidedByGit(intent, id)
-		return decided && !known || !decided && intent.MayPreserve(id)
+	fromGit := func(id policies.Key) bool { return e.fromGit(id, state(id), intent) }
+	e.remember = &Remember{ByIdentity: map[string]*Values{}, FromGit: fromGit, Stays: func(id policies.Key) bool {
+		if intent.Overrules(id) {
+			return intent.Wants[id].Undecided()
+		}
+		return intent.MayPreserve(id)
 	}}
 	var undecided []policies.Preserver
+	var removed []policies.Key
 	for _, p := range intent.Preservers {
-		remembered, err := e.opts.Remembered(p.Identity)
-		if p.Err = cmp.Or(p.Err, err); p.Err != nil {
+		recalled := e.recall(p.Identity)
+		removed = append(removed, recalled.removed...)
+		if p.Err = cmp.Or(p.Err, recalled.err); p.Err != nil {
 			p.Identity = ""
 			undecided = append(undecided, p)
 		}
 		values := e.remember.of(p)
-		for id, value := range remembered {
-			if decided, _ := decidedByGit(intent, id); !decided && !state(id).present && p.Covers(id, nil) {
+		for id, value := range recalled.values {
+			k := state(id)
+			if k.present && !fromGit(id) || !p.Covers(id, nil) || intent.Overrules(id) {
+				continue
+			}
+			status, stays := e.classifyRemembered(id, k, value, intent.Wants[id])
+			if stays {
 				values.Keys[id] = value
-				add(p, id, policies.Want{Goal: policies.Present, Value: value}, Missing, PutBack)
+			}
+			if status != "" {
+				add(p, id, policies.Want{Goal: policies.Present, Value: value}, status, PutBack)
 			}
 		}
 		for _, field := range []policies.Field{policies.Labels, policies.Annotations} {
 			for name, value := range o.Map(field) {
 				switch id := (policies.Key{Field: field, Name: name}); {
-				case !preserves(p, id, state(id), intent):
+				case !p.Covers(id, nil), intent.Overrules(id), fromGit(id), !p.Covers(id, state(id).others()):
 				case len(value) > maxRemembered:
 					unknown(p, fmt.Sprintf("its value has more than %d KiB, so it is not remembered; list it under preserve.exclude", maxRemembered>>10), id)
 				default:
@@ -83,16 +92,50 @@ func (e *evaluation) judgePreserved(o *policies.Object, state func(policies.Key)
 	for _, p := range slices.Concat(undecided, intent.Undecided) {
 		unknown(p, p.Err.Error(), p.Patterns()...)
 	}
+	e.remember = e.remember.without(removed)
 	return findings
 }
 
-// preserves is for a key that is present. One that only we own came from Git, and goes when its policy goes.
-func preserves(p policies.Preserver, id policies.Key, k key, intent *policies.Intent) bool {
-	if decided, _ := decidedByGit(intent, id); decided || !p.Covers(id, nil) {
+// classifyRemembered is for a remembered key that is absent, or has a value from Git. An empty status means that it is not put back.
+func (e *evaluation) classifyRemembered(id policies.Key, k key, remembered string, w policies.Want) (status Status, staysRemembered bool) {
+	_, wasThere := e.live.Value(id)
+	switch {
+	case !k.present && wasThere: // This very change removes it.
+		return "", false
+	case !k.present && w.Adopt && w.Value == remembered && w.Mode != policies.Audit && !w.Suspended: // It would be adopted next.
+		return "", false
+	case !k.present:
+		return Missing, true
+	case k.value == remembered, w.Goal == policies.Absent:
+		return "", !k.ours
+	}
+	// A default got in first, as it does before an identity is known, or while the ledger cannot be read.
+	return Outdated, true
+}
+
+// fromGit reports whether a key's value is one that a policy gave it, and that goes or changes with that policy.
+func (e *evaluation) fromGit(id policies.Key, k key, intent *policies.Intent) bool {
+	if k.present && k.ours {
+		return len(k.others()) == 0 && !k.renamed
+	}
+	if w := intent.Wants[id]; !k.present || !w.Unowned || w.Goal != policies.Present || w.Value != k.value {
 		return false
 	}
-	others := k.others()
-	return (!k.ours || len(others) > 0) && p.Covers(id, others)
+	_, wasThere := e.live.Value(id)
+	return !wasThere || slices.Equal(k.others(), []string{names.Restored(e.opts.Manager)})
+}
+
+// without forgets some keys. r may be nil.
+func (r *Remember) without(keys []policies.Key) *Remember {
+	if r == nil || len(keys) == 0 {
+		return r
+	}
+	for _, values := range r.ByIdentity {
+		maps.DeleteFunc(values.Keys, func(k policies.Key, _ string) bool { return slices.Contains(keys, k) })
+	}
+	stays := r.Stays
+	r.Stays = func(k policies.Key) bool { return !slices.Contains(keys, k) && stays(k) }
+	return r
 }
 
 func (r *Remember) of(p policies.Preserver) *Values {

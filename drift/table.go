@@ -12,6 +12,7 @@ type key struct {
 	value   string
 	present bool
 	ours    bool
+	renamed bool            // it is ours, and has the only copy of another key's value
 	others  func() []string // its other managers; parsed only when it matters
 }
 
@@ -45,6 +46,17 @@ func classify(k key, w policies.Want) (Status, Action) {
 		return Conflict, Set
 	}
 	return Conflict, None
+}
+
+// withoutOwning turns a row of the table into the one for a key that must not become ours.
+func withoutOwning(status Status, action Action) (Status, Action) {
+	switch action {
+	case Set:
+		return status, PutBack
+	case Adopt:
+		return "", None
+	}
+	return status, action
 }
 
 func onlyOurs(k key, w policies.Want) bool {

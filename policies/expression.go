@@ -47,6 +47,7 @@ type expression struct {
 	warnings    []string
 	words       map[string]bool // its string literals and selected fields
 	variables   map[string]bool // the names it takes from vars
+	ownKeys     map[Key]bool    // those that it reads of the target; one with no name stands for its whole map
 }
 
 // mentions errs towards yes: it is used only to hold a removal back.
@@ -79,6 +80,7 @@ func compileExpression(source string, gives resultType) (*expression, error) {
 		return nil, fmt.Errorf("the expression gives %s and must give %s", t, gives.fix)
 	}
 	e := &expression{source: source, related: map[string]bool{}, listed: map[string]listing{}, words: map[string]bool{}, variables: map[string]bool{}}
+	e.ownKeys = map[Key]bool{}
 	nodes := ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.AllMatcher())
 	for _, node := range nodes {
 		if err := cmp.Or(e.note(node), checkLiterals(node)); err != nil {
@@ -178,6 +180,7 @@ func (e *expression) note(node ast.NavigableExpr) error {
 		e.words[node.AsSelect().FieldName()] = true
 	case kind == ast.IdentKind && strings.TrimPrefix(node.AsIdent(), ".") == "object":
 		e.wholeObject = e.wholeObject || usedWhole(node)
+		e.noteOwnKeys(node)
 	case kind == ast.IdentKind && strings.TrimPrefix(node.AsIdent(), ".") == "namespaceObject":
 		e.related[namespaceKind] = e.related[namespaceKind] || usedWhole(node)
 	case kind == ast.IdentKind && node.AsIdent() == "vars":
@@ -190,6 +193,24 @@ func (e *expression) note(node ast.NavigableExpr) error {
 		return e.noteList(node)
 	}
 	return nil
+}
+
+func (e *expression) noteOwnKeys(object ast.NavigableExpr) {
+	metadata, _ := object.Parent()
+	if first := selectedField(object); first == "" || first == "metadata" && selectedField(metadata) == "" {
+		e.ownKeys[Key{Field: Labels}], e.ownKeys[Key{Field: Annotations}] = true, true
+		return
+	}
+	field := Field(selectedField(metadata))
+	if selectedField(object) != "metadata" || field != Labels && field != Annotations {
+		return
+	}
+	keys, _ := metadata.Parent()
+	name := selectedField(keys)
+	if test, ok := keys.Parent(); ok && isCall(test, operators.In) {
+		name, _ = stringLiteral(test.AsCall().Args()[0])
+	}
+	e.ownKeys[Key{field, name}] = true
 }
 
 func (e *expression) noteKinds(call ast.NavigableExpr, args []ast.Expr) error {

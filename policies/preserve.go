@@ -99,7 +99,32 @@ type Preserver struct {
 // Covers reports whether the policy preserves a key that has these managers.
 func (p Preserver) Covers(k Key, managers []string) bool {
 	excluded := p.policy.preserve.excludeManagers
-	return p.policy.preserves(k, p.intent.live) && (len(managers) == 0 || slices.ContainsFunc(managers, func(m string) bool { return !excluded.match(m) }))
+	return p.intent.covers(p.policy, k) && (len(managers) == 0 || slices.ContainsFunc(managers, func(m string) bool { return !excluded.match(m) }))
+}
+
+// covers follows a key to its new name, which the policy's globs need not match.
+func (in *Intent) covers(p *Policy, k Key) bool {
+	return p.preserves(k, in.live) || !p.preserve.exclude.match(k.Name) &&
+		slices.ContainsFunc(in.renames(k), func(r rename) bool { return glob(r.from.Name).literal() && p.preserves(r.from, in.live) })
+}
+
+// Overrules reports whether a policy gives a key its value, or may, in a way that wins over a preserved one.
+// A policy that writes nothing does not. Nor does a default, which is only for an object that has no value of its own.
+func (in *Intent) Overrules(k Key) bool {
+	w := in.Wants[k]
+	if !slices.ContainsFunc(w.winners, func(c claim) bool {
+		isDefault := c.policy.mode == Fill || c.policy.mode == Restore && c.policy.selectsOn(k, in.live)
+		return c.goal == Present && !c.suspended && c.policy.mode != Audit && !isDefault
+	}) {
+		return false
+	}
+	if len(in.finishedRenames(k)) > 0 {
+		return false
+	}
+	// A rename that finds its new name taken has two values to keep, and neither is in Git.
+	value, present := in.live.Value(k)
+	return !present || w.Goal != Present || value == w.Value ||
+		!slices.ContainsFunc(in.renames(k), func(r rename) bool { return r.by.name == w.Policy })
 }
 
 // Patterns returns the policy's globs, as keys.
@@ -127,7 +152,13 @@ func (in *Intent) collectPreserver(p *Policy, matchErr error) {
 	in.noteFailure(p, preserver.Err)
 	in.Preservers = append(in.Preservers, preserver)
 	slices.SortStableFunc(in.Preservers, func(a, b Preserver) int {
-		return claim{policy: b.policy}.rank(claim{policy: a.policy})
+		if order := (claim{policy: b.policy}).rank(claim{policy: a.policy}); order != 0 || a.Suspended == b.Suspended {
+			return order
+		}
+		if a.Suspended {
+			return 1
+		}
+		return -1
 	})
 }
 
@@ -153,6 +184,6 @@ func (in *Intent) identity(p *preservation) (string, error) {
 // MayPreserve reports whether a key would be preserved if a policy that does not match the object came to match it.
 func (in *Intent) MayPreserve(k Key) bool {
 	return slices.ContainsFunc(in.rules.preserving, func(p *Policy) bool {
-		return p.preserves(k, in.live) && !slices.ContainsFunc(in.Preservers, func(matching Preserver) bool { return matching.policy == p })
+		return in.covers(p, k) && !slices.ContainsFunc(in.Preservers, func(matching Preserver) bool { return matching.policy == p })
 	})
 }

@@ -18,6 +18,7 @@ type Rules struct {
 	naming     map[Key][]*Policy // by each exact key that they set or require
 	copying    []*Policy
 	preserving []*Policy
+	removing   []*Policy
 	// computes says that some policy has an expression. selectedOn has the labels that selectors name.
 	computes   bool
 	selectedOn map[string]bool
@@ -45,6 +46,9 @@ func NewRules(targeting, unplaced []*Policy, vars map[string]string) *Rules {
 		if p.preserve != nil {
 			r.preserving = append(r.preserving, p)
 		}
+		if len(p.remove)+len(p.removeGlobs) > 0 {
+			r.removing = append(r.removing, p)
+		}
 		r.computes = r.computes || len(p.expressions) > 0
 		for _, requirement := range slices.Concat(p.target.selector, p.target.excludeSelector, p.target.namespaceSelector) {
 			r.selectedOn[requirement.Key()] = true
@@ -68,6 +72,11 @@ func (r *Rules) MayWrite(k Key) bool {
 	return slices.ContainsFunc(r.policies, func(p *Policy) bool {
 		return p.Writes() && (p.decides(k) || p.copies(k, nil) || p.preserves(k, nil) || p.mayRemove(k))
 	})
+}
+
+// MayRemove reports whether a policy could remove a key, on any object. Pruning can remove others too.
+func (r *Rules) MayRemove(k Key) bool {
+	return slices.ContainsFunc(r.removing, func(p *Policy) bool { return p.Writes() && p.mayRemove(k) })
 }
 
 func (r *Rules) index(i int, t *target) {

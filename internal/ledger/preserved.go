@@ -165,7 +165,7 @@ func (p *Preserved) Observe(o *policies.Object, remember *drift.Remember) {
 		return
 	}
 	for id, values := range wanted {
-		p.observe(o, id, values, remember.Stays)
+		p.observe(o, id, values, remember)
 	}
 }
 
@@ -176,14 +176,14 @@ func (s *slot) knowsBetter(o *policies.Object) bool {
 		r != nil && r.UID == o.UID && r.ForgottenAt != "" && compareVersions(o.ResourceVersion, r.ForgottenAt) <= 0
 }
 
-func (p *Preserved) observe(o *policies.Object, id identity, values drift.Values, stays func(policies.Key) bool) {
+func (p *Preserved) observe(o *policies.Object, id identity, values drift.Values, remember *drift.Remember) {
 	s := p.shards[id.shard()].slots[id]
 	var before *remembered
 	if s != nil && s.current != nil && (s.current.UID == o.UID || !s.current.expired(p.clock.Now())) {
 		before = s.current
 		for k, value := range before.values() {
-			if _, decided := values.Keys[k]; !decided && stays(k) {
-				if live, present := o.Value(k); present {
+			if _, decided := values.Keys[k]; !decided && remember.Stays(k) {
+				if live, present := o.Value(k); present && (remember.FromGit == nil || !remember.FromGit(k)) {
 					value = live
 				}
 				values.Keys[k] = value

@@ -36,7 +36,7 @@ type Plan struct {
 }
 
 var conditions = []string{"impact", "set", "remove", "adopt", "release", "put-back", "none",
-	"missing", "outdated", "conflict", "unwanted", "unadopted", "shared", "required", "ambiguous", "unknown", "orphaned", "kept", "blocked"}
+	"missing", "outdated", "conflict", "unwanted", "unadopted", "shared", "renamed", "required", "ambiguous", "unknown", "orphaned", "kept", "blocked"}
 
 // checkFailOn validates the words of --fail-on.
 func checkFailOn(words []string) error {

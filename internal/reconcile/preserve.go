@@ -123,11 +123,16 @@ func (c *recall) finish(d *drift.Decision) {
 // restored returns the keys of these findings that get a remembered value back.
 func (v Verdict) restored(findings []drift.Finding, result drift.Result) (keys []policies.Key) {
 	for _, f := range findings {
-		if f.Result == result && f.Action == drift.PutBack && f.Have == nil && v.Remember.Has(f.ID()) {
+		if f.Result == result && f.Action == drift.PutBack && v.Remember.Has(f.ID()) && v.byPreserver(f) {
 			keys = append(keys, f.ID())
 		}
 	}
 	return keys
+}
+
+// byPreserver tells a value that comes from the ledger's preserved ones from one that is renamed, or that pruning puts back.
+func (v Verdict) byPreserver(f drift.Finding) bool {
+	return f.Status != drift.Orphaned && slices.ContainsFunc(v.Intent.Preservers, func(p policies.Preserver) bool { return p.Policy == f.Policy })
 }
 
 // rereadPreserved makes sure that a lost key was not removed by forget, which drops it from the ledger first. So the
