@@ -20,6 +20,16 @@ func (e *BlockedError) Error() string { return e.Reason }
 
 func blocked(format string, args ...any) error { return &BlockedError{fmt.Sprintf(format, args...)} }
 
+// redactedError is an error whose own text has a hidden value in it.
+type redactedError struct {
+	text  string
+	cause error
+}
+
+func (e redactedError) Error() string { return e.text }
+
+func (e redactedError) Unwrap() error { return e.cause }
+
 const versionCure = "its managedFields name an API version that was removed; set apiVersion in each entry of metadata.managedFields " +
 	"to a served version, with kubectl patch --type=json, then sync again"
 

@@ -27,7 +27,7 @@ func (x *write) handOver() {
 	other := *x.Writer
 	other.opts.Manager = names.Restored(x.opts.Manager)
 	request := x.request
-	request.Change = drift.Change{Object: x.object, Set: adopt}
+	request.Change = drift.Change{Object: x.object, Set: adopt, Hidden: x.change.Hidden}
 	out := other.Write(x.ctx, request)
 	if out.Latest != nil {
 		x.object, x.out.Latest = &policies.Object{TypeMeta: x.object.TypeMeta, ObjectMeta: *out.Latest}, out.Latest

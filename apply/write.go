@@ -61,6 +61,9 @@ func (x *write) run() {
 }
 
 func (x *write) fail(err error, keys ...policies.Key) {
+	if text := x.request.Change.Redact(err.Error()); text != err.Error() {
+		err = redactedError{text, err}
+	}
 	for _, k := range keys {
 		x.out.Errors[k] = err
 	}
@@ -154,6 +157,9 @@ func (x *write) checkValues(after *policies.Object, sent map[policies.Key]string
 		if have, present := after.Value(k); !present {
 			x.fail(errors.New("the server dropped it; look for an admission webhook or policy that strips this key"), k)
 		} else if have != want {
+			if x.change.Hides(k) {
+				have = drift.Hidden
+			}
 			x.fail(fmt.Errorf("the server rewrote it to %.100q; make the policy and the admission webhook or policy agree", have), k)
 		}
 	}

@@ -32,6 +32,8 @@ type Options struct {
 	Prune bool
 	// Displaced, if set, returns the value that an orphan had before it became ours, or nil. Pruning puts that back.
 	Displaced func(policies.Key) *string
+	// Unrecorded, if set, reports whether an orphan was written by a policy with record: false. Its value is then hidden.
+	Unrecorded func(policies.Key) bool
 	// Remembered, if set, returns the values that were last seen on the object, and those that it inherits by
 	// an identity. If it must not inherit, they are only its own, and the error says why. Without it, preserve does nothing.
 	Remembered func(identity string) (map[policies.Key]string, error)
@@ -89,6 +91,7 @@ type evaluation struct {
 	others      map[policies.Key][]string
 	recalled    map[string]recalled // by identity
 	remember    *Remember           // as of the last judgement
+	intent      *policies.Intent    // likewise
 	err         error               // that ends the evaluation
 }
 
@@ -125,6 +128,7 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (d Decision, settled b
 		if last {
 			slices.SortFunc(d.Findings, Finding.Compare)
 			d.Change = NewChange(e.live, d.Findings)
+			hideUnchanged(&d.Change, d.Intent)
 			d.Remember = e.remember.without(d.Change.Remove)
 			return d, true
 		}
@@ -163,6 +167,7 @@ func (e *evaluation) oneSync(o *policies.Object, ours map[policies.Key]bool) (*p
 			e.err = errRunaway
 			return intent, nil, nil
 		}
+		e.intent = intent
 		findings := e.judge(o, ours, intent)
 		if round == 1 && !e.feedsBack(findings) {
 			return intent, findings, nil
@@ -170,7 +175,7 @@ func (e *evaluation) oneSync(o *policies.Object, ours map[policies.Key]bool) (*p
 		next := map[policies.Key]policies.Pending{}
 		for _, f := range findings {
 			if f.Result == Planned && (f.Action == Set || f.Action == PutBack && f.Status != Orphaned) {
-				next[f.ID()] = policies.Pending{Value: *f.Want, Policy: f.Policy}
+				next[f.ID()] = policies.Pending{Value: *f.Value(), Policy: f.Policy}
 			}
 		}
 		if maps.Equal(next, pending) {

@@ -61,12 +61,15 @@ type Finding struct {
 	Key        string         `json:"key"`
 	Status     Status         `json:"status"`
 	Have       *string        `json:"have"` // nil if absent
-	Want       *string        `json:"want"` // nil if absent or not known
+	Want       *string        `json:"want"` // nil if absent or not known; Value has it even if it is Hidden
 	Managers   []string       `json:"managers"`
 	Policy     string         `json:"policy"`
 	Action     Action         `json:"action"`
 	Result     Result         `json:"result"`
 	Reason     string         `json:"reason"`
+
+	hidden     bool
+	hiddenWant *string
 }
 
 // ID returns the key that the finding is about.
@@ -98,6 +101,8 @@ type Change struct {
 	Remove  []policies.Key
 	// PutBack has values that do not come from the policies, and that we are not to own.
 	PutBack map[policies.Key]string
+	// Hidden has the keys whose values must not be shown or recorded, whether or not they are written.
+	Hidden map[policies.Key]bool
 }
 
 // Empty reports whether there is nothing to write.
@@ -122,6 +127,9 @@ func (c Change) After() *policies.Object { return c.Object.With(c.Set, c.Remove)
 func NewChange(o *policies.Object, findings []Finding) Change {
 	c := Change{Object: o}
 	for _, f := range findings {
+		if f.hidden {
+			c.hide(f.ID())
+		}
 		switch {
 		case f.Result != Planned:
 		case f.Action == Remove:
@@ -132,12 +140,12 @@ func NewChange(o *policies.Object, findings []Finding) Change {
 			if c.PutBack == nil {
 				c.PutBack = map[policies.Key]string{}
 			}
-			c.PutBack[f.ID()] = *f.Want
+			c.PutBack[f.ID()] = *f.Value()
 		case f.Want != nil:
 			if c.Set == nil {
 				c.Set = map[policies.Key]string{}
 			}
-			c.Set[f.ID()] = *f.Want
+			c.Set[f.ID()] = *f.Value()
 		}
 	}
 	return c

@@ -9,9 +9,6 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// Hidden stands in for a value that is never shown.
-const Hidden = "(hidden)"
-
 // judge compares each key with what is wanted of it.
 func (e *evaluation) judge(o *policies.Object, ours map[policies.Key]bool, intent *policies.Intent) []Finding {
 	renamedBy := renamesAmong(ours, o, intent)
@@ -104,12 +101,12 @@ func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Sta
 		if k.ours {
 			f.Managers = ownership.With(f.Managers, e.opts.Manager)
 		}
-		if o.Hides(id) {
-			f.Have = new(Hidden)
-		}
 	}
 	if w.Goal == policies.Present {
 		f.Want = new(w.Value)
+	}
+	if e.hides(f) {
+		f = f.Hide()
 	}
 	if w.Mode == policies.Audit {
 		f.Action = None
@@ -124,7 +121,7 @@ func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Sta
 	case f.Action == None:
 		f.Result, f.Reason = Reported, whyReported(f, w)
 	case slices.Contains(e.frozen, id):
-		f.Status, f.Want, f.Action, f.Result = Ambiguous, nil, None, Reported
+		f.Status, f.Want, f.hiddenWant, f.Action, f.Result = Ambiguous, nil, nil, None, Reported
 		f.Reason = "writing this key changes what the policies want for it, over and over; check their selectors and expressions for a loop"
 	case e.opts.Hold != nil:
 		if result, reason := e.opts.Hold(f); result != "" {

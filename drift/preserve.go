@@ -49,6 +49,9 @@ func (e *evaluation) judgePreserved(o *policies.Object, state func(policies.Key)
 	}
 	fromGit := func(id policies.Key) bool { return e.fromGit(id, state(id), intent) }
 	e.remember = &Remember{ByIdentity: map[string]*Values{}, FromGit: fromGit, Stays: func(id policies.Key) bool {
+		if intent.Unrecorded(id) {
+			return false
+		}
 		if intent.Overrules(id) {
 			return intent.Wants[id].Undecided()
 		}
@@ -80,7 +83,7 @@ func (e *evaluation) judgePreserved(o *policies.Object, state func(policies.Key)
 		for _, field := range []policies.Field{policies.Labels, policies.Annotations} {
 			for name, value := range o.Map(field) {
 				switch id := (policies.Key{Field: field, Name: name}); {
-				case !p.Covers(id, nil), intent.Overrules(id), fromGit(id), !p.Covers(id, state(id).others()):
+				case !p.Covers(id, nil), intent.Overrules(id), fromGit(id), intent.Unrecorded(id), !p.Covers(id, state(id).others()):
 				case len(value) > maxRemembered:
 					unknown(p, fmt.Sprintf("its value has more than %d KiB, so it is not remembered; list it under preserve.exclude", maxRemembered>>10), id)
 				default:

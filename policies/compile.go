@@ -130,7 +130,7 @@ func (c *checker) settings(p *Policy, field Field, vs values) {
 		s := setting{literal: v.Literal.Value, position: c.position(max(v.Literal.Line, v.Expr.Expr.Line))}
 		if v.Expr.Expr.Line != 0 {
 			s.expr = c.expression(p, v.Expr.Expr, givesString, k.String())
-		} else if err := checkValue(k, s.literal); err != nil {
+		} else if err := p.checkValue(k, s.literal); err != nil {
 			c.errorf(v.Literal.Line, "%s: %v", k, err)
 		} else if kyvernoVariable.MatchString(s.literal) {
 			c.warnf(v.Literal.Line, "%s: the value is written as it stands, braces and all; to compute it, write {expr: object.metadata.name} or the like", k)
@@ -203,7 +203,7 @@ func (c *checker) keyGlobs(p *Policy, labels, annotations list, section, done st
 }
 
 func (c *checker) expression(p *Policy, t text, gives resultType, where string) *expression {
-	key := exprKey{t.Value, gives}
+	key := exprKey{t.Value, gives, !p.Records()}
 	e := c.expressions[key]
 	if e == nil {
 		var err error
@@ -211,6 +211,7 @@ func (c *checker) expression(p *Policy, t text, gives resultType, where string) 
 			c.errorf(t.Line, "%s: %v", where, err)
 			return nil
 		}
+		e.hidesValues = key.hidesValues
 		c.expressions[key] = e
 	}
 	if e.wholeObject && p.targetsCore("secret", "secrets") {

@@ -197,7 +197,7 @@ func (e *evaluator) explain(x *expression, err error) error {
 	switch {
 	case isKey && x.variables[key]:
 		return fmt.Errorf("vars has no %s; pass --var %s=VALUE", quote(key), key)
-	case isKey:
+	case isKey && (!x.hidesValues || x.words[key]):
 		return fmt.Errorf("no such key: %s; if it may be absent, select it as an optional, with [?%[1]s]", quote(key))
 	case errors.As(err, &limit):
 		return fmt.Errorf("the expression %s %w", quote(x.source), limit)
@@ -210,6 +210,9 @@ func (e *evaluator) explain(x *expression, err error) error {
 			fix = "give list() a namespace, or a selector such as {'spec.nodeName': object.metadata.name}"
 		}
 		return fmt.Errorf("the expression %s exceeds its %s limit; %s", quote(x.source), what, fix)
+	}
+	if x.hidesValues {
+		return fmt.Errorf("the expression failed; %w", errHiddenValue)
 	}
 	message := strings.TrimSuffix(strings.TrimPrefix(quote(strings.ReplaceAll(err.Error(), `"`, "'")), `"`), `"`)
 	if strings.HasPrefix(message, "insert failed") {
@@ -234,12 +237,12 @@ func (e *evaluator) boolean(x *expression, o *Object) (bool, error) {
 	return bool(b), nil
 }
 
-func checkedString(k Key, v ref.Val) (string, error) {
+func (p *Policy) checkedString(k Key, v ref.Val) (string, error) {
 	s, ok := v.(types.String)
 	if !ok {
 		return "", wrongType(v, givesString)
 	}
-	err := checkValue(k, string(s))
+	err := p.checkValue(k, string(s))
 	if err != nil && k.Field == Labels {
 		err = fmt.Errorf("%w (labelValue() makes a valid value of any text)", err)
 	}

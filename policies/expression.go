@@ -33,8 +33,9 @@ var (
 )
 
 type exprKey struct {
-	source string
-	gives  resultType
+	source      string
+	gives       resultType
+	hidesValues bool
 }
 
 // expression is compiled CEL, with what it reads.
@@ -42,6 +43,7 @@ type expression struct {
 	source      string
 	program     cel.Program
 	wholeObject bool
+	hidesValues bool               // its policy has record: false
 	related     map[string]bool    // kind -> read whole
 	listed      map[string]listing // by kind
 	warnings    []string

@@ -158,7 +158,7 @@ func (in *Intent) collect(p *Policy, matchErr error) {
 			v, err := in.evaluator.eval(s.expr, in.next)
 			c.err = err
 			if err == nil {
-				c.value, c.err = checkedString(k, v)
+				c.value, c.err = p.checkedString(k, v)
 			}
 		}
 		add(k, c)
@@ -189,7 +189,7 @@ func (in *Intent) collectCopy(p *Policy, matchErr error, add func(Key, claim)) {
 			for k, v := range source {
 				found[k] = true
 				if p.copies(k, in.live) && !p.decides(k) {
-					c.value, c.err = checkedString(k, v)
+					c.value, c.err = p.checkedString(k, v)
 					if c.err == nil {
 						c.err = checkKey(k)
 					}

@@ -122,7 +122,7 @@ func (in *Intent) Overrules(k Key) bool {
 		return false
 	}
 	// A rename that finds its new name taken has two values to keep, and neither is in Git.
-	value, present := in.live.Value(k)
+	value, present := in.next.Value(k)
 	return !present || w.Goal != Present || value == w.Value ||
 		!slices.ContainsFunc(in.renames(k), func(r rename) bool { return r.by.name == w.Policy })
 }

@@ -19,6 +19,7 @@ type Rules struct {
 	copying    []*Policy
 	preserving []*Policy
 	removing   []*Policy
+	unrecorded []*Policy // those with record: false, the unplaced too
 	// computes says that some policy has an expression. selectedOn has the labels that selectors name.
 	computes   bool
 	selectedOn map[string]bool
@@ -55,6 +56,7 @@ func NewRules(targeting, unplaced []*Policy, vars map[string]string) *Rules {
 		}
 		r.index(i, &p.target)
 	}
+	r.unrecorded = slices.DeleteFunc(slices.Concat(targeting, unplaced), (*Policy).Records)
 	return r
 }
 

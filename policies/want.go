@@ -123,7 +123,7 @@ func resolve(claims []claim, present bool) (Want, bool) {
 	} else if slices.ContainsFunc(tied, func(c claim) bool { return c.goal != winner.goal || c.value != winner.value }) {
 		w.Goal = Ambiguous
 		w.Value = ""
-		w.Reason = disagreement(tied)
+		w.Reason = disagreement(tied, claims)
 	}
 	w.Policy = winner.policy.name
 	w.Position = winner.position
@@ -131,12 +131,15 @@ func resolve(claims []claim, present bool) (Want, bool) {
 	return w, true
 }
 
-func disagreement(tied []claim) string {
+func disagreement(tied, claims []claim) string {
 	var opinions []string
+	hidden := slices.ContainsFunc(claims, func(c claim) bool { return !c.policy.Records() })
 	for _, c := range tied[:min(len(tied), 5)] {
 		opinion := "wants " + quote(c.value)
 		if c.goal == Absent {
 			opinion = "removes it"
+		} else if hidden {
+			opinion = "wants a hidden value"
 		}
 		opinions = append(opinions, fmt.Sprintf("policy %s %s", quote(c.policy.name), opinion))
 	}

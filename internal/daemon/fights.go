@@ -78,10 +78,10 @@ func (fs *fights) record(uid types.UID, findings []drift.Finding) {
 		}
 		k := fightKey{uid, finding.ID()}
 		f := fs.keys[k]
-		if f.over(now) || !ptr.Equal(f.want, finding.Want) {
+		if f.over(now) || !ptr.Equal(f.want, finding.Value()) {
 			f = fight{}
 		}
-		f = fight{want: finding.Want, repairs: f.repairs + 1, last: now}
+		f = fight{want: finding.Value(), repairs: f.repairs + 1, last: now}
 		if f.backoff() > 0 {
 			group := schema.FromAPIVersionAndKind(finding.APIVersion, finding.Kind).Group
 			f.shown = &state.Contested{
@@ -98,7 +98,7 @@ func (fs *fights) gate(p reconcile.Planned) reconcile.Hold {
 	fs.mu.Lock()
 	f := fs.keys[fightKey{p.Object.UID, p.Finding.ID()}]
 	fs.mu.Unlock()
-	if f.backoff() == 0 || !ptr.Equal(f.want, p.Finding.Want) {
+	if f.backoff() == 0 || !ptr.Equal(f.want, p.Finding.Value()) {
 		return reconcile.Hold{}
 	}
 	left := f.backoff() - fs.clock.Since(f.last)

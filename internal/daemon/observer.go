@@ -87,7 +87,7 @@ func (o *observer) observe(swept bool) (_ state.Observed, changed bool) {
 		o.findingsAt, next.Contested = now, o.fights.contested()
 		next.Findings, next.Failing = o.drifted.left()
 		for i, f := range next.Findings {
-			next.Findings[i] = forStatus(f, b.Revision)
+			next.Findings[i] = forStatus(f)
 		}
 	}
 	changed = !reflect.DeepEqual(next, *o.last)
@@ -130,15 +130,10 @@ func shorten(text string, limit int) string {
 	return start + ellipsis
 }
 
-// forStatus keeps out of the state what record: false keeps out of the ledger.
-func forStatus(f drift.Finding, revision *reconcile.Revision) drift.Finding {
-	p := revision.Set.Policy(f.Policy)
+// forStatus shortens a finding's texts.
+func forStatus(f drift.Finding) drift.Finding {
 	for _, value := range []**string{&f.Have, &f.Want} {
-		switch {
-		case *value == nil:
-		case p != nil && !p.Records():
-			*value = new(drift.Hidden)
-		default:
+		if *value != nil {
 			*value = new(shorten(**value, maxStatusValue))
 		}
 	}

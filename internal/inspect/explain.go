@@ -103,14 +103,42 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 	for _, f := range decision.Failures {
 		problems.Fail(f.Policy, f.Err)
 	}
-	explanation, err := describe(o, decision)
 	history, ledgerErr := l.History(ctx)
 	// Most who may look at an object may not read the ledger, and there may be none.
 	if ledgerErr != nil && (!apierrors.IsForbidden(ledgerErr) || binding != nil && binding.Revision.Settings.Ledger) {
 		problems.Warnings = append(problems.Warnings, "the history is not shown: "+ledgerErr.Error())
 	}
+	explanation, err := describe(o, decision)
 	explanation.History = report.NotNull(history.Only(entriesOf(q)).Entries)
+	explanation.hide(decision.Change.Hidden)
 	return explanation, err
+}
+
+// hide takes out every value of the keys that a policy hides, or that the ledger knows one has hidden.
+func (e *Explanation) hide(byPolicies map[policies.Key]bool) {
+	omitted := map[policies.Key]bool{} // by each key's last entry
+	for _, entry := range e.History {
+		omitted[entry.KeyID()] = entry.Omitted
+	}
+	hide := func(k policies.Key, values ...**string) (hidden bool) {
+		hidden = byPolicies[k] || omitted[k]
+		for _, value := range values {
+			if hidden && *value != nil {
+				*value = new(drift.Hidden)
+			}
+		}
+		return hidden
+	}
+	for i := range e.Keys {
+		k := &e.Keys[i]
+		if hide(policies.Key{Field: k.Field, Name: k.Key}, &k.Value) && k.Policy != nil && k.Policy.Goal == policies.Present {
+			k.Policy.Want = drift.Hidden
+		}
+	}
+	for i := range e.History {
+		entry := &e.History[i]
+		hide(entry.KeyID(), &entry.Old, &entry.New)
+	}
 }
 
 func describe(o *policies.Object, d drift.Decision) (Explanation, error) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
@@ -149,8 +150,7 @@ type transitions map[reconcile.ObjectID]transition
 
 // sameOutcome leaves the policy out, so that renaming one changes nothing.
 func sameOutcome(f, g drift.Finding) bool {
-	sameValue := (f.Want == nil) == (g.Want == nil) && (f.Want == nil || *f.Want == *g.Want)
-	return f.ID() == g.ID() && f.Status == g.Status && f.Action == g.Action && f.Result == g.Result && sameValue
+	return f.ID() == g.ID() && f.Status == g.Status && f.Action == g.Action && f.Result == g.Result && ptr.Equal(f.Value(), g.Value())
 }
 
 // keepDifferences replaces the findings with those that the base does not have, and returns the objects that they
@@ -162,6 +162,9 @@ func (p *Plan) keepDifferences(base, head *side) transitions {
 		was := base.verdicts[id].Findings
 		var caused, existing []drift.Finding
 		for _, f := range now.Findings {
+			if base.verdicts[id].Change.Hidden[f.ID()] { // The change may be the one that deletes the policy which hides it.
+				f = f.Hide()
+			}
 			if slices.ContainsFunc(was, func(g drift.Finding) bool { return sameOutcome(f, g) }) {
 				existing = append(existing, f)
 			} else {

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -32,19 +33,29 @@ func (e expectation) only(other expectation) expectation {
 	return e
 }
 
-func (e expectation) checksNothing() bool { return e == expectation{Object: e.Object} }
+func (e expectation) checksNothing() bool {
+	return e.Labels == nil && e.Annotations == nil && e.Findings == nil && e.Blocked == nil && e.Impacts == nil
+}
 
-func (e expectation) lines() (out []string) {
+// line is one thing that an expectation says, as it is compared and as it is shown.
+type line struct{ text, shown string }
+
+func (e expectation) lines(hides func(policies.Key) bool) (out []line) {
 	for field, m := range map[policies.Field]*map[string]string{policies.Labels: e.Labels, policies.Annotations: e.Annotations} {
 		if m != nil {
 			for k, v := range *m {
-				out = append(out, fmt.Sprintf("%s=%q", report.Key(field, k), v))
+				text := fmt.Sprintf("%s=%q", report.Key(field, k), v)
+				l := line{text, text}
+				if hides(policies.Key{Field: field, Name: k}) {
+					l.shown = report.Key(field, k) + "=" + drift.Hidden
+				}
+				out = append(out, l)
 			}
 		}
 	}
 	for prefix, list := range map[string]*[]string{"finding: ": e.Findings, "blocked: ": e.Blocked, "impact: ": e.Impacts} {
 		for _, text := range ptr.Deref(list, nil) {
-			out = append(out, prefix+text)
+			out = append(out, line{prefix + text, prefix + text})
 		}
 	}
 	return out
@@ -62,16 +73,16 @@ func (t *test) compare(actual map[string]expectation) (diff []string) {
 				want.Object, slices.Sorted(maps.Keys(actual))))
 			continue
 		}
-		wanted, happened := want.lines(), got.only(want).lines()
+		wanted, happened := want.lines(got.hides), got.only(want).lines(got.hides)
 		var changes []string
-		for sign, pair := range map[string][2][]string{"- ": {wanted, happened}, "+ ": {happened, wanted}} {
-			for _, line := range pair[0] {
-				if !slices.Contains(pair[1], line) {
-					changes = append(changes, "  "+sign+line)
+		for sign, pair := range map[string][2][]line{"- ": {wanted, happened}, "+ ": {happened, wanted}} {
+			for _, l := range pair[0] {
+				if !slices.Contains(pair[1], l) {
+					changes = append(changes, "  "+sign+l.shown)
 				}
 			}
 		}
-		slices.SortFunc(changes, func(a, b string) int { return cmp.Compare(a[4:], b[4:]) })
+		slices.SortFunc(changes, func(a, b string) int { return cmp.Or(cmp.Compare(a[4:], b[4:]), cmp.Compare(b, a)) })
 		if len(changes) > 0 {
 			diff = slices.Concat(diff, []string{want.Object + " (- expected, + got)"}, changes, *got.unknown)
 		}

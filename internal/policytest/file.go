@@ -54,6 +54,8 @@ type expectation struct {
 
 	// unknown says why keys could not be evaluated, for when a test fails.
 	unknown *[]string
+	// hides reports whether a failure must not show a key's value.
+	hides func(policies.Key) bool
 }
 
 type test struct {

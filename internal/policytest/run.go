@@ -154,7 +154,9 @@ func outcomeOf(id reconcile.ObjectID, v reconcile.Verdict) expectation {
 	}
 	slices.Sort(impacts)
 	impacts = slices.Compact(impacts)
-	return expectation{path.Join(id.Kind.Kind, id.Namespace, id.Name), &after.Labels, &after.Annotations, &findings, &blocked, &impacts, &unknown}
+	return expectation{
+		path.Join(id.Kind.Kind, id.Namespace, id.Name), &after.Labels, &after.Annotations, &findings, &blocked, &impacts, &unknown, v.Change.Hides,
+	}
 }
 
 // withSettings has the test's own settings win over the source's.

@@ -23,7 +23,7 @@ import (
 type changeID uint64
 
 func newChangeID(uid types.UID, f drift.Finding) changeID {
-	text := strings.Join([]string{string(uid), string(f.Field), f.Key, string(f.Action), ptr.Deref(f.Want, "")}, "\x00")
+	text := strings.Join([]string{string(uid), string(f.Field), f.Key, string(f.Action), ptr.Deref(f.Value(), "")}, "\x00")
 	sum := sha256.Sum256([]byte(text))
 	return changeID(binary.BigEndian.Uint64(sum[:]))
 }

@@ -88,7 +88,7 @@ func newEntry(kind *kindScan, o *policies.Object, v Verdict, keepFindings bool) 
 	}
 	if keepFindings {
 		e.keep(v.Findings)
-		e.detail.decideAgain = v.ran || len(v.unrecorded) > 0
+		e.detail.decideAgain = v.ran || len(v.Change.Hidden) > 0
 		if v.ran {
 			e.detail.checked = new(v.Checked)
 		}

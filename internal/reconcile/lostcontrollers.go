@@ -44,7 +44,7 @@ func newLostControllers(c clock.PassiveClock) *lostControllers {
 }
 
 func newLabelWrite(controller types.UID, f drift.Finding) labelWrite {
-	return labelWrite{controller, f.Key, ptr.Deref(f.Want, ""), f.Action == drift.Remove}
+	return labelWrite{controller, f.Key, ptr.Deref(f.Value(), ""), f.Action == drift.Remove}
 }
 
 // writing is called before the request, since the controller may act before the answer is here.

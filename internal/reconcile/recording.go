@@ -45,12 +45,10 @@ func (r *repair) ledgerEntries() (destructive, additions []ledger.Entry) {
 			APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion,
 			Field: f.Field, Key: f.Key, Old: f.Have, New: f.Want, Managers: f.Managers,
 			WasOurs: slices.Equal(f.Managers, []string{revision.Settings.Manager}), PutBack: f.Action == drift.PutBack,
+			Omitted: r.verdict.Change.Hides(f.ID()),
 		}
 		if f.Action == drift.Remove {
 			e.New = nil
-		}
-		if p := revision.Set.Policy(f.Policy); o.Hides(f.ID()) || p != nil && !p.Records() || slices.Contains(r.verdict.unrecorded, f.ID()) {
-			e.Omitted, e.Old, e.New = true, hidden(e.Old), hidden(e.New)
 		}
 		if e.Destructive() {
 			destructive = append(destructive, e)
@@ -59,13 +57,6 @@ func (r *repair) ledgerEntries() (destructive, additions []ledger.Entry) {
 		}
 	}
 	return destructive, additions
-}
-
-func hidden(value *string) *string {
-	if value == nil {
-		return nil
-	}
-	return new(drift.Hidden)
 }
 
 // notRecorded is the hold for a ledger that failed. Where waiting cannot help, the next sweep is soon enough.
@@ -81,25 +72,22 @@ func notRecorded(err error) Hold {
 type origins struct {
 	// failed is why it could not be asked. Pruning then waits, or it would delete what it should put back.
 	failed error
-	// unrecorded are the orphans whose policy had its values left out.
-	unrecorded []policies.Key
 }
 
-func (s *origins) displaced(ctx context.Context, v *view, o *policies.Object) func(policies.Key) *string {
+// of returns the drift.Options of these names.
+func (s *origins) of(ctx context.Context, v *view, o *policies.Object) (displaced func(policies.Key) *string, unrecorded func(policies.Key) bool) {
 	l := v.engine.ledgerOf(v.binding)
 	if l == nil {
-		return nil
+		return nil, nil
 	}
-	return func(k policies.Key) *string {
+	origin := func(k policies.Key) ledger.Origin {
 		origin, err := l.Origin(ctx, *v.engine.lastScan.Load(), o.UID, k)
 		if err != nil {
-			s.failed = err
+			s.failed, origin.Omitted = err, true // It may have been, so its value is not shown.
 		}
-		if origin.Omitted {
-			s.unrecorded = append(s.unrecorded, k)
-		}
-		return origin.Displaced
+		return origin
 	}
+	return func(k policies.Key) *string { return origin(k).Displaced }, func(k policies.Key) bool { return origin(k).Omitted }
 }
 
 func (s *origins) gate(p Planned) Hold {

@@ -75,6 +75,7 @@ func (r *repair) findRefused(ctx context.Context, request apply.Request, cause e
 	search.probe = func(keys []drift.Finding) error {
 		r.probes++
 		request.Change = drift.NewChange(r.object, keys)
+		request.Change.Hidden = r.verdict.Change.Hidden
 		errs := dryRunner.Write(ctx, request).Errors
 		for _, f := range keys {
 			// What the server would drop or rewrite is no refusal, and the real write reports it.

@@ -96,6 +96,7 @@ func (r *repair) run(abort context.Context) (result Result, interrupted bool) {
 			continue
 		}
 		change := drift.NewChange(r.object, r.verdict.Findings)
+		change.Hidden = r.verdict.Change.Hidden
 		busy := conflicts == conflictTries
 		if busy && !change.OnlyAdds() || conflicts > conflictTries {
 			r.giveUp(drift.Failed, "the object changes too often to be written safely; sync again when it is quieter")
@@ -131,7 +132,7 @@ func (r *repair) run(abort context.Context) (result Result, interrupted bool) {
 
 func (r *repair) decideOrKeep(ctx context.Context) {
 	if r.scanStands() {
-		r.verdict.Findings = r.ticket.findings
+		r.verdict.Findings, r.verdict.Change = r.ticket.findings, drift.Change{Object: r.object}
 	} else if r.object != nil {
 		r.decide(ctx)
 	}
@@ -258,7 +259,7 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 			return nil
 		}
 	}
-	ctx = cluster.WithPermit(ctx, r.permit)
+	ctx = cluster.WithRedaction(cluster.WithPermit(ctx, r.permit), change.Redact)
 	if config.Warned != nil {
 		ctx = cluster.WithWarnings(ctx, func(text string) { config.Warned(r.task.id, text) })
 	}

@@ -41,7 +41,8 @@ func (s *sharedFindings) share(findings []drift.Finding) []drift.Finding {
 }
 
 func sameButForObject(a, b drift.Finding) bool {
-	return a.ID() == b.ID() && ptr.Equal(a.Have, b.Have) && ptr.Equal(a.Want, b.Want) && a.APIVersion == b.APIVersion && a.Kind == b.Kind &&
+	return a.ID() == b.ID() && ptr.Equal(a.Have, b.Have) && ptr.Equal(a.Want, b.Want) && ptr.Equal(a.Value(), b.Value()) &&
+		a.APIVersion == b.APIVersion && a.Kind == b.Kind &&
 		a.Status == b.Status && a.Policy == b.Policy && a.Action == b.Action && a.Result == b.Result && a.Reason == b.Reason &&
 		slices.Equal(a.Managers, b.Managers)
 }

@@ -76,7 +76,7 @@ func (u *Undo) reportMissing(r *report.Report) {
 			if found == uid {
 				continue
 			}
-			f := undoFinding(entry)
+			f := u.finding(entry, nil)
 			f.Status, f.Action, f.Result, f.Reason = drift.Unknown, drift.None, drift.Skipped, "the object is gone"
 			if exists {
 				f.Reason = "the object has been deleted and created again since, so it has a new uid"
@@ -87,11 +87,16 @@ func (u *Undo) reportMissing(r *report.Report) {
 	r.Sort()
 }
 
-func undoFinding(e ledger.Entry) drift.Finding {
-	return drift.Finding{
+// finding hides what was recorded before the policy got its record: false.
+func (u *Undo) finding(e ledger.Entry, have *string) drift.Finding {
+	f := drift.Finding{
 		APIVersion: e.APIVersion, Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Field: e.Field, Key: e.Key,
-		Want: e.Old, Managers: []string{}, Policy: e.Policy, Result: drift.Planned,
+		Have: have, Want: e.Old, Managers: []string{}, Policy: e.Policy, Result: drift.Planned,
 	}
+	if p := u.InForce.Set.Policy(e.Policy); p != nil && !p.Records() {
+		return f.Hide()
+	}
+	return f
 }
 
 func leaveAlone(f *drift.Finding, reason string) {
@@ -134,10 +139,14 @@ func (u *Undo) decide(ctx context.Context, t *Target, o *policies.Object, option
 		d.Failures = []policies.Failure{{Err: err}}
 		return d
 	}
+	intent := t.Rules.Intent(ctx, o, nil, options.Resolver)
 	for _, k := range slices.SortedFunc(maps.Keys(keys), policies.Key.Compare) {
 		live, managers := liveKey(k)
 		if f, wrong := u.reverse(keys[k], live, o.Hides(k)); wrong {
 			f.APIVersion, f.Managers = o.APIVersion, managers
+			if intent.Unrecorded(k) {
+				f = f.Hide()
+			}
 			d.Findings = append(d.Findings, f)
 		}
 	}
@@ -148,10 +157,10 @@ func (u *Undo) decide(ctx context.Context, t *Target, o *policies.Object, option
 
 func (u *Undo) reverse(history ledger.KeyHistory, live ledger.Live, hides bool) (f drift.Finding, wrong bool) {
 	to, verdict := history.Reverse(u.Test, live)
-	f = undoFinding(to)
-	f.Have = live.Value
+	f = u.finding(to, live.Value)
 	if hides || verdict == ledger.NotRecorded {
-		f.Have, f.Want = hidden(f.Have), nil
+		f = f.Hide()
+		f.Want = nil
 	}
 	f.Status = drift.Outdated
 	if live.Value == nil {
@@ -180,7 +189,7 @@ func (u *Undo) reverse(history ledger.KeyHistory, live ledger.Live, hides bool) 
 func leaveWhatWouldComeBack(
 	ctx context.Context, t *Target, o *policies.Object, findings []drift.Finding, options drift.Options,
 ) (failures []policies.Failure) {
-	options.Hold, options.Displaced = nil, nil
+	options.Hold, options.Displaced, options.Unrecorded = nil, nil, nil
 	for again := true; again; {
 		again = false
 		change := drift.NewChange(o, findings)

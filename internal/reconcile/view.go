@@ -56,9 +56,8 @@ type Verdict struct {
 	WaitingFor []ObjectID
 	Checked
 
-	inputs     []input
-	reads      []relatedObject // the inputs, and what their own repairs rest on
-	unrecorded []policies.Key  // whose values stay out of the ledger, though no policy says so any more
+	inputs []input
+	reads  []relatedObject // the inputs, and what their own repairs rest on
 }
 
 // outlook is how a decision is to see a related object that has a repair of its own planned.
@@ -118,7 +117,7 @@ func (v *view) decideAt(ctx context.Context, t *Target, o *policies.Object, dept
 	var holds map[policies.Key]Hold
 	impacts := impactGate{binding: v.binding}
 	var orphans origins
-	options.Displaced = orphans.displaced(ctx, v, o)
+	options.Displaced, options.Unrecorded = orphans.of(ctx, v, o)
 	var preserved recall
 	options.Remembered = preserved.remembered(ctx, r, t, o)
 	all := append(slices.Clip(v.gates), orphans.gate, preserved.gate, impacts.ask)
@@ -152,7 +151,7 @@ func (v *view) decideAt(ctx context.Context, t *Target, o *policies.Object, dept
 	preserved.finish(&decision)
 	return Verdict{
 		Decision: decision, Revision: v.binding.Revision.ID, Holds: holds, WaitingFor: r.waitingFor, Checked: impacts.Checked,
-		inputs: r.inputs, reads: r.reads, unrecorded: orphans.unrecorded,
+		inputs: r.inputs, reads: r.reads,
 	}
 }
 
