@@ -43,7 +43,7 @@ type spec struct {
 	HandOverTo   list         `yaml:"handOverTo,omitempty" doc:"Globs. Once one of these managers owns a key too, metadrift stops owning it."`
 	Own          *bool        `yaml:"own,omitempty" doc:"With false, in fill mode, metadrift does not own a key that it fills in, so it is never pruned."`
 	AllowImpact  list         `yaml:"allowImpact,omitempty" doc:"Globs on Kind/namespace/name or Kind/name. These may stop matching an object because of this policy."`
-	Record       *bool        `yaml:"record,omitempty" doc:"With false, the ledger gets no values of this policy's keys, so they cannot be put back."`
+	Record       *bool        `yaml:"record,omitempty" doc:"With false, the values of this policy's keys are hidden in every output and kept out of the ledger, so they cannot be put back."`
 	Lock         text         `yaml:"lock,omitempty" doc:"warn or deny. metadrift locks prints admission policies that do that when anyone else removes one of the keys."`
 	Adopt        bool         `yaml:"adopt,omitempty" doc:"Also co-own keys that are already right."`
 	Priority     int32        `yaml:"priority,omitempty" doc:"The highest wins a key that several policies name."`
