@@ -111,9 +111,10 @@ func Bind(revision *Revision, catalog *cluster.Catalog, scope Scope) *Binding {
 			groups[r.ID()] = &group{Resolution: r}
 		}
 	}
+	unplaced = slices.Compact(unplaced)
 	byName := func(a, b schema.GroupKind) int { return cmp.Compare(a.String(), b.String()) }
 	for _, id := range slices.SortedFunc(maps.Keys(groups), byName) {
-		b.addTarget(groups[id], slices.Compact(unplaced))
+		b.addTarget(groups[id], unplaced)
 	}
 	for _, t := range b.Targets {
 		b.bindRelated(t)
