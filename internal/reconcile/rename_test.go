@@ -144,3 +144,15 @@ func TestForgetRemovesARenamedValueForGood(t *testing.T) {
 	w.recreate()
 	equal(t, results(w.converge(keepByName, renameTeam)), "")
 }
+
+func TestUndoLeavesAPreservedNewKeyForForget(t *testing.T) {
+	t.Parallel()
+	w := newLedgerWorld(t)
+	w.configMaps(1, "labels: {old-team: a}")
+	w.merge("rename", keepByName, renameTeam)
+	contains(t, w.undo("rename", keepByName).Findings, "use metadrift forget")
+	equal(t, w.labels(0), "map[old-team:a team:a]")
+	w.forget("c0", "team")
+	w.converge(keepByName)
+	equal(t, w.labels(0), "map[old-team:a]")
+}
