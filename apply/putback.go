@@ -27,7 +27,7 @@ func (x *write) handOver() {
 	other := *x.Writer
 	other.opts.Manager = names.Restored(x.opts.Manager)
 	request := x.request
-	request.Change = drift.Change{Object: x.object, Set: adopt}
+	request.Change = drift.Change{Object: x.object, Set: adopt, Hidden: x.change.Hidden}
 	out := other.Write(x.ctx, request)
 	if out.Latest != nil {
 		x.object, x.out.Latest = &policies.Object{TypeMeta: x.object.TypeMeta, ObjectMeta: *out.Latest}, out.Latest
@@ -41,6 +41,23 @@ func (x *write) handOver() {
 			x.change.Release = append(slices.Clip(x.change.Release), k)
 		}
 	}
+}
+
+// putBackFirst gives the values to put back a patch of their own if there are removals. One of them may be a removed
+// key's new name, and only the server's answer shows whether admission has dropped it.
+func (x *write) putBackFirst() {
+	if len(x.change.PutBack) == 0 || len(x.change.Remove) == 0 || x.opts.DryRun {
+		return
+	}
+	p := x.mergePatch(x.change.PutBack, nil)
+	p.manager = names.Restored(x.opts.Manager)
+	if after, err := x.send(p, false); err != nil {
+		x.fail(err, x.patchedKeys()...)
+		x.change.Remove = nil
+	} else {
+		x.checkValues(after, x.change.PutBack)
+	}
+	x.change.PutBack = nil
 }
 
 // patchedKeys are those that the merge patch is for.

@@ -32,6 +32,8 @@ type Options struct {
 	Prune bool
 	// Displaced, if set, returns the value that an orphan had before it became ours, or nil. Pruning puts that back.
 	Displaced func(policies.Key) *string
+	// Unrecorded, if set, reports whether an orphan was written by a policy with record: false. Its value is then hidden.
+	Unrecorded func(policies.Key) bool
 	// Remembered, if set, returns the values that were last seen on the object, and those that it inherits by
 	// an identity. If it must not inherit, they are only its own, and the error says why. Without it, preserve does nothing.
 	Remembered func(identity string) (map[policies.Key]string, error)
@@ -50,7 +52,7 @@ type Decision struct {
 	Failures []policies.Failure
 	// Intent is what the policies want of the object. It is nil if the object is being deleted.
 	Intent *policies.Intent
-	// Remember is nil unless the rules preserve keys, and Options.Remembered is set.
+	// Remember is for the object as the change leaves it. It is nil unless the rules preserve keys, and Options.Remembered is set.
 	Remember *Remember
 }
 
@@ -63,15 +65,18 @@ func Evaluate(ctx context.Context, rules *policies.Rules, o *policies.Object, op
 	}
 	opts.Manager = cmp.Or(opts.Manager, DefaultManager)
 	e := &evaluation{ctx: ctx, rules: rules, live: o, opts: opts}
-	claims, err := ownership.Ours(o, opts.Manager)
+	return e.decide()
+}
+
+func (e *evaluation) decide() Decision {
+	claims, err := ownership.Ours(e.live, e.opts.Manager)
 	for err == nil {
-		decision, looping := e.converge(claims.Keys)
-		if err = e.err; err == nil && len(looping) == 0 {
+		decision, settled := e.converge(claims.Keys)
+		if err = e.err; err == nil && settled {
 			return decision
 		}
-		e.frozen = append(e.frozen, looping...)
 	}
-	return Decision{Change: Change{Object: o}, Failures: []policies.Failure{{Err: err}}}
+	return Decision{Change: Change{Object: e.live}, Failures: []policies.Failure{{Err: err}}}
 }
 
 type evaluation struct {
@@ -82,28 +87,35 @@ type evaluation struct {
 
 	evaluations int
 	frozen      []policies.Key // keys that never converge, and so are not written
+	renamed     []policies.Key // keys that get the only copy of a value, and so are written without becoming ours
 	others      map[policies.Key][]string
-	remember    *Remember // as of the last judgement
-	err         error     // that ends the evaluation
+	recalled    map[string]recalled // by identity
+	remember    *Remember           // as of the last judgement
+	intent      *policies.Intent    // likewise
+	err         error               // that ends the evaluation
 }
 
 // converge plays syncs until one changes nothing, and merges them into one change.
-// It gives up on, and returns, any key that a later sync would write again.
-func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.Key) {
-	var d Decision
+// If a later sync would write a key again, it notes that key as frozen or renamed, and has to be called again.
+func (e *evaluation) converge(ours map[policies.Key]bool) (d Decision, settled bool) {
 	planned := map[policies.Key]bool{}
 	for o := e.live; ; {
 		intent, findings, looping := e.oneSync(o, ours)
+		renamed := len(e.renamed)
 		for _, f := range findings {
-			if f.Result == Planned && planned[f.ID()] {
+			switch {
+			case !planned[f.ID()]:
+			case f.Status == Renamed && !slices.Contains(e.renamed, f.ID()):
+				e.renamed = append(e.renamed, f.ID())
+			case f.Result == Planned:
 				looping = append(looping, f.ID())
 			}
 		}
-		if len(looping) > 0 {
-			return d, looping
+		if e.frozen = append(e.frozen, looping...); len(looping) > 0 || len(e.renamed) > renamed {
+			return d, false
 		}
 		if d.Intent == nil {
-			d.Intent, d.Matched, d.Remember = intent, intent.Matched, e.remember
+			d.Intent, d.Matched = intent, intent.Matched
 		}
 		d.Failures = append(d.Failures, intent.Failures...)
 		last := !e.feedsBack(findings)
@@ -116,7 +128,9 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (Decision, []policies.
 		if last {
 			slices.SortFunc(d.Findings, Finding.Compare)
 			d.Change = NewChange(e.live, d.Findings)
-			return d, nil
+			hideUnchanged(&d.Change, d.Intent)
+			d.Remember = e.remember.without(d.Change.Remove)
+			return d, true
 		}
 		change := NewChange(o, findings)
 		o = change.After()
@@ -153,14 +167,15 @@ func (e *evaluation) oneSync(o *policies.Object, ours map[policies.Key]bool) (*p
 			e.err = errRunaway
 			return intent, nil, nil
 		}
+		e.intent = intent
 		findings := e.judge(o, ours, intent)
 		if round == 1 && !e.feedsBack(findings) {
 			return intent, findings, nil
 		}
 		next := map[policies.Key]policies.Pending{}
 		for _, f := range findings {
-			if f.Result == Planned && (f.Action == Set || f.Status == Missing) {
-				next[f.ID()] = policies.Pending{Value: *f.Want, Policy: f.Policy}
+			if f.Result == Planned && (f.Action == Set || f.Action == PutBack && f.Status != Orphaned) {
+				next[f.ID()] = policies.Pending{Value: *f.Value(), Policy: f.Policy}
 			}
 		}
 		if maps.Equal(next, pending) {

@@ -17,6 +17,7 @@ const (
 	Unwanted  Status = "unwanted"  // present, and listed in remove
 	Unadopted Status = "unadopted" // right, not ours, and adopt is on
 	Shared    Status = "shared"    // right, ours, and also owned by a manager in handOverTo
+	Renamed   Status = "renamed"   // ours, and made from a key that is gone
 	Required  Status = "required"  // absent, and listed in require
 	Ambiguous Status = "ambiguous" // the policies disagree
 	Unknown   Status = "unknown"   // a policy could not be evaluated
@@ -33,7 +34,7 @@ const (
 	Remove  Action = "remove"
 	Adopt   Action = "adopt"    // co-own it
 	Release Action = "release"  // stop co-owning it
-	PutBack Action = "put-back" // give it a value that it had before, without making that ours
+	PutBack Action = "put-back" // give it a value that is not in Git, without making that ours
 	None    Action = "none"
 )
 
@@ -60,12 +61,15 @@ type Finding struct {
 	Key        string         `json:"key"`
 	Status     Status         `json:"status"`
 	Have       *string        `json:"have"` // nil if absent
-	Want       *string        `json:"want"` // nil if absent or not known
+	Want       *string        `json:"want"` // nil if absent or not known; Value has it even if it is Hidden
 	Managers   []string       `json:"managers"`
 	Policy     string         `json:"policy"`
 	Action     Action         `json:"action"`
 	Result     Result         `json:"result"`
 	Reason     string         `json:"reason"`
+
+	hidden     bool
+	hiddenWant *string
 }
 
 // ID returns the key that the finding is about.
@@ -75,6 +79,9 @@ func (f Finding) ID() policies.Key { return policies.Key{Field: f.Field, Name: f
 func (f Finding) IsDrift() bool {
 	return f.Result != Skipped && f.Status != Kept && (f.Status != Orphaned || f.Action != None)
 }
+
+// writes reports whether the key is to be written, now or once a gate lets it pass.
+func (f Finding) writes() bool { return f.Action != None && f.Result != Skipped }
 
 // Compare orders findings by object, then by key.
 func (f Finding) Compare(g Finding) int {
@@ -94,6 +101,8 @@ type Change struct {
 	Remove  []policies.Key
 	// PutBack has values that do not come from the policies, and that we are not to own.
 	PutBack map[policies.Key]string
+	// Hidden has the keys whose values must not be shown or recorded, whether or not they are written.
+	Hidden map[policies.Key]bool
 }
 
 // Empty reports whether there is nothing to write.
@@ -118,22 +127,25 @@ func (c Change) After() *policies.Object { return c.Object.With(c.Set, c.Remove)
 func NewChange(o *policies.Object, findings []Finding) Change {
 	c := Change{Object: o}
 	for _, f := range findings {
+		if f.hidden {
+			c.hide(f.ID())
+		}
 		switch {
 		case f.Result != Planned:
 		case f.Action == Remove:
 			c.Remove = append(c.Remove, f.ID())
-		case f.Action == Release:
+		case f.Action == Release && f.Status != Renamed:
 			c.Release = append(c.Release, f.ID())
-		case f.Action == PutBack:
+		case f.Action == PutBack, f.Action == Release: // A value that nobody else may own needs another owner first.
 			if c.PutBack == nil {
 				c.PutBack = map[policies.Key]string{}
 			}
-			c.PutBack[f.ID()] = *f.Want
+			c.PutBack[f.ID()] = *f.Value()
 		case f.Want != nil:
 			if c.Set == nil {
 				c.Set = map[policies.Key]string{}
 			}
-			c.Set[f.ID()] = *f.Want
+			c.Set[f.ID()] = *f.Value()
 		}
 	}
 	return c
