@@ -42,7 +42,7 @@ func (r *repair) decideMissing(ctx context.Context) bool {
 		whole := v.decide(ctx, r.target, r.object, nil).Findings
 		r.waits = func(f drift.Finding) bool { // A missing key may rest on a value that is about to go.
 			return isDestructive(f) || !slices.ContainsFunc(whole, func(w drift.Finding) bool {
-				return w.ID() == f.ID() && w.Result == drift.Planned && ptr.Equal(w.Want, f.Want)
+				return w.ID() == f.ID() && w.Result == drift.Planned && ptr.Equal(w.Value(), f.Value())
 			})
 		}
 		if r.decide(ctx); r.planned() {

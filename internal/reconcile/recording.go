@@ -43,9 +43,12 @@ func (r *repair) ledgerEntries() (destructive, additions []ledger.Entry) {
 		e := ledger.Entry{
 			Revision: revision.ID, Commit: revision.Commit, Policy: f.Policy,
 			APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion,
-			Field: f.Field, Key: f.Key, Old: f.Have, New: wanted(f), Managers: f.Managers,
+			Field: f.Field, Key: f.Key, Old: f.Have, New: f.Want, Managers: f.Managers,
 			WasOurs: slices.Equal(f.Managers, []string{revision.Settings.Manager}), PutBack: f.Action == drift.PutBack,
 			Omitted: r.verdict.Change.Hides(f.ID()),
+		}
+		if f.Action == drift.Remove {
+			e.New = nil
 		}
 		if c := r.verdict.letGo[f.Key]; c != nil && f.Field == policies.Labels {
 			e.LetGo = &c.LetGo

@@ -134,7 +134,7 @@ func wanted(f drift.Finding) *string {
 	if f.Action == drift.Remove {
 		return nil
 	}
-	return f.Want
+	return f.Value()
 }
 
 // agreesOn reports whether two revisions both have a policy, and the same one.
