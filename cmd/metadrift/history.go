@@ -26,6 +26,7 @@ func newHistoryCommand() *cobra.Command {
 			}
 			kind, name := splitObject(args)
 			history := inspect.ReadHistory(cmd.Context(), members, kind, name, revision)
+			(&report.Report{Warnings: history.Warnings}).WriteProblems(cmd.ErrOrStderr())
 			if len(members) == 1 && len(history.Errors) == 1 {
 				return members[0].InContext(history.Errors[0].Cause)
 			}

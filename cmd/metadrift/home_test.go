@@ -59,6 +59,14 @@ func TestAConfigMapThatAnyoneCanCreateIsNeverTheHome(t *testing.T) {
 	s.push("labels: {fourth: v}")
 	run(0, "sync", s.url, "--field-manager", "narrow", "-n", s.ns)
 	holds(t, s.configMapsIn(s.ns), "metadrift-narrow-ledger-00")
+
+	t.Log("a tenant with the default field manager is told that it cannot see the pause, and history tells of its ledger")
+	s.push("labels: {fifth: v}")
+	tenant := s.Account(s.ns, `[{apiGroups: [""], resources: [serviceaccounts, configmaps], verbs: [get, list, create, update, patch]}]`)
+	synced, _ := program(t, tenant, "sync", s.url, "-n", s.ns).CombinedOutput()
+	holds(t, string(synced), "cannot tell whether a daemon has the default field manager too, or is paused")
+	history, _ := program(t, s.Config, "history", "-n", s.ns).CombinedOutput()
+	holds(t, string(history), "to use it, pass --state-namespace "+s.ns)
 }
 
 func TestARoleThatLacksRulesStillSetsMissingKeys(t *testing.T) {

@@ -132,6 +132,22 @@ func (m *Member) Home(ctx context.Context, manager string) (home.Home, error) {
 	return got.Value, got.Err
 }
 
+// OtherLedgers warns of each trusted namespace but the one in use that has a ledger of our field manager too.
+func (m *Member) OtherLedgers(ctx context.Context, inUse string) (warnings []string) {
+	manager, errManager := m.Manager()
+	config, errConfig := m.stateConfig()
+	if errManager != nil || errConfig != nil || m.StateNamespace != "" {
+		return nil
+	}
+	found, _ := home.Existing(ctx, config, m.Search(manager)) // The ledger in use has just been read, and this only adds to that.
+	for _, other := range found {
+		if other.Found == home.ByLedger && other.Namespace != inUse {
+			warnings = append(warnings, fmt.Sprintf("namespace %s has a ledger of this field manager too; to use it, pass --state-namespace %[1]s", other.Namespace))
+		}
+	}
+	return warnings
+}
+
 // stateTimeout bounds each request, so that a cluster which does not answer holds up a fleet's result for no longer.
 const stateTimeout = 10 * time.Second
 

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/state"
@@ -45,10 +46,27 @@ func (m *Member) sync(ctx context.Context, config reconcile.Config, b *reconcile
 	switch {
 	case r.Any(reconcile.IsPaused):
 		r.Warnings = append(r.Warnings, fmt.Sprintf("paused: %s; metadrift resume ends a pause", config.Pauses()))
-	case forbidden && r.Summary.Written > 0 && b.Revision.Settings.Ledger && config.Ledger.Err() == nil && len(r.Warnings) == warnings:
+	case r.Summary.Written == 0 || !b.Revision.Settings.Ledger || config.Ledger.Err() != nil || len(r.Warnings) > warnings:
+	case current.Revision == nil && m.mayShareManager(ctx, b.Revision.Settings.Manager):
+		r.Warnings = append(r.Warnings, "this account cannot tell whether a daemon has the default field manager too, or is paused; "+
+			"give a sync in one namespace a --field-manager of its own")
+	case forbidden:
 		r.Warnings = append(r.Warnings, fmt.Sprintf("it is not known whether anything is paused: %v; add that, or %s", err, b.Scope.Remedy))
 	}
 	return r
+}
+
+// mayShareManager reports whether a tenant has the default field manager, and may not look where that one's daemon usually is.
+func (m *Member) mayShareManager(ctx context.Context, manager string) bool {
+	config, err := m.stateConfig()
+	if err != nil || m.Scope.Namespace == "" || m.StateNamespace != "" || manager != drift.DefaultManager {
+		return false
+	}
+	usual, err := state.NewStore(config, state.DefaultNamespace, manager, "get")
+	if err == nil {
+		_, err = usual.Read(ctx)
+	}
+	return apierrors.IsForbidden(err)
 }
 
 // sharedState returns an empty state if there is none.

@@ -29,7 +29,7 @@ func Undo(ctx context.Context, members []*Member, name string, allowImpact []str
 	return all
 }
 
-func (m *Member) undo(ctx context.Context, name string, allowImpact []string) *report.Report {
+func (m *Member) undo(ctx context.Context, name string, allowImpact []string) (r *report.Report) {
 	opened, err := m.Open(ctx)
 	if err != nil {
 		return reconcile.Failed(err)
@@ -38,6 +38,7 @@ func (m *Member) undo(ctx context.Context, name string, allowImpact []string) *r
 	if undo.History, err = opened.Config.Ledger.History(ctx); err != nil {
 		return reconcile.Failed(err)
 	}
+	defer func() { r.Warnings = append(r.Warnings, m.OtherLedgers(ctx, undo.History.Namespace)...) }()
 	if undo.Revision, undo.Test, err = undo.History.Find(name); err != nil {
 		return reconcile.Failed(err)
 	}

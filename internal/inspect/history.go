@@ -19,6 +19,7 @@ import (
 
 // History is what the history command prints.
 type History struct {
+	Warnings []string `json:"-"`
 	// Namespace and Used are the ledger's. Of several, they are the fullest one's.
 	Namespace string     `json:"namespace"`
 	Used      float64    `json:"used"`
@@ -47,11 +48,17 @@ type Entry struct {
 func ReadHistory(ctx context.Context, members []*fleet.Member, kind, name, revision string) History {
 	type part struct {
 		ledger.History
-		err error
+		err      error
+		warnings []string
 	}
 	parts := fleet.Each(members, func(m *fleet.Member) part {
 		h, err := readHistory(ctx, m, kind, name, revision)
-		return part{h, err}
+		inUse, unknown := m.Ledger()
+		if unknown != nil {
+			return part{History: h, err: err}
+		}
+		namespace, _ := inUse.Namespace(ctx) // readHistory has said why not.
+		return part{h, err, m.OtherLedgers(ctx, namespace)}
 	})
 	known := slices.ContainsFunc(parts, func(p part) bool { return p.err == nil })
 	all := History{Revisions: []Revision{}, Entries: []Entry{}, Errors: []report.Error{}, narrowed: kind != "" || revision != "", fleet: members[0].Name != ""}
@@ -59,6 +66,9 @@ func ReadHistory(ctx context.Context, members []*fleet.Member, kind, name, revis
 		context := members[i].Name
 		if p.err != nil && (!known || !errors.Is(p.err, ledger.ErrNoWrite)) {
 			all.Errors = append(all.Errors, report.Error{Context: context, Message: p.err.Error(), Cause: p.err})
+		}
+		for _, warning := range p.warnings {
+			all.Warnings = append(all.Warnings, report.InContext(context, warning))
 		}
 		if all.Namespace == "" || p.Used > all.Used {
 			all.Namespace, all.Used = p.Namespace, p.Used
