@@ -43,7 +43,7 @@ func (a Access) Config() (*rest.Config, error) {
 	}
 	config.UserAgent = a.UserAgent
 	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
-	config.Wrap(newThrottle().wrap)
+	config.Wrap(new(throttles).wrap)
 	config.QPS = -1
 	if a.QPS > 0 {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(a.QPS, 1)

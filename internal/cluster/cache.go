@@ -26,11 +26,11 @@ type Cache struct {
 	watches map[Kind]*Watch
 }
 
-// NewCache returns a cache that watches nothing yet.
-func NewCache(client *Client, h Handler) *Cache { return &Cache{client: client, handler: h} }
-
 // Follow starts and stops watches so that there is one for each query. No two may have the same kind.
 func (c *Cache) Follow(ctx context.Context, queries []Query) {
+	if c == nil {
+		return
+	}
 	c.mu.Lock()
 	unwanted := c.watches
 	c.watches = map[Kind]*Watch{}
@@ -64,7 +64,7 @@ func (c *Cache) Watch(kind Kind) *Watch {
 // Serving returns the watch that has all of a query's objects and is following the server, or nil. It never waits.
 func (c *Cache) Serving(q Query) *Watch {
 	w := c.Watch(q.Kind)
-	if w == nil || w.Err() != nil {
+	if w == nil || w.Err() != nil || q.Node != "" {
 		return nil
 	}
 	lacksBody := w.query.With(q) != w.query
@@ -75,9 +75,9 @@ func (c *Cache) Serving(q Query) *Watch {
 	return w
 }
 
-// Await waits until the watch on a kind, if it is new, has listed or failed to. It calls progress while pages
+// Await waits until the watch on a kind, if it is new, has listed or failed to. It makes Progress while pages
 // keep arriving, and reports whether it had to wait.
-func (c *Cache) Await(ctx context.Context, kind Kind, progress func()) (waited bool) {
+func (c *Cache) Await(ctx context.Context, kind Kind) (waited bool) {
 	w := c.Watch(kind)
 	if w == nil || w.hasTried() {
 		return false
@@ -96,7 +96,7 @@ func (c *Cache) Await(ctx context.Context, kind Kind, progress func()) (waited b
 		}
 		if now := w.pages.Load(); now != pages {
 			pages = now
-			progress()
+			Progress(ctx)
 		}
 	}
 }
@@ -144,9 +144,4 @@ func (c *Cache) relist(reason error) {
 	for _, w := range watches {
 		w.Relist(reason)
 	}
-}
-
-// List calls visit with each page of the watch's objects in a query's namespace.
-func (w *Watch) List(ctx context.Context, q Query, visit func([]*policies.Object)) error {
-	return inPages(ctx, w.all(q.namespace()), visit)
 }

@@ -9,14 +9,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/metadrift/metadrift/internal/apistatus"
 )
 
-const (
-	readTimeout = 2 * time.Minute
-	readTries   = 4
-)
+const readTimeout = 2 * time.Minute
 
 // Transient reports whether the same request may well succeed in a moment.
 func Transient(err error) bool {
@@ -28,25 +26,17 @@ func Transient(err error) bool {
 		utilnet.IsConnectionReset(err) || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
 }
 
-// Backoff waits before the next of a few tries. It returns false if ctx ended first.
-func Backoff(ctx context.Context, try int) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(50 * time.Millisecond << try):
-		return true
-	}
-}
+// Backoff spaces out the few tries that a Transient error gets.
+func Backoff() wait.Backoff { return wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 4} }
 
-func retry(ctx context.Context, read func(context.Context) error) error {
-	for try := 1; ; try++ {
+func retry(ctx context.Context, read func(context.Context) error) (err error) {
+	stopped := wait.ExponentialBackoffWithContext(ctx, Backoff(), func(ctx context.Context) (bool, error) {
 		bounded, cancel := context.WithTimeout(ctx, readTimeout)
-		err := read(bounded)
-		cancel()
-		if !Transient(err) || try == readTries || !Backoff(ctx, try) {
-			return err
-		}
-	}
+		defer cancel()
+		err = read(bounded)
+		return !Transient(err), nil
+	})
+	return cmp.Or(err, stopped)
 }
 
 // Rule returns an RBAC rule as it would be written in a Role.

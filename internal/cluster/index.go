@@ -147,28 +147,3 @@ func (s *store) Select(match map[string]string) []*policies.Object {
 	}
 	return objects
 }
-
-// Snapshot is a query's objects as one list found them, for where no watch has them.
-type Snapshot struct{ store }
-
-// Lister is a cluster, or a dump.
-type Lister interface {
-	List(ctx context.Context, q Query, visit func([]*policies.Object)) error
-}
-
-// NewSnapshot lists. It calls progress after each page.
-func NewSnapshot(ctx context.Context, from Lister, q Query, progress func()) (s *Snapshot, err error) {
-	err = Relisting(func() error {
-		s = &Snapshot{store{keep: q.kept()}}
-		return from.List(ctx, q, func(page []*policies.Object) {
-			for _, o := range page {
-				s.put(new(*o), always) // A dump's objects are shared.
-			}
-			progress()
-		})
-	})
-	return s, err
-}
-
-// Wrote takes the metadata that a write of ours returned.
-func (s *Snapshot) Wrote(latest *policies.Object) { s.put(new(*latest), onlyIfNewer) }

@@ -31,26 +31,20 @@ func MutatorQueries(catalog *Catalog) ([]Query, error) {
 	return append(queries, Query{Kind: admissionPolicies.Kind, Whole: true}), errors.Join(webhooks.Err, admissionPolicies.Err)
 }
 
-// ReadMutators reads the rules with list, which is a Client's or a cache's.
-func ReadMutators(ctx context.Context, catalog *Catalog, list func(context.Context, Query, func([]*policies.Object)) error) Mutators {
-	var m Mutators
+// Mutators returns the rules as they were at since, or later. A timeout of 0 waits as long as any read does.
+func (r *Reads) Mutators(ctx context.Context, catalog *Catalog, since time.Time, timeout time.Duration) (m Mutators) {
 	queries, err := MutatorQueries(catalog)
-	m.Unknown = err
 	if err != nil {
-		return m
+		return Mutators{Unknown: err}
 	}
 	for _, q := range queries {
-		err := list(ctx, q, func(page []*policies.Object) {
-			for _, o := range page {
-				m.Unknown = errors.Join(m.Unknown, m.add(o))
-			}
-		})
-		m.Unknown = errors.Join(m.Unknown, err)
+		rules, err := Digest[[]admissionv1.RuleWithOperations]{"mutators", q, addRules, timeout}.Get(ctx, r, since)
+		m.rules, m.Unknown = append(m.rules, rules...), errors.Join(m.Unknown, err)
 	}
 	return m
 }
 
-func (m *Mutators) add(o *policies.Object) error {
+func addRules(rules *[]admissionv1.RuleWithOperations, o *policies.Object) error {
 	// The fields of both kinds, which are the same in every version.
 	var config struct {
 		Webhooks []struct {
@@ -65,9 +59,9 @@ func (m *Mutators) add(o *policies.Object) error {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Body, &config); err != nil {
 		return err
 	}
-	m.rules = append(m.rules, config.Spec.MatchConstraints.ResourceRules...)
+	*rules = append(*rules, config.Spec.MatchConstraints.ResourceRules...)
 	for _, webhook := range config.Webhooks {
-		m.rules = append(m.rules, webhook.Rules...)
+		*rules = append(*rules, webhook.Rules...)
 	}
 	return nil
 }

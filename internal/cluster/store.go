@@ -89,7 +89,7 @@ type putMode int
 const (
 	always putMode = iota
 	unlessOlder
-	onlyIfNewer // and keep the Body, which o lacks
+	onlyIfNewer // and keep the Body, if o lacks one
 )
 
 // put stores o, and reports whether a policy could tell it from what was there.
@@ -101,7 +101,7 @@ func (s *store) put(o *policies.Object, mode putMode) (before *policies.Object, 
 	if mode == unlessOlder && Newer(before, o) || mode == onlyIfNewer && !Newer(o, before) {
 		return before, false
 	}
-	if mode == onlyIfNewer {
+	if mode == onlyIfNewer && (o.Body == nil || before.Body == nil) {
 		o.Body = before.Body
 	} else if o.Body != nil {
 		o.Body = s.keep.Keep(o.Body)

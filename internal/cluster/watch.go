@@ -50,7 +50,8 @@ type Watch struct {
 	tried   chan struct{} // closed once the first try has worked or failed
 	stopped chan struct{}
 	pages   atomic.Int64 // listed so far
-	stamp   atomic.Uint64
+	// changedAt is when the copy last changed, or began or stopped following the server.
+	changedAt atomic.Pointer[time.Time]
 
 	delivered  bool                      // an event has come since the last list began; only for run
 	last       *change                   // the latest since that list, if it may be replayed; only for run
@@ -60,13 +61,9 @@ type Watch struct {
 
 	healthMu  sync.RWMutex
 	err       error
-	downSince time.Time
 	version   string // to resume from; "" to list again
 	abandon   context.CancelCauseFunc
 }
-
-// stamps are unique among all watches, so that a new watch cannot repeat the stamp of the one that it replaces.
-var stamps atomic.Uint64
 
 // Watch starts a watch that runs until ctx ends or Stop is called.
 func (c *Client) Watch(ctx context.Context, q Query, h Handler) *Watch {
@@ -74,7 +71,7 @@ func (c *Client) Watch(ctx context.Context, q Query, h Handler) *Watch {
 		store: store{keep: q.kept()}, client: c, query: q, handler: h, tried: make(chan struct{}), stopped: make(chan struct{}),
 		err: errors.New("not synced yet"), abandon: func(error) {},
 	}
-	w.stamp.Store(stamps.Add(1))
+	w.changedAt.Store(new(time.Now()))
 	ctx, w.stop = context.WithCancel(ctx)
 	go w.run(ctx)
 	return w
@@ -93,13 +90,6 @@ func (w *Watch) Err() error {
 	return w.err
 }
 
-// DownSince returns when the watch last stopped following the server, or zero if it never has.
-func (w *Watch) DownSince() time.Time {
-	w.healthMu.RLock()
-	defer w.healthMu.RUnlock()
-	return w.downSince
-}
-
 // CatchingUp reports whether a watch that had been working is in the middle of listing again. The server keeps only a
 // minute or two of a busy kind's changes, so if we write much during a long list, the watch that follows it has expired.
 // It is false for any further list, so that a watch which never opens holds nothing up.
@@ -107,9 +97,6 @@ func (w *Watch) CatchingUp() bool {
 	page := w.catchingUp.Load()
 	return page != nil && time.Since(*page) < pageTimeout
 }
-
-// Stamp returns a number that is different after each change to the copy.
-func (w *Watch) Stamp() uint64 { return w.stamp.Load() }
 
 // Relist stops trusting the copy, for this reason, and lists again. A watch that is down checks the server anyway.
 func (w *Watch) Relist(reason error) {
@@ -138,7 +125,8 @@ func (w *Watch) setResourceVersion(version string) {
 
 func (w *Watch) run(ctx context.Context) {
 	defer close(w.stopped)
-	for pause := time.Duration(0); ctx.Err() == nil; {
+	first := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.2, Cap: 10 * time.Second, Steps: math.MaxInt}
+	for backoff := first; ctx.Err() == nil; {
 		started := time.Now()
 		err := w.try(ctx)
 		if err == nil || ctx.Err() != nil {
@@ -146,13 +134,13 @@ func (w *Watch) run(ctx context.Context) {
 		}
 		w.setResourceVersion("")
 		w.report(ctx, err)
-		pause = min(max(2*pause, 100*time.Millisecond), 10*time.Second)
+		pause := backoff.Step()
 		if time.Since(started) > 10*time.Second {
-			pause = 0
+			backoff, pause = first, 0
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(wait.Jitter(pause, 0.2)):
+		case <-time.After(pause):
 		}
 	}
 	w.healthMu.Lock()
@@ -204,8 +192,8 @@ func (w *Watch) setHealth(err error) {
 	w.healthMu.Lock()
 	before := w.err
 	w.err = err
-	if before == nil && err != nil {
-		w.downSince = time.Now()
+	if (before == nil) != (err == nil) {
+		w.changedAt.Store(new(time.Now()))
 	}
 	w.healthMu.Unlock()
 	first := !w.hasTried()
@@ -351,16 +339,15 @@ func (w *Watch) handle(event watch.Event) error {
 	return nil
 }
 
-// Wrote takes the metadata that a write of ours returned, so that the copy need not wait for the event.
-func (w *Watch) Wrote(latest *policies.Object) {
-	o := *latest
-	if before, changed := w.put(&o, onlyIfNewer); changed {
-		w.changed(before, &o)
+// wrote takes an object as a write of ours has left it, so that the copy need not wait for the event.
+func (w *Watch) wrote(o *policies.Object) {
+	if before, changed := w.put(o, onlyIfNewer); changed {
+		w.changed(before, o)
 	}
 }
 
 func (w *Watch) changed(before, now *policies.Object) {
-	w.stamp.Store(stamps.Add(1))
+	w.changedAt.Store(new(time.Now()))
 	if w.handler.Changed != nil {
 		w.handler.Changed(w.query, before, now)
 	}

@@ -35,14 +35,19 @@ func (r *read[V]) finished() bool {
 	}
 }
 
+func (r *read[V]) run(ctx context.Context, fetch func() (V, error)) {
+	defer close(r.done)
+	r.abandoned = true // So it stays after a panic, and nobody waits for ever.
+	r.Value, r.Err = fetch()
+	r.abandoned = r.Err != nil && ctx.Err() != nil
+}
+
 // Get returns a reading that began at since or later. If there is none, it calls fetch.
 func (r *Recent[K, V]) Get(ctx context.Context, key K, since time.Time, now func() time.Time, fetch func() (V, error)) Reading[V] {
 	for {
 		got, ours := r.begin(key, since, now)
 		if ours {
-			got.Value, got.Err = fetch()
-			got.abandoned = got.Err != nil && ctx.Err() != nil
-			close(got.done)
+			got.run(ctx, fetch)
 		}
 		select {
 		case <-ctx.Done():
@@ -69,14 +74,14 @@ func (r *Recent[K, V]) begin(key K, since time.Time, now func() time.Time) (got 
 	return r.reads[key], true
 }
 
-// Last returns the key's value if its last read has ended, and worked.
-func (r *Recent[K, V]) Last(key K) (value V, ok bool) {
+// Last returns the key's last reading, if that has ended.
+func (r *Recent[K, V]) Last(key K) (last Reading[V], ok bool) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	if got := r.reads[key]; got != nil && got.finished() && got.Err == nil {
-		return got.Value, true
+	if got := r.reads[key]; got != nil && got.finished() && !got.abandoned {
+		return got.Reading, true
 	}
-	return value, false
+	return last, false
 }
 
 // Forget has the next Get of a key read again.

@@ -1,0 +1,237 @@
+package decide
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/ledger"
+	"github.com/metadrift/metadrift/internal/names"
+	"github.com/metadrift/metadrift/internal/ownership"
+	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Undo is the writes to take back. It stands in for the policies on the one write path.
+type Undo struct {
+	// Revision is the one that made them, and Test tells its entries.
+	Revision string
+	Test     func(ledger.Entry) bool
+	History  ledger.History
+	// InForce has the policies, which must not write a key again, and the settings.
+	InForce *Revision
+	// AllowImpact excuses impacts, as a policy's does.
+	AllowImpact []string
+
+	keys map[types.UID]map[policies.Key]ledger.KeyHistory
+	seen sync.Map // of each object's id to its uid
+}
+
+// Undo takes a revision's writes back. It is recorded like any other, and can be run again.
+func (e *Engine) Undo(ctx context.Context, u *Undo, catalog *cluster.Catalog, scope Scope) *report.Report {
+	u.History = u.History.Only(func(entry ledger.Entry) bool { return scope.Namespace == "" || entry.Namespace == scope.Namespace })
+	u.keys = u.History.ByKey(u.Test)
+	kinds := map[schema.GroupKind]bool{}
+	for _, entry := range u.History.Only(u.Test).Entries {
+		kinds[entry.GroupKind()] = true
+	}
+	for kind := range kinds {
+		// Where the kind is gone, so are its objects.
+		if name := kind.Kind + "." + kind.Group; !errors.Is(catalog.Resolve(name).Err, cluster.ErrNoSuchKind) {
+			scope.AlsoScan = append(slices.Clip(scope.AlsoScan), name)
+		}
+	}
+	revision := *u.InForce
+	revision.ID, revision.Warnings, revision.Settings.Ledger = ledger.UndoPrefix+u.Revision, nil, true
+	revision.Commit = ""
+	b := Bind(&revision, catalog, scope)
+	b.command, b.Warnings = &command{name: undoCommand, allowImpact: u.AllowImpact, decide: u.decide}, nil
+	b.Targets = slices.DeleteFunc(b.Targets, func(t *Target) bool { return !kinds[t.Kind.ID()] })
+
+	r := e.Sync(ctx, b)
+	if len(r.Errors) == 0 {
+		u.reportMissing(r)
+	}
+	if b.command = nil; b.preserves() && r.Summary.Written > 0 { // What has come back is to be preserved from now on.
+		e.Remember(ctx, b)
+		e.flushPreserved(context.WithoutCancel(ctx), r)
+	}
+	return r
+}
+
+// reportMissing adds the keys of the objects that the scan did not find.
+func (u *Undo) reportMissing(r *report.Report) {
+	for uid, keys := range u.keys {
+		for _, history := range keys {
+			entry := history[slices.IndexFunc(history, u.Test)]
+			found, exists := u.seen.Load(ObjectID{entry.GroupKind(), entry.Namespace, entry.Name})
+			if found == uid {
+				continue
+			}
+			f := u.finding(entry, nil)
+			f.Status, f.Action, f.Result, f.Reason = drift.Unknown, drift.None, drift.Skipped, "the object is gone"
+			if exists {
+				f.Reason = "the object has been deleted and created again since, so it has a new uid"
+			}
+			r.Findings = append(r.Findings, report.Finding{Finding: f})
+		}
+	}
+	r.Sort()
+}
+
+// finding hides what was recorded before the policy got its record: false.
+func (u *Undo) finding(e ledger.Entry, have *string) drift.Finding {
+	f := drift.Finding{
+		APIVersion: e.APIVersion, Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Field: e.Field, Key: e.Key,
+		Have: have, Want: e.Old, Managers: []string{}, Policy: e.Policy, Result: drift.Planned,
+	}
+	if p := u.InForce.Set.Policy(e.Policy); p != nil && !p.Records() {
+		return f.Hide()
+	}
+	return f
+}
+
+func leaveAlone(f *drift.Finding, reason string) {
+	f.Status, f.Action, f.Result, f.Reason = drift.Conflict, drift.None, drift.Reported, reason
+}
+
+// LiveKeys returns what the ledger needs to know of an object's keys to take a write back, and each key's managers.
+func LiveKeys(o *policies.Object, manager string) (func(policies.Key) (ledger.Live, []string), error) {
+	owners, err := ownership.Others(o, "")
+	return func(k policies.Key) (ledger.Live, []string) {
+		var live ledger.Live
+		value, present := o.Value(k)
+		if !present {
+			return live, []string{}
+		}
+		live.Value, live.Prunable = &value, slices.Equal(owners[k], []string{manager})
+		for _, owner := range owners[k] {
+			ours := owner == manager || owner == names.Restored(manager)
+			live.Ours = live.Ours || ours
+			live.Theirs = live.Theirs || !ours && owner != ownership.BeforeFirstApply
+		}
+		return live, report.NotNull(owners[k])
+	}, err
+}
+
+// decide is drift.Evaluate for an undo.
+func (u *Undo) decide(ctx context.Context, t *Target, o *policies.Object, options drift.Options) drift.Decision {
+	d := drift.Decision{Change: drift.Change{Object: o}}
+	if o.DeletionTimestamp != nil {
+		return d
+	}
+	u.seen.Store(t.ID(o), o.UID)
+	keys := u.keys[o.UID]
+	if len(keys) == 0 {
+		return d
+	}
+	d.Matched = []string{u.Revision}
+	liveKey, err := LiveKeys(o, options.Manager)
+	if err != nil {
+		d.Failures = []policies.Failure{{Err: err}}
+		return d
+	}
+	intent := t.Rules.Intent(ctx, o, nil, options.Resolver)
+	for _, k := range slices.SortedFunc(maps.Keys(keys), policies.Key.Compare) {
+		live, managers := liveKey(k)
+		if f, wrong := u.reverse(keys[k], live, o.Hides(k)); wrong {
+			f.APIVersion, f.Managers = o.APIVersion, managers
+			if intent.Unrecorded(k) {
+				f = f.Hide()
+			}
+			d.Findings = append(d.Findings, f)
+		}
+	}
+	d.Failures = leaveWhatWouldComeBack(ctx, t, o, d.Findings, options)
+	d.Change = askGates(o, d.Findings, options)
+	return d
+}
+
+func (u *Undo) reverse(history ledger.KeyHistory, live ledger.Live, hides bool) (f drift.Finding, wrong bool) {
+	to, verdict := history.Reverse(u.Test, live)
+	f = u.finding(to, live.Value)
+	if hides || verdict == ledger.NotRecorded {
+		f = f.Hide()
+		f.Want = nil
+	}
+	f.Status = drift.Outdated
+	if live.Value == nil {
+		f.Status = drift.Missing
+	}
+	switch {
+	case verdict == ledger.AlreadyBack, verdict == ledger.NotRecorded && to.Old == nil && live.Value == nil:
+		return f, false
+	case verdict == ledger.NotRecorded, hides:
+		leaveAlone(&f, "its values were left out of the ledger")
+	case verdict == ledger.ChangedSince:
+		leaveAlone(&f, "it has been changed since")
+	case live.Theirs:
+		leaveAlone(&f, "another field manager now owns this value too")
+	case to.Old == nil:
+		f.Status, f.Action = drift.Unwanted, drift.Remove
+	case to.WasOurs:
+		f.Action = drift.Set
+	default:
+		f.Action = drift.PutBack
+	}
+	return f, true
+}
+
+// leaveWhatWouldComeBack asks the policies about the object as the undo would leave it.
+func leaveWhatWouldComeBack(
+	ctx context.Context, t *Target, o *policies.Object, findings []drift.Finding, options drift.Options,
+) (failures []policies.Failure) {
+	options.Hold, options.Displaced, options.Unrecorded = nil, nil, nil
+	for again := true; again; {
+		again = false
+		change := drift.NewChange(o, findings)
+		if change.Empty() {
+			break
+		}
+		after := *change.After()
+		var err error
+		if after.ManagedFields, err = ownership.After(o, options.Manager, change.Set, slices.AppendSeq(change.Remove, maps.Keys(change.PutBack))); err != nil {
+			resolvePlanned(findings, drift.Failed, err.Error())
+			break
+		}
+		next := drift.Evaluate(ctx, t.Rules, &after, options)
+		failures = append(failures, next.Failures...)
+		for _, f := range next.Findings {
+			i := slices.IndexFunc(findings, func(undone drift.Finding) bool { return undone.ID() == f.ID() && undone.Result == drift.Planned })
+			reason := wouldComeBack(f)
+			if i < 0 || reason == "" {
+				continue
+			}
+			leaveAlone(&findings[i], reason)
+			again = true
+			// Unless pruning is what is being undone, the value is from a revision that has been reverted as well.
+			if f.Status == drift.Orphaned && findings[i].Policy != "" {
+				findings[i].Result = drift.Skipped
+				findings[i].Reason = "that value is from an earlier revision, which is not in force either, so it would be pruned"
+			}
+		}
+	}
+	return failures
+}
+
+func wouldComeBack(f drift.Finding) (reason string) {
+	switch {
+	case f.Status == drift.Unknown:
+		return fmt.Sprintf("it is not known whether policy %s would write it again: %s", f.Policy, f.Reason)
+	case f.Result != drift.Planned || !changesValue(f):
+		return ""
+	case f.Status == drift.Orphaned:
+		return "no policy in force has that value, so it would be pruned again; revert first"
+	case f.Action == drift.PutBack:
+		return fmt.Sprintf("policy %s is in force, and would put it back; revert first, or if the key is preserved, use metadrift forget", f.Policy)
+	}
+	return fmt.Sprintf("policy %s is in force, and would write it again; revert first, and wait until metadrift status shows the revert", f.Policy)
+}
