@@ -188,7 +188,14 @@ func (x *write) vetRemovals() error {
 	if len(x.patchedKeys()) == 0 {
 		return nil
 	}
-	return x.vet(x.lastPatch(x.change.Set), x.patchedKeys())
+	p := x.lastPatch(x.change.Set)
+	// A rename's new key is written after the apply, which may have keys that are built on it. So a refusal has to be known first.
+	if c := x.change; len(c.Set) > 0 && len(c.PutBack) > 0 && len(c.Remove) > 0 && !x.request.Guard {
+		if _, err := x.send(p, true); err != nil {
+			return err
+		}
+	}
+	return x.vet(p, x.patchedKeys())
 }
 
 // vet dry-runs a merge patch if the request is guarded, or if the patch might cost every manager its entry.
