@@ -6,16 +6,22 @@ import "github.com/metadrift/metadrift/policies"
 func (f Finding) IsPlanned() bool { return f.Result == Planned }
 
 // ChangesValue reports whether the action does more than change who owns the key.
-func (f Finding) ChangesValue() bool { return f.Action == Set || f.Action == Remove || f.Action == PutBack }
+func (f Finding) ChangesValue() bool {
+	return f.Action == Set || f.Action == Remove || f.Action == PutBack
+}
 
 // ChangesLabel reports whether a label is about to get another value, or to come or go.
-func (f Finding) ChangesLabel() bool { return f.IsPlanned() && f.Field == policies.Labels && f.ChangesValue() }
+func (f Finding) ChangesLabel() bool {
+	return f.IsPlanned() && f.Field == policies.Labels && f.ChangesValue()
+}
 
 // IsDestructive reports whether the action overwrites or removes a value that is there.
 func (f Finding) IsDestructive() bool { return f.ChangesValue() && f.Have != nil }
 
 // IsRemoval reports whether the action counts as a removal. Giving an orphan its earlier value does.
-func (f Finding) IsRemoval() bool { return f.Action == Remove || f.Action == PutBack && f.Status == Orphaned }
+func (f Finding) IsRemoval() bool {
+	return f.Action == Remove || f.Action == PutBack && f.Status == Orphaned
+}
 
 // Leaves returns the value that the action leaves, even a hidden one, or nil for a removal.
 func (f Finding) Leaves() *string {

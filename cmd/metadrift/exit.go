@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 // exitCode ends the program without a message: the command has printed its result.
@@ -20,7 +20,7 @@ func (c exitCode) Error() string { return fmt.Sprint("exit ", int(c)) }
 // errorLines splits an error into the separate faults that it stands for.
 func errorLines(err error) []string {
 	var lines []string
-	var invalid *reconcile.InvalidError
+	var invalid *revision.InvalidError
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
 			lines = append(lines, errorLines(err)...)

@@ -7,15 +7,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/apply"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/caps"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
 // settingsFlags stand for the fields of a MetadataSettings, and win over them.
-type settingsFlags struct{ values reconcile.Settings }
+type settingsFlags struct{ values revision.Settings }
 
 func (s *settingsFlags) addManager(cmd *cobra.Command) {
-	s.values = reconcile.Defaults()
+	s.values = revision.Defaults()
 	cmd.Flags().StringVar(&s.values.Manager, "field-manager", s.values.Manager,
 		"the name that metadrift writes under in managedFields; give each source its own")
 }
@@ -51,7 +52,7 @@ func (s *settingsFlags) given(cmd *cobra.Command) (*policies.Settings, error) {
 	switch {
 	case v.Manager == "":
 		return nil, errors.New("--field-manager is empty; give a name such as metadrift")
-	case v.MaxRemovals < reconcile.NoCap || v.MaxChanges < reconcile.NoCap:
+	case v.MaxRemovals < caps.None || v.MaxChanges < caps.None:
 		return nil, errors.New("--max-removals and --max-changes take a number of objects, or -1 for no cap")
 	case v.LedgerRetention < time.Second:
 		return nil, errors.New("--ledger-retention: give a time such as 720h")

@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/source"
 )
 
 type sourceFlags struct {
-	reconcile.Origin
+	revision.Origin
 	tokenFile string
 	maxSize   string
 }
@@ -55,7 +55,7 @@ func sourceLocation(args []string) string {
 	return cmp.Or(cmp.Or(args...), os.Getenv(variable("source")), ".")
 }
 
-func (s *sourceFlags) origin(location string) (reconcile.Origin, error) {
+func (s *sourceFlags) origin(location string) (revision.Origin, error) {
 	o := s.Origin
 	size, err := resource.ParseQuantity(s.maxSize)
 	switch {
@@ -73,12 +73,12 @@ func (s *sourceFlags) origin(location string) (reconcile.Origin, error) {
 }
 
 // load is for the commands that need no cluster.
-func (s *sourceFlags) load(ctx context.Context, args []string) (*reconcile.Revision, error) {
+func (s *sourceFlags) load(ctx context.Context, args []string) (*revision.Revision, error) {
 	origin, err := s.origin(sourceLocation(args))
 	if err != nil {
 		return nil, err
 	}
-	loader, err := reconcile.NewLoader(origin)
+	loader, err := revision.NewLoader(origin)
 	if err != nil {
 		return nil, err
 	}

@@ -8,15 +8,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/hint"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
 type forgetCommand struct {
 	engineFlags
 	output outputFlags
-	forget reconcile.Forget
+	forget decide.Forget
 }
 
 func newForget() *cobra.Command {

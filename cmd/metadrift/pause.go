@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/metadrift/metadrift/internal/fleet"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
@@ -135,7 +135,7 @@ func (c *pauseCommand) warnOfTypos(d fleet.Daemon, before state.State, s state.S
 	case !c.paused && s.Policy != "" && !before.Pauses.Has(s):
 		c.out.warn(d.Name, "%s was not paused; check the name", s)
 	case c.paused && s.Policy != "" && before.Revision != nil:
-		if revision, err := reconcile.CompileSaved(before.Revision, nil); err == nil && revision.Set.Policy(s.Policy) == nil {
+		if revision, err := revision.CompileSaved(before.Revision, nil); err == nil && revision.Set.Policy(s.Policy) == nil {
 			c.out.warn(d.Name, "the revision in force has no %s; check the name", s)
 		}
 	}

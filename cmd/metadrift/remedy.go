@@ -6,14 +6,14 @@ import (
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/gitrepo"
 	"github.com/metadrift/metadrift/internal/hint"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 // installRemedy gives the command that brings the role of the install which runs with these options up to date.
 func installRemedy(o fleet.Options, cronJob bool) string {
 	words := []string{"metadrift install", "SOURCE"} // A folder is only the install's copy of the policies.
 	flags := [][2]string{{"-n", o.Scope.Namespace}, {"--field-manager", o.Origin.Flags.FieldManager}, {"--state-namespace", o.StateNamespace}}
-	if loader, err := reconcile.NewLoader(o.Origin); err == nil && gitrepo.IsURL(o.Origin.Location) {
+	if loader, err := revision.NewLoader(o.Origin); err == nil && gitrepo.IsURL(o.Origin.Location) {
 		words[1] = hint.ShellWord(loader.Location())
 		flags = append([][2]string{{"--ref", o.Origin.Ref}, {"--path", o.Origin.Path}}, flags...)
 	}

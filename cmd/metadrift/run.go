@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/daemon"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 func newRun() *cobra.Command {
@@ -53,7 +53,7 @@ func (d *daemonFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if flags := m.Origin.Flags; flags.Prune != nil && flags.FieldManager == "" {
-		if _, err := m.Revision(); errors.Is(err, reconcile.ErrPruneNeedsManager) {
+		if _, err := m.Revision(); errors.Is(err, revision.ErrPruneNeedsManager) {
 			return err
 		}
 	}

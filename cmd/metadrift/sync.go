@@ -4,12 +4,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/gate"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
 func newSync() *cobra.Command {
-	c := &sweepCommand{writes: true, found: func(f drift.Finding) bool { return report.NeedsAttention(f) || reconcile.IsPaused(f) }}
+	c := &sweepCommand{writes: true, found: func(f drift.Finding) bool { return report.NeedsAttention(f) || gate.IsPaused(f) }}
 	cmd := &cobra.Command{
 		Use:   "sync [SOURCE]",
 		Short: "Repair labels and annotations once",

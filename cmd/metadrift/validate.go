@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 func newValidate() *cobra.Command {
@@ -21,13 +21,13 @@ func newValidate() *cobra.Command {
 		Args:    arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var v report.Validation
-			revision, err := src.load(cmd.Context(), args)
-			if invalid := (*reconcile.InvalidError)(nil); errors.As(err, &invalid) {
+			loaded, err := src.load(cmd.Context(), args)
+			if invalid := (*revision.InvalidError)(nil); errors.As(err, &invalid) {
 				v = report.Validation{Revision: invalid.Revision, Errors: invalid.Problems}
 			} else if err != nil {
 				return err
 			} else {
-				v = report.Validation{Revision: revision.ID, Policies: len(revision.Set.Policies()), Warnings: revision.Warnings}
+				v = report.Validation{Revision: loaded.ID, Policies: len(loaded.Set.Policies()), Warnings: loaded.Warnings}
 			}
 			if err := v.Write(cmd.OutOrStdout(), output.format); err != nil {
 				return err

@@ -1,40 +1,66 @@
 package caps
 
-// Caps has a hold for each cap that a sweep went past.
-type Caps struct{ Removals, Changes Hold }
+import (
+	"fmt"
 
-// Reasons words those that it went past.
-func (c Caps) Reasons() []string { return c.worded(Hold.String) }
+	"github.com/metadrift/metadrift/internal/hint"
+)
 
-// Counts is Reasons without the advice, which is for a single run.
-func (c Caps) Counts() []string { return c.worded(Hold.pastTheCap) }
+// None turns a cap off.
+const None = -1
 
-func (c Caps) worded(word func(Hold) string) (words []string) {
-	for _, hold := range []Hold{c.Removals, c.Changes} {
-		if hold.Held() {
-			words = append(words, word(hold))
+// Limits are numbers of objects, or None.
+type Limits struct{ Removals, Changes int }
+
+// Excess is a count that went past its limit. The zero one stands for none.
+type Excess struct {
+	Count, Limit int
+	removals     bool
+}
+
+// Held reports whether there is one.
+func (e Excess) Held() bool { return e.Count > 0 }
+
+// String words it for the daemon, which has an approval for it.
+func (e Excess) String() string {
+	verb := "change"
+	if e.removals {
+		verb = "remove keys from"
+	}
+	return fmt.Sprintf("the sweep would %s %s, past the cap of %d", verb, hint.Count(e.Count, "object"), e.Limit)
+}
+
+// WithAdvice words it for a single run.
+func (e Excess) WithAdvice() string {
+	flag, setting := "--max-changes", "maxChanges"
+	if e.removals {
+		flag, setting = "--max-removals", "maxRemovals"
+	}
+	return fmt.Sprintf("%s; if that is right, pass %s %d, or raise %s in the settings", e, flag, e.Count, setting)
+}
+
+// Exceeded says which caps a sweep went past.
+type Exceeded struct{ Removals, Changes Excess }
+
+// Words has a line for each.
+func (e Exceeded) Words(word func(Excess) string) (words []string) {
+	for _, excess := range []Excess{e.Removals, e.Changes} {
+		if excess.Held() {
+			words = append(words, word(excess))
 		}
 	}
 	return words
 }
 
-// Gate holds what the caps would keep a sweep from writing.
-func (c Caps) Gate(p Planned) Hold {
-	if hold := holdRemovals(c.Removals)(p); hold.Held() {
-		return hold
-	}
-	return c.Changes
-}
-
-// tally counts the objects that a sweep would write to.
-type tally struct {
+// Tally counts the objects that a sweep would write to.
+type Tally struct {
 	changed     int
 	removing    int // those that would lose a key
 	removesOnly int // those to which nothing else would happen
 }
 
-// add counts an object that would lose a key, or change in any other way, or both.
-func (t *tally) add(removes, changes bool) {
+// Add counts an object that would lose a key, or change in any other way, or both.
+func (t *Tally) Add(removes, changes bool) {
 	if removes || changes {
 		t.changed++
 	}
@@ -46,16 +72,15 @@ func (t *tally) add(removes, changes bool) {
 	}
 }
 
-// caps compares the counts with the limits. Removals that are held do not count as changes.
-func (t tally) caps(s Settings) Caps {
-	var caps Caps
+// Against compares the counts with the limits. Removals that are held do not count as changes.
+func (t Tally) Against(limits Limits) (e Exceeded) {
 	changed := t.changed
-	if s.MaxRemovals != NoCap && t.removing > s.MaxRemovals {
-		caps.Removals = Hold{Reason: RemovalCap, Count: t.removing, Limit: s.MaxRemovals}
+	if limits.Removals != None && t.removing > limits.Removals {
+		e.Removals = Excess{t.removing, limits.Removals, true}
 		changed -= t.removesOnly
 	}
-	if s.MaxChanges != NoCap && changed > s.MaxChanges {
-		caps.Changes = Hold{Reason: ChangeCap, Count: changed, Limit: s.MaxChanges}
+	if limits.Changes != None && changed > limits.Changes {
+		e.Changes = Excess{changed, limits.Changes, false}
 	}
-	return caps
+	return e
 }

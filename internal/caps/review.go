@@ -9,53 +9,59 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"github.com/metadrift/metadrift/internal/object"
 )
 
-// count is a finished scan, or a count of what an edit reaches.
-type count struct {
-	revision    *Revision
-	objects     []countedObject
-	started     time.Time
-	inForce     bool
-	newerIsHeld bool // so the revision in force is only counted, and not swept
-	complete    bool // everything could be read
+// Count is a finished scan, or a count of what an edit reaches.
+type Count struct {
+	Revision    string
+	Limits      Limits
+	Objects     []Object
+	Started     time.Time
+	InForce     bool
+	NewerIsHeld bool // so the revision in force is only counted, and not swept
+	Complete    bool // everything could be read
 }
 
-// review returns the caps that a scan has gone past, and holds what it counted. What has been approved,
+// Review returns the caps that a scan has gone past, and holds what it counted. What has been approved,
 // or is held because of an edit, does not count.
-func (h *heldChanges) review(c count) Caps {
+func (h *Holder) Review(c Count) Exceeded {
 	h.mu.Lock()
-	defer h.unlockAndTell()
+	defer h.mu.Unlock()
 	h.reviewed = true
 	objects := h.withoutApproved(c)
-	if c.inForce {
+	if c.InForce {
 		h.inForceReviewed = true
 		h.reviewEdits(c, objects)
 	}
-	objects = only(objects, func(change countedChange) bool { return h.holder(change.id, h.sweep) == nil })
-	var sum tally
+	objects = only(objects, func(change Change) bool { return h.holder(change.ID, h.sweep) == nil })
+	var sum Tally
 	for _, o := range objects {
-		sum.add(slices.ContainsFunc(o.changes, func(c countedChange) bool { return c.removal }),
-			slices.ContainsFunc(o.changes, func(c countedChange) bool { return !c.removal }))
+		sum.Add(slices.ContainsFunc(o.Changes, func(c Change) bool { return c.Removal }),
+			slices.ContainsFunc(o.Changes, func(c Change) bool { return !c.Removal }))
 	}
-	caps := sum.caps(c.revision.Settings)
-	var held *HeldChange
+	caps := sum.Against(c.Limits)
+	var held *Held
 	switch {
-	case caps.Changes.Held() && !c.inForce:
-		held = newHeldChange(ByRevision, c.revision, objects)
+	case caps.Changes.Held() && !c.InForce:
+		held = newHeld(ByRevision, c, objects)
 	case caps.Changes.Held():
-		held = newHeldChange(BySweep, c.revision, objects)
-	case caps.Removals.Held() && c.inForce:
-		held = newHeldChange(BySweep, c.revision, only(objects, func(c countedChange) bool { return c.removal }))
+		held = newHeld(BySweep, c, objects)
+	case caps.Removals.Held() && c.InForce:
+		held = newHeld(BySweep, c, only(objects, func(c Change) bool { return c.Removal }))
 	}
 	if held != nil {
-		held.Reason = strings.Join(caps.Counts(), ", and ")
+		held.Reason = strings.Join(caps.Words(Excess.String), ", and ")
 	}
 	switch {
-	case c.newerIsHeld:
+	case c.NewerIsHeld:
 		h.sweep = held
-	case c.inForce:
+	case c.InForce:
 		h.revision, h.sweep = nil, held
+		if h.admitted == c.Revision {
+			h.admitted = ""
+		}
 	default:
 		h.revision = held
 	}
@@ -63,30 +69,30 @@ func (h *heldChanges) review(c count) Caps {
 }
 
 // withoutApproved also ends the approval of what the scan no longer found, which must not pass some other day.
-func (h *heldChanges) withoutApproved(c count) []countedObject {
-	approved, found := h.approved[c.revision.ID], changeSet{}
-	objects := only(c.objects, func(change countedChange) bool {
-		if approved.has(change.id) {
-			found[change.id] = struct{}{}
+func (h *Holder) withoutApproved(c Count) []Object {
+	approved, found := h.approved[c.Revision], changeSet{}
+	objects := only(c.Objects, func(change Change) bool {
+		if approved.has(change.ID) {
+			found[change.ID] = struct{}{}
 		}
-		return !h.passes(c, change.id)
+		return !h.passes(c, change.ID)
 	})
-	maps.DeleteFunc(h.used, func(_ changeID, written time.Time) bool { return written.Before(c.started.Add(-time.Minute)) })
-	if !c.complete {
+	maps.DeleteFunc(h.used, func(_ ChangeID, written time.Time) bool { return written.Before(c.Started.Add(-time.Minute)) })
+	if !c.Complete {
 		found = approved
 	}
-	if c.inForce && !c.newerIsHeld {
-		clear(h.approved)
+	if c.InForce && !c.NewerIsHeld {
+		maps.DeleteFunc(h.approved, func(revision string, _ changeSet) bool { return revision != h.admitted })
 	}
-	h.approved[c.revision.ID] = found
+	h.approved[c.Revision] = found
 	return objects
 }
 
 // reviewEdits finds, among a sweep's changes, those that rest on one related object and are past the cap by
 // themselves. So an edit is held apart from the rest of the sweep, also one that no watch of ours has seen.
-func (h *heldChanges) reviewEdits(c count, objects []countedObject) {
-	maps.DeleteFunc(h.edited, func(_ ObjectID, at time.Time) bool { return at.Before(c.started) })
-	if c.revision.Settings.MaxChanges == NoCap {
+func (h *Holder) reviewEdits(c Count, objects []Object) {
+	maps.DeleteFunc(h.edited, func(_ object.ID, at time.Time) bool { return at.Before(c.Started) })
+	if c.Limits.Changes == None {
 		clear(h.edits)
 		return
 	}
@@ -94,26 +100,26 @@ func (h *heldChanges) reviewEdits(c count, objects []countedObject) {
 	h.heldBefore = nil
 	for id := range h.edits {
 		// An edit's own count knows better than a scan that began before it.
-		if _, newer := h.edited[id]; c.complete && !newer {
-			h.narrow(id, c.revision, objects)
+		if _, newer := h.edited[id]; c.Complete && !newer {
+			h.narrow(id, c, objects)
 		}
 	}
-	readers := map[ObjectID][]countedObject{}
-	for _, o := range only(objects, func(change countedChange) bool { return change.destructive }) {
-		for _, related := range o.reads {
-			readers[related.id] = append(readers[related.id], o)
+	readers := map[object.ID][]Object{}
+	for _, o := range only(objects, func(change Change) bool { return change.Destructive }) {
+		for _, related := range o.Reads {
+			readers[related.ID] = append(readers[related.ID], o)
 		}
 	}
-	maps.DeleteFunc(readers, func(id ObjectID, objects []countedObject) bool {
+	maps.DeleteFunc(readers, func(id object.ID, objects []Object) bool {
 		_, newer := h.edited[id]
-		return newer || !c.complete && h.edits[id] != nil || len(objects) <= c.revision.Settings.MaxChanges
+		return newer || !c.Complete && h.edits[id] != nil || len(objects) <= c.Limits.Changes
 	})
 	for _, id := range likeliestEdits(readers, wasHeld) {
-		free := only(readers[id], func(change countedChange) bool {
-			holder := h.holder(change.id, h.sweep)
+		free := only(readers[id], func(change Change) bool {
+			holder := h.holder(change.ID, h.sweep)
 			return holder == nil || holder == h.edits[id]
 		})
-		if held := heldByEdit(id, c.revision, free); held != nil {
+		if held := heldByEdit(id, c, free); held != nil {
 			h.edits[id] = held
 		}
 	}
@@ -121,30 +127,30 @@ func (h *heldChanges) reviewEdits(c count, objects []countedObject) {
 
 // likeliestEdits orders related objects, on which the same changes may rest, by how likely each is to be the cause:
 // one that was held before, then the one with the most changes, then the one that was written last.
-func likeliestEdits(readers map[ObjectID][]countedObject, wasHeld []ObjectID) []ObjectID {
-	rank := func(id ObjectID) int {
+func likeliestEdits(readers map[object.ID][]Object, wasHeld []object.ID) []object.ID {
+	rank := func(id object.ID) int {
 		if slices.Contains(wasHeld, id) {
 			return math.MaxInt
 		}
 		return len(readers[id])
 	}
-	version := func(id ObjectID) string {
+	version := func(id object.ID) string {
 		if o, _ := readers[id][0].read(id); o != nil {
 			return o.ResourceVersion
 		}
 		return ""
 	}
-	return slices.SortedFunc(maps.Keys(readers), func(a, b ObjectID) int {
+	return slices.SortedFunc(maps.Keys(readers), func(a, b object.ID) int {
 		later, _ := resourceversion.CompareResourceVersion(version(b), version(a)) // It is 0 if they cannot be compared.
 		return cmp.Or(cmp.Compare(rank(b), rank(a)), later, a.Compare(b))
 	})
 }
 
 // narrow keeps of a held edit only the changes that are still wanted, and lets it go if those are within the cap.
-func (h *heldChanges) narrow(id ObjectID, revision *Revision, wanted []countedObject) {
+func (h *Holder) narrow(id object.ID, c Count, wanted []Object) {
 	before := h.edits[id]
 	delete(h.edits, id)
-	if held := heldByEdit(id, revision, only(wanted, func(c countedChange) bool { return before.changes.has(c.id) })); held != nil {
+	if held := heldByEdit(id, c, only(wanted, func(c Change) bool { return before.changes.has(c.ID) })); held != nil {
 		h.edits[id] = held
 	}
 }

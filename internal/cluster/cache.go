@@ -13,8 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-
-	"github.com/metadrift/metadrift/policies"
 )
 
 // Cache is a set of watches, one for each kind. A nil Cache watches nothing.

@@ -1,7 +1,14 @@
 package cluster
 
 import (
+	"cmp"
+	"context"
+	"time"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/metadrift/metadrift/internal/memo"
+	"github.com/metadrift/metadrift/policies"
 )
 
 // failureStands is how long a failed read is not sent again.
@@ -24,7 +31,7 @@ type digestKey struct {
 }
 
 // Get returns the digest as it was at since, or later. What is forbidden is not asked for again until Forget.
-func (d Digest[T]) Get(ctx context.Context, r *Reads, since time.Time) (T, error) {
+func (d Digest[T]) Get(ctx context.Context, r *Reads, since time.Time) memo.Reading[T] {
 	key := digestKey{d.Purpose, d.Query}
 	switch last, _ := r.digests.Last(key); {
 	case r.Serving(d.Query) != nil:
@@ -36,7 +43,7 @@ func (d Digest[T]) Get(ctx context.Context, r *Reads, since time.Time) (T, error
 	}
 	got := r.digests.Get(ctx, key, since, time.Now, func() (any, error) { return d.read(ctx, r) })
 	value, _ := got.Value.(T)
-	return value, got.Err
+	return memo.Reading[T]{Value: value, Err: got.Err, Started: got.Started}
 }
 
 func (d Digest[T]) read(ctx context.Context, r *Reads) (value T, err error) {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -27,7 +28,9 @@ func Transient(err error) bool {
 }
 
 // Backoff spaces out the few tries that a Transient error gets.
-func Backoff() wait.Backoff { return wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 4} }
+func Backoff() wait.Backoff {
+	return wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 4}
+}
 
 func retry(ctx context.Context, read func(context.Context) error) (err error) {
 	stopped := wait.ExponentialBackoffWithContext(ctx, Backoff(), func(ctx context.Context) (bool, error) {

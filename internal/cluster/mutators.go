@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -38,8 +39,8 @@ func (r *Reads) Mutators(ctx context.Context, catalog *Catalog, since time.Time,
 		return Mutators{Unknown: err}
 	}
 	for _, q := range queries {
-		rules, err := Digest[[]admissionv1.RuleWithOperations]{"mutators", q, addRules, timeout}.Get(ctx, r, since)
-		m.rules, m.Unknown = append(m.rules, rules...), errors.Join(m.Unknown, err)
+		got := Digest[[]admissionv1.RuleWithOperations]{"mutators", q, addRules, timeout}.Get(ctx, r, since)
+		m.rules, m.Unknown = append(m.rules, got.Value...), errors.Join(m.Unknown, got.Err)
 	}
 	return m
 }

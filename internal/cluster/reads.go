@@ -97,9 +97,15 @@ func (r *Reads) Get(ctx context.Context, q Query, since time.Time) Read {
 	return Read{Query: q, Object: o}
 }
 
-// Fetch is Get without the watches.
+// Fetch is Get from the server. A watch that is behind takes what was read, so that nobody goes back from that.
 func (r *Reads) Fetch(ctx context.Context, q Query, since time.Time) Read {
 	got := r.objects.Get(ctx, keyOf(q), since, time.Now, func() (*policies.Object, error) { return r.source.Get(ctx, q, q.Name) })
+	if w := r.Watch(q.Kind); w != nil && got.Value != nil {
+		w.advance(new(*got.Value))
+	}
+	if newest, _ := r.newest(q); Newer(newest, got.Value) {
+		got.Value = newest
+	}
 	return Read{q, got.Value, got.Err, got.Started}
 }
 
@@ -188,7 +194,6 @@ func (r *Reads) Wrote(kind Kind, from, latest *policies.Object) {
 		}
 	}
 	if w := r.Watch(kind); w != nil {
-		w.wrote(written())
+		w.advance(written())
 	}
 }
-

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -59,10 +60,10 @@ type Watch struct {
 
 	reporting sync.Mutex // keeps the calls of Health in order
 
-	healthMu  sync.RWMutex
-	err       error
-	version   string // to resume from; "" to list again
-	abandon   context.CancelCauseFunc
+	healthMu sync.RWMutex
+	err      error
+	version  string // to resume from; "" to list again
+	abandon  context.CancelCauseFunc
 }
 
 // Watch starts a watch that runs until ctx ends or Stop is called.
@@ -339,8 +340,8 @@ func (w *Watch) handle(event watch.Event) error {
 	return nil
 }
 
-// wrote takes an object as a write of ours has left it, so that the copy need not wait for the event.
-func (w *Watch) wrote(o *policies.Object) {
+// advance takes an object as a request of ours has found or left it, so that the copy need not wait for the event.
+func (w *Watch) advance(o *policies.Object) {
 	if before, changed := w.put(o, onlyIfNewer); changed {
 		w.changed(before, o)
 	}

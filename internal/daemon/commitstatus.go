@@ -8,8 +8,8 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/internal/forge"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
@@ -40,7 +40,7 @@ type commitStatuses struct {
 
 func (c *commitStatuses) run(ctx context.Context) {
 	if s := c.state(); s.LastSweep != nil { // The last leader has got past pending with that one.
-		c.commit, c.posts = reconcile.CommitOf(s.LastSweep.Revision), 1
+		c.commit, c.posts = revision.CommitOf(s.LastSweep.Revision), 1
 	}
 	for wait := observeEvery; ; {
 		select {
@@ -69,7 +69,7 @@ func statusOf(s state.State) forge.Status {
 }
 
 func (c *commitStatuses) update(ctx context.Context, s state.State) error {
-	commit, status := reconcile.CommitOf(s.Source.Newest), statusOf(s)
+	commit, status := revision.CommitOf(s.Source.Newest), statusOf(s)
 	if commit == "" {
 		return nil
 	}

@@ -1,7 +1,3 @@
-// Package daemon is the run command: it keeps a cluster repaired until it is stopped.
-//
-// Every replica polls the source and follows the state ConfigMap. The one that
-// leads also watches the targets, sweeps, and writes.
 package daemon
 
 import (
@@ -18,10 +14,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/schedule"
 	"github.com/metadrift/metadrift/internal/state"
 )
@@ -32,8 +30,8 @@ type Config struct {
 	Manager     string
 	DryRun      bool
 	Concurrency int
-	Scope       reconcile.Scope
-	Loader      *reconcile.Loader
+	Scope       revision.Scope
+	Loader      *revision.Loader
 	Cluster     *rest.Config
 
 	Interval      time.Duration
@@ -52,12 +50,12 @@ type Config struct {
 	Hangup <-chan os.Signal
 }
 
-// daemon is what lasts from one term of leading to the next. It builds the other parts, and none of them knows it.
+// daemon is what lasts from one term of leading to the next.
 type daemon struct {
 	config  Config
-	clock   clock.RealClock
+	log     *slog.Logger
 	client  *cluster.Client
-	writer  *reconcile.Writer
+	writer  *apply.Writer
 	metrics *metrics
 	poller  *poller
 	manager *fieldManager
@@ -93,7 +91,7 @@ func Run(ctx context.Context, config Config) error {
 	background.Go(func() { d.poller.run(ctx) })
 	background.Go(func() { d.poller.answerHangups(ctx, config.Hangup) })
 	if pushed != nil {
-		background.Go(func() { pushed.askForPolls(ctx, d.clock, d.pollEverywhere) })
+		background.Go(func() { pushed.askForPolls(ctx, clock.RealClock{}, d.pollEverywhere) })
 	}
 	err = d.work(ctx, &background)
 	cancel()
@@ -116,7 +114,7 @@ func (d *daemon) work(ctx context.Context, background *sync.WaitGroup) error {
 		}
 		return state.NewStore(stateConfig, found.Namespace, manager, "get", "list", "watch", "update")
 	}
-	c.Manager = d.manager.await(ctx, d.clock, func() bool {
+	c.Manager = d.manager.await(ctx, func() bool {
 		store, err := findStore(drift.DefaultManager)
 		if err != nil {
 			return false
@@ -154,7 +152,7 @@ func (d *daemon) work(ctx context.Context, background *sync.WaitGroup) error {
 func newDaemon(config Config) (*daemon, error) {
 	config.Cluster = rest.CopyConfig(config.Cluster)
 	config.Cluster.WarningHandler = rest.NewWarningWriter(serverWarnings{config.Log}, rest.WarningWriterOptions{Deduplicate: true})
-	d := &daemon{config: config, metrics: newMetrics()}
+	d := &daemon{config: config, log: config.Log, metrics: newMetrics()}
 	var err error
 	if d.client, err = cluster.New(config.Cluster); err != nil {
 		return nil, err
@@ -163,7 +161,7 @@ func newDaemon(config Config) (*daemon, error) {
 		return nil, err
 	}
 	d.manager = newFieldManager(config.Manager)
-	d.poller = newPoller(d.manager.checking(config.Loader.Load), config.Interval, d.clock, config.Log, d.metrics.sourceHealthy)
+	d.poller = newPoller(d.manager.checking(config.Loader.Load), config.Interval, config.Log, d.metrics.sourceHealthy)
 	return d, nil
 }
 
@@ -205,24 +203,4 @@ func (d *daemon) notReady() string {
 		return "the first sweep has not finished"
 	}
 	return ""
-}
-
-// signal wakes a goroutine. Signals that it has not got round to become one.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) send() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// clear forgets a signal that has not been received.
-func (s signal) clear() {
-	select {
-	case <-s:
-	default:
-	}
 }

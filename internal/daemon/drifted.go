@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/gate"
+	"github.com/metadrift/metadrift/internal/object"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -24,7 +26,7 @@ type driftedObjects struct {
 }
 
 type leftFindings struct {
-	id       reconcile.ObjectID
+	id       object.ID
 	findings []drift.Finding
 }
 
@@ -48,16 +50,15 @@ type driftedObject struct {
 const policySeparator = "\x00"
 
 // isDrift also counts a key that is only waiting for its turn. A paused one is meant to stay as it is.
-func isDrift(f drift.Finding, hold reconcile.Hold) bool {
-	waiting := hold.Reason == reconcile.LeftForSweep || hold.Reason == reconcile.KindNotCounted || hold.Reason == reconcile.EditNotCounted
-	return f.Result != drift.Done && (f.IsDrift() || waiting)
+func isDrift(f drift.Finding, verdict gate.Verdict) bool {
+	return f.Result != drift.Done && (f.IsDrift() || verdict.Reason == gate.NotCounted)
 }
 
-func (d *driftedObjects) set(id reconcile.ObjectID, findings []drift.Finding, holds map[policies.Key]reconcile.Hold) {
+func (d *driftedObjects) set(id object.ID, findings []drift.Finding, verdicts map[policies.Key]gate.Verdict) {
 	var names []string
 	var left []drift.Finding
 	for _, f := range findings {
-		if isDrift(f, holds[f.ID()]) && !slices.Contains(names, f.Policy) {
+		if isDrift(f, verdicts[f.ID()]) && !slices.Contains(names, f.Policy) {
 			names = append(names, f.Policy)
 		}
 		if f.IsDrift() && f.Result != drift.Planned && f.Result != drift.Done {
@@ -68,17 +69,17 @@ func (d *driftedObjects) set(id reconcile.ObjectID, findings []drift.Finding, ho
 	defer d.mu.Unlock()
 	d.noteLeft(id, left)
 	if len(names) == 0 {
-		delete(d.kinds[id.Kind][id.Namespace], id.Name)
+		delete(d.kinds[id.GroupKind()][id.Namespace], id.Name)
 		return
 	}
 	if d.kinds == nil {
 		d.kinds = map[schema.GroupKind]driftedOfKind{}
 	}
-	if d.kinds[id.Kind] == nil {
-		d.kinds[id.Kind] = driftedOfKind{}
+	if d.kinds[id.GroupKind()] == nil {
+		d.kinds[id.GroupKind()] = driftedOfKind{}
 	}
 	failing := slices.ContainsFunc(left, func(f drift.Finding) bool { return f.Result != drift.Reported })
-	d.kinds[id.Kind].put(id.Namespace, id.Name, driftedObject{unique.Make(strings.Join(names, policySeparator)), d.sweep, failing})
+	d.kinds[id.GroupKind()].put(id.Namespace, id.Name, driftedObject{unique.Make(strings.Join(names, policySeparator)), d.sweep, failing})
 }
 
 // each is for a caller that holds the lock.
@@ -92,8 +93,8 @@ func (d *driftedObjects) each(visit func(driftedObject)) {
 	}
 }
 
-func (d *driftedObjects) noteLeft(id reconcile.ObjectID, findings []drift.Finding) {
-	at, found := slices.BinarySearchFunc(d.first, id, func(l leftFindings, id reconcile.ObjectID) int { return l.id.Compare(id) })
+func (d *driftedObjects) noteLeft(id object.ID, findings []drift.Finding) {
+	at, found := slices.BinarySearchFunc(d.first, id, func(l leftFindings, id object.ID) int { return l.id.Compare(id) })
 	if found {
 		d.first = slices.Delete(d.first, at, at+1)
 	}
@@ -109,7 +110,7 @@ func (d *driftedObjects) left() (findings []drift.Finding, failing int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.first = slices.DeleteFunc(d.first, func(l leftFindings) bool {
-		_, drifted := d.kinds[l.id.Kind][l.id.Namespace][l.id.Name]
+		_, drifted := d.kinds[l.id.GroupKind()][l.id.Namespace][l.id.Name]
 		return !drifted
 	})
 	for _, l := range d.first {
@@ -131,7 +132,7 @@ func (d *driftedObjects) beginSweep() {
 
 // endSweep drops the objects that the sweep would have come across, and did not.
 // Of a kind that it could not read, what was last known stands.
-func (d *driftedObjects) endSweep(b *reconcile.Binding, scanned []*reconcile.Target) {
+func (d *driftedObjects) endSweep(b *revision.Binding, scanned []*revision.Target) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for kind, namespaces := range d.kinds {
@@ -172,9 +173,9 @@ func (d *driftedObjects) count() (n int) {
 }
 
 // byPolicy counts the objects of each of a revision's policies, and under "" those with orphans to prune.
-func (d *driftedObjects) byPolicy(revision *reconcile.Revision) map[string]int {
+func (d *driftedObjects) byPolicy(r *revision.Revision) map[string]int {
 	counts := map[string]int{}
-	for _, p := range revision.Set.Policies() {
+	for _, p := range r.Set.Policies() {
 		counts[p.Name()] = 0
 	}
 	d.mu.Lock()

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -86,7 +88,7 @@ func newLease(c Config, namespace string) (lease, error) {
 func (d *daemon) elect(ctx context.Context) error {
 	lock, err := newLease(d.config, d.store.Namespace)
 	for err == nil && ctx.Err() == nil {
-		lock.clock = &leaseClock{clock: d.clock, deadline: d.config.LeaseDuration * 2 / 3}
+		lock.clock = &leaseClock{clock: clock.RealClock{}, deadline: d.config.LeaseDuration * 2 / 3}
 		err = d.campaign(ctx, lock)
 	}
 	return err
@@ -138,7 +140,7 @@ func (d *daemon) campaign(ctx context.Context, lock lease) error {
 			}, retryPeriod)
 		})
 		log.Info("leading", "identity", lock.Identity())
-		err = d.lead(ctx, mandate{held: held, expired: lock.clock.expired, started: d.clock.Now()})
+		err = d.lead(ctx, mandate{held: held, expired: lock.clock.expired, started: time.Now()})
 		if held.Err() != nil {
 			log.Warn("the lease was lost; writing has stopped")
 		}

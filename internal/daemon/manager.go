@@ -3,13 +3,14 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
-	"k8s.io/utils/clock"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 // fieldManager is the daemon's. The state and the Lease are named after it, so once it is known it cannot change.
@@ -37,34 +38,34 @@ func (m *fieldManager) propose(name string) string {
 	return m.name
 }
 
-type loadFunc func(context.Context) (*reconcile.Revision, error)
+type loadFunc func(context.Context) (*revision.Revision, error)
 
 // checking returns a load that takes the name from the first good revision, and refuses any that has another.
 func (m *fieldManager) checking(load loadFunc) loadFunc {
-	return func(ctx context.Context) (*reconcile.Revision, error) {
-		revision, err := load(ctx)
+	return func(ctx context.Context) (*revision.Revision, error) {
+		loaded, err := load(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if name := m.propose(revision.Settings.Manager); name != revision.Settings.Manager {
+		if name := m.propose(loaded.Settings.Manager); name != loaded.Settings.Manager {
 			err := fmt.Errorf("by the settings of %s the field manager is %q, and this daemon runs as %q; "+
-				"revert that, or start a daemon under the new name and stop this one", revision.ID, revision.Settings.Manager, name)
-			return nil, &reconcile.RefusedError{Revision: revision.ID, Err: err}
+				"revert that, or start a daemon under the new name and stop this one", loaded.ID, loaded.Settings.Manager, name)
+			return nil, &revision.RefusedError{Revision: loaded.ID, Err: err}
 		}
-		return revision, nil
+		return loaded, nil
 	}
 }
 
 // await returns the name once it is known, or "" if ctx ends first. While the source cannot be read,
 // it takes the default name if the state of that name has a saved revision of the source.
-func (m *fieldManager) await(ctx context.Context, c clock.Clock, savedUnderDefault func() bool) string {
-	for wait := time.Second; ; wait = min(2*wait, 10*time.Second) {
+func (m *fieldManager) await(ctx context.Context, savedUnderDefault func() bool) string {
+	for backoff := (wait.Backoff{Duration: time.Second, Factor: 2, Cap: 10 * time.Second, Steps: math.MaxInt}); ; {
 		select {
 		case <-m.known:
 			return m.name
 		case <-ctx.Done():
 			return ""
-		case <-c.After(wait):
+		case <-time.After(backoff.Step()):
 		}
 		if savedUnderDefault() {
 			m.propose(drift.DefaultManager)

@@ -5,24 +5,22 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"k8s.io/utils/clock"
-
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 func TestWhileGitIsDownASavedRevisionGivesTheDefaultFieldManager(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, asked := newFieldManager(""), 0
-		name := m.await(t.Context(), clock.RealClock{}, func() bool {
+		name := m.await(t.Context(), func() bool {
 			asked++
 			return asked == 3
 		})
 		if name != drift.DefaultManager || asked != 3 {
 			t.Fatalf("got %q after %d readings of the state", name, asked)
 		}
-		_, err := m.checking(func(context.Context) (*reconcile.Revision, error) {
-			return &reconcile.Revision{Settings: reconcile.Settings{Manager: "other"}}, nil
+		_, err := m.checking(func(context.Context) (*revision.Revision, error) {
+			return &revision.Revision{Settings: revision.Settings{Manager: "other"}}, nil
 		})(t.Context())
 		if err == nil {
 			t.Fatal("it took a revision with another field manager")

@@ -10,32 +10,23 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/caps"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
 // metrics have no label that names an object.
 type metrics struct {
 	registry *prometheus.Registry
-	leader   atomic.Pointer[func() leaderStatus]
+	leader   atomic.Pointer[term] // nil unless this replica leads
 
-	repairs *repairCounter
-	latency prometheus.Histogram
+	repairs      *repairCounter
+	latency      prometheus.Histogram
+	eventsFailed prometheus.Counter
 
 	lastSweep, sweepSeconds, sweepErrors, capped                     prometheus.Gauge
 	sourceHealthy, paused, pausedObjects, pausedPolicies, staleLocks prometheus.Gauge
 	stateReadable, stateUnsaved                                      atomic.Bool
-}
-
-// leaderStatus is what only the leader knows.
-type leaderStatus struct {
-	revision    string // "" if none is in force
-	queueDepth  int
-	watchesDown int
-	ledger      ledgerStatus
-	held        []*reconcile.HeldChange
-	observed    state.Observed
-	drifted     map[string]int // by policy; nil before there is a revision
 }
 
 // These are read from the leader at each scrape.
@@ -69,6 +60,7 @@ func newMetrics() *metrics {
 		Help:    "Time from a watch event to the end of its repair.",
 		Buckets: prometheus.ExponentialBuckets(0.002, 2, 14),
 	})
+	m.eventsFailed = factory.NewCounter(prometheus.CounterOpts{Name: "metadrift_events_failed_total", Help: "Tries to record an Event that failed."})
 	m.lastSweep = gauge("last_sweep_timestamp_seconds", "When the last sweep ended.")
 	m.sweepSeconds = gauge("last_sweep_duration_seconds", "How long the last sweep took.")
 	m.sweepErrors = gauge("last_sweep_errors", "What the last sweep could not read or resolve.")
@@ -99,12 +91,12 @@ type repairCounter struct {
 }
 
 // setPolicies makes each policy's series exist at 0, so that increase() sees its first repair, and deletes the others.
-func (c *repairCounter) setPolicies(revision *reconcile.Revision) {
+func (c *repairCounter) setPolicies(r *revision.Revision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	gone := c.policies
 	c.policies = map[string]bool{}
-	for _, p := range revision.Set.Policies() {
+	for _, p := range r.Set.Policies() {
 		c.policies[p.Name()] = true
 		delete(gone, p.Name())
 		for _, result := range []drift.Result{drift.Done, drift.Blocked, drift.Failed} {
@@ -121,15 +113,6 @@ func (c *repairCounter) count(f drift.Finding) {
 	defer c.mu.RUnlock()
 	if f.Policy == "" || c.policies[f.Policy] {
 		c.series.WithLabelValues(f.Policy, string(f.Result)).Inc()
-	}
-}
-
-// setLeader gives what to ask at each scrape while this replica leads, or nil.
-func (m *metrics) setLeader(status func() leaderStatus) {
-	if status == nil {
-		m.leader.Store(nil)
-	} else {
-		m.leader.Store(&status)
 	}
 }
 
@@ -155,37 +138,56 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			out <- metric
 		}
 	}
-	var status leaderStatus
-	leader := m.leader.Load()
-	if leader != nil {
-		status = (*leader)()
+	t := m.leader.Load()
+	var held []*caps.Held
+	var observed state.Observed
+	var queued, preserved int
+	var used float64
+	failing := false
+	if t != nil {
+		held, _ = t.held.List()
+		observed, queued = t.wanted().observed, t.reconciler.QueueDepth()
+		t.collect(gauge)
 	}
-	gauge(leaderDesc, number(leader != nil))
-	gauge(queueDesc, float64(status.queueDepth))
-	if status.revision != "" {
-		gauge(revisionDesc, 1, status.revision)
+	if t != nil && t.ledgerIsOn() {
+		failing, used, preserved = t.ledger.Err() != nil || t.ledger.Preserved().Err() != nil, t.ledger.Usage().Used, t.ledger.Preserved().Count()
 	}
-	if status.drifted != nil {
-		gauge(watchesDesc, float64(status.watchesDown))
+	gauge(leaderDesc, number(t != nil))
+	gauge(queueDesc, float64(queued))
+	gauge(ledgerHealthyDesc, number(!failing))
+	gauge(ledgerUsedDesc, used)
+	gauge(preservedDesc, float64(preserved))
+	byCause := map[caps.Cause]int{caps.ByRevision: 0, caps.BySweep: 0, caps.ByEdit: 0, caps.ByWindow: 0}
+	for _, h := range held {
+		byCause[h.Cause] += h.Count
 	}
-	gauge(ledgerHealthyDesc, number(!status.ledger.failing))
-	gauge(ledgerUsedDesc, status.ledger.used)
-	gauge(preservedDesc, float64(status.ledger.preserved))
-	held := map[reconcile.Cause]int{reconcile.ByRevision: 0, reconcile.BySweep: 0, reconcile.ByEdit: 0, reconcile.ByWindow: 0}
-	for _, h := range status.held {
-		held[h.Cause] += h.Count
-	}
-	for cause, count := range held {
+	for cause, count := range byCause {
 		gauge(heldDesc, float64(count), string(cause))
 	}
-	waits := status.observed.Source.Waits
 	for reason, behind := range map[string]bool{
-		"refused": status.observed.Refused != nil, "held": held[reconcile.ByRevision] > 0,
-		"paused": waits == state.WaitsForResume, "window": waits == state.WaitsForWindow,
+		"refused": observed.Refused != nil, "held": byCause[caps.ByRevision] > 0,
+		"paused": observed.Source.Waits == state.WaitsForResume, "window": observed.Source.Waits == state.WaitsForWindow,
 	} {
 		gauge(behindDesc, number(behind), reason)
 	}
-	for policy, count := range status.drifted {
+}
+
+// collect gives the series that exist only on a leader that has a revision.
+func (t *term) collect(gauge func(*prometheus.Desc, float64, ...string)) {
+	b := t.reconciler.Binding()
+	if b != nil {
+		gauge(revisionDesc, 1, b.Revision.ID)
+	} else if b = t.offered().binding; b == nil {
+		return
+	}
+	down := 0
+	for _, target := range b.Targets {
+		if w := t.reads.Watch(target.Kind); w != nil && w.Err() != nil {
+			down++
+		}
+	}
+	gauge(watchesDesc, float64(down))
+	for policy, count := range t.drifted.byPolicy(b.Revision) {
 		gauge(driftedDesc, float64(count), policy)
 	}
 }

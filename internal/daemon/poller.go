@@ -9,9 +9,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/utils/clock"
 
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 // pollWait is how long a sweep waits for a slow Git, at the start of a term or on SIGHUP, before it goes ahead without.
@@ -19,7 +18,7 @@ const pollWait = 3 * time.Second
 
 // poll is a good reading of the source.
 type poll struct {
-	revision *reconcile.Revision
+	revision *revision.Revision
 	started  time.Time
 }
 
@@ -35,7 +34,6 @@ type attempt struct {
 type poller struct {
 	load     loadFunc
 	interval time.Duration
-	clock    clock.Clock
 	log      *slog.Logger
 	healthy  prometheus.Gauge
 	trouble  condition
@@ -48,12 +46,11 @@ type poller struct {
 	good    poll
 	last    attempt
 	request string
-	waiters []chan struct{} // for the end of the next poll to start
 }
 
-func newPoller(load loadFunc, interval time.Duration, c clock.Clock, log *slog.Logger, healthy prometheus.Gauge) *poller {
+func newPoller(load loadFunc, interval time.Duration, log *slog.Logger, healthy prometheus.Gauge) *poller {
 	return &poller{
-		load: load, interval: interval, clock: c, log: log, healthy: healthy,
+		load: load, interval: interval, log: log, healthy: healthy,
 		polled: newSignal(), hungUp: newSignal(), asked: newSignal(),
 	}
 }
@@ -81,25 +78,14 @@ func (p *poller) answer(request string) {
 
 // pollNow asks for a new poll, and waits for its end or for pollWait.
 func (p *poller) pollNow(ctx context.Context) {
-	ended := make(chan struct{})
-	p.mu.Lock()
-	p.waiters = append(p.waiters, ended)
+	asked := time.Now()
 	p.asked.send()
-	p.mu.Unlock()
-	select {
-	case <-ctx.Done():
-	case <-ended:
-	case <-p.clock.After(pollWait):
-	}
+	p.awaitSince(ctx, asked)
 }
 
-// awaitFirst waits for the end of the first poll, or for pollWait.
-func (p *poller) awaitFirst(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-p.polled:
-	case <-p.clock.After(pollWait):
-	}
+// awaitSince waits for the end of a poll that began after a time, or for pollWait.
+func (p *poller) awaitSince(ctx context.Context, since time.Time) {
+	await(ctx, pollWait, func() bool { return p.lastAttempt().started.After(since) })
 }
 
 func (p *poller) run(ctx context.Context) {
@@ -112,7 +98,7 @@ func (p *poller) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 		case <-p.asked:
-		case <-p.clock.After(wait):
+		case <-time.After(wait):
 		}
 	}
 }
@@ -132,31 +118,27 @@ func (p *poller) answerHangups(ctx context.Context, hangup <-chan os.Signal) {
 
 func (p *poller) poll(ctx context.Context) {
 	p.mu.Lock()
-	waiters, request := p.waiters, p.request
-	p.waiters = nil
+	request := p.request
 	p.asked.clear()
 	p.mu.Unlock()
-	started := p.clock.Now()
-	revision, err := p.loadSafely(ctx)
+	started := time.Now()
+	loaded, err := p.loadSafely(ctx)
 	if ctx.Err() != nil {
 		return
 	}
 	p.trouble.set(p.log, err, "the source cannot be used; the last good revision stays in force", "the source is good again")
 	p.healthy.Set(number(err == nil))
 	p.mu.Lock()
-	p.last = attempt{poll{revision, started}, err, request}
+	p.last = attempt{poll{loaded, started}, err, request}
 	if err == nil {
 		p.good = p.last.poll
 	}
 	p.mu.Unlock()
-	for _, ended := range waiters {
-		close(ended)
-	}
 	p.polled.send()
 }
 
 // loadSafely turns a panic into a bad revision: whoever can push a file must not be able to stop the daemon.
-func (p *poller) loadSafely(ctx context.Context) (revision *reconcile.Revision, err error) {
+func (p *poller) loadSafely(ctx context.Context) (_ *revision.Revision, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("loading it hit a bug in metadrift: %v", r)

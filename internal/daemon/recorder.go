@@ -14,10 +14,14 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/caps"
+	"github.com/metadrift/metadrift/internal/decide"
+	"github.com/metadrift/metadrift/internal/gate"
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/impact"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -58,7 +62,7 @@ func newRecorder(c Config, m *metrics, drifted *driftedObjects) (*recorder, erro
 		r.eventRate[kind] = flowcontrol.NewTokenBucketPassiveRateLimiter(eventsPerSecond, eventBurst)
 	}
 	if !c.DryRun {
-		r.broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: client.Events("")})
+		r.broadcaster.StartRecordingToSink(&eventSink{EventSink: &corev1client.EventSinkImpl{Interface: client.Events("")}, recorder: r})
 	}
 	r.events = r.broadcaster.NewRecorder(nil, corev1.EventSource{Component: "metadrift"})
 	return r, nil
@@ -67,11 +71,12 @@ func newRecorder(c Config, m *metrics, drifted *driftedObjects) (*recorder, erro
 func (r *recorder) close() { r.broadcaster.Shutdown() }
 
 // decided notes what a scan found.
-func (r *recorder) decided(t *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
-	r.drifted.set(t.ID(o), v.Findings, v.Holds)
-	for _, f := range v.Findings {
+func (r *recorder) decided(t *revision.Target, d decide.Decision) {
+	o := d.Change.Object
+	r.drifted.set(t.ID(o), d.Findings, d.Verdicts)
+	for _, f := range d.Findings {
 		if report.NeedsAttention(f) {
-			r.notRepaired(o, v.Revision, f, v.Holds[f.ID()])
+			r.notRepaired(o, d.Revision, f, d.Verdicts[f.ID()])
 		}
 	}
 }
@@ -79,7 +84,7 @@ func (r *recorder) decided(t *reconcile.Target, o *policies.Object, v reconcile.
 // repaired notes what a worker did.
 func (r *recorder) repaired(result reconcile.Result) {
 	if !result.Partial() {
-		r.drifted.set(result.ID, result.Findings, result.Holds)
+		r.drifted.set(result.ID, result.Findings, result.Verdicts)
 	}
 	var done []string
 	for _, f := range result.Findings {
@@ -91,13 +96,16 @@ func (r *recorder) repaired(result reconcile.Result) {
 		case f.Result == drift.Planned:
 			r.logFinding(slog.LevelInfo, "would repair", result.Revision, f)
 		case result.Object != nil && (f.Result == drift.Failed || report.NeedsAttention(f)):
-			r.notRepaired(result.Object, result.Revision, f, result.Holds[f.ID()])
+			r.notRepaired(result.Object, result.Revision, f, result.Verdicts[f.ID()])
 		}
 	}
 	r.warnOfImpacts(result)
-	if result.Object == nil && len(result.Failures) > 0 && r.firstTime([4]string{result.ID.Kind.String()}) {
-		r.log.Warn("an object cannot be read; it is tried again", "kind", result.ID.Kind.Kind, "namespace", result.ID.Namespace,
-			"name", result.ID.Name, "error", result.Failures[0].Err)
+	if id := result.ID; result.Partial() && len(result.Failures) > 0 && r.firstTime([4]string{id.Group, id.Kind, fmt.Sprint(result.Object == nil)}) {
+		message := "an object cannot be repaired; it is tried again"
+		if result.Object == nil {
+			message = "an object cannot be read; it is tried again"
+		}
+		r.log.Warn(message, "kind", id.Kind, "namespace", id.Namespace, "name", id.Name, "error", result.Failures[0].Err)
 	}
 	if len(done) == 0 {
 		return
@@ -122,7 +130,7 @@ func (r *recorder) forgetCommand(result reconcile.Result) string {
 		keys = []string{"KEYS"}
 	}
 	id := result.ID
-	words := []string{"metadrift forget", hint.ShellWord(strings.ToLower(id.Kind.String()) + "/" + id.Name), "--keys", strings.Join(keys, ",")}
+	words := []string{"metadrift forget", hint.ShellWord(strings.ToLower(id.GroupKind().String()) + "/" + id.Name), "--keys", strings.Join(keys, ",")}
 	if id.Namespace != "" {
 		words = append(words, "-n", id.Namespace)
 	}
@@ -135,7 +143,7 @@ func (r *recorder) forgetCommand(result reconcile.Result) string {
 // warnOfImpacts tells of the harm that a write did, and of what could not be checked before it.
 func (r *recorder) warnOfImpacts(result reconcile.Result) {
 	for _, gap := range result.Unchecked {
-		if warning := reconcile.UncheckedWarning(gap); r.firstTime([4]string{warning}) {
+		if warning := decide.UncheckedWarning(gap); r.firstTime([4]string{warning}) {
 			r.log.Warn(warning)
 		}
 	}
@@ -158,8 +166,8 @@ func (r *recorder) warnOfImpacts(result reconcile.Result) {
 }
 
 // held tells of a change that is past a cap. Its Event is not subject to the rate, which blocked keys can use up.
-func (r *recorder) held(about *policies.Object, h *reconcile.HeldChange) {
-	if h.Cause == reconcile.ByWindow {
+func (r *recorder) held(about *policies.Object, h *caps.Held) {
+	if h.Cause == caps.ByWindow {
 		return // That is as planned, and the log has said so.
 	}
 	r.log.Error("a change is held until it is approved", "id", h.ID, "cause", string(h.Cause), "revision", h.Revision, "reason", h.Reason)
@@ -175,8 +183,8 @@ func (r *recorder) firstTime(occasion [4]string) bool {
 	return true
 }
 
-func (r *recorder) notRepaired(o *policies.Object, revision string, f drift.Finding, hold reconcile.Hold) {
-	if hold.Reason == reconcile.RemovalCap || hold.Reason == reconcile.AwaitsApproval {
+func (r *recorder) notRepaired(o *policies.Object, revision string, f drift.Finding, verdict gate.Verdict) {
+	if verdict.Reason == gate.PastACap {
 		return // That is said once, for all of them.
 	}
 	if f.Result == drift.Failed {
@@ -193,7 +201,7 @@ func (r *recorder) notRepaired(o *policies.Object, revision string, f drift.Find
 		f.Reason = fmt.Sprintf("policy %s wants another value than that of %s: %s", f.Policy, report.Owners(f.Managers), f.Reason)
 	case f.Result == drift.Reported:
 		return
-	case hold.Reason == reconcile.Contested:
+	case verdict.Reason == gate.Contested:
 		reason = "Contested"
 	case f.Result == drift.Blocked:
 		reason = "Blocked"

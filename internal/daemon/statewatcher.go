@@ -11,9 +11,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/metadrift/metadrift/internal/cluster"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -32,7 +33,7 @@ type knownState struct {
 }
 
 // revisionOf returns the saved revision, or nil if there is none of this source.
-func (s knownState) revisionOf(source *reconcile.Loader) *state.Revision {
+func (s knownState) revisionOf(source *revision.Loader) *state.Revision {
 	if s.Revision == nil || !source.Follows(s.Revision, "") {
 		return nil
 	}
@@ -47,9 +48,8 @@ type stateWatcher struct {
 	metrics *metrics
 	trouble condition
 
-	resumed     signal // a pause has ended
-	approved    signal // an approval waits for its answer
-	unconfirmed signal // a change of the pauses is in effect, and its author waits to hear so
+	resumed signal // a pause has ended
+	changed signal // it has been read, or the leader wants another
 
 	// poll is called when status, or another replica, asks for one.
 	poll func(request string)
@@ -60,7 +60,7 @@ type stateWatcher struct {
 
 func newStateWatcher(client *cluster.Client, store *state.Store, log *slog.Logger, m *metrics, poll func(string)) *stateWatcher {
 	w := &stateWatcher{
-		client: client, store: store, log: log, metrics: m, poll: poll, resumed: newSignal(), approved: newSignal(), unconfirmed: newSignal(),
+		client: client, store: store, log: log, metrics: m, poll: poll, resumed: newSignal(), changed: newSignal(),
 	}
 	w.known.Store(&knownState{})
 	return w
@@ -81,22 +81,22 @@ func (w *stateWatcher) run(ctx context.Context) {
 	defer watch.Stop()
 	for ctx.Err() == nil {
 		watching := watch.Err() == nil
-		wait := rereadState
+		pause := rereadState
 		switch err := w.read(ctx); {
 		case apierrors.IsForbidden(err):
-			wait = 10 * time.Second
+			pause = 10 * time.Second
 		case err != nil:
-			wait = time.Second
+			pause = time.Second
 		case !watching:
-			wait = 500 * time.Millisecond // A pause must still take effect within a second.
+			pause = 500 * time.Millisecond // A pause must still take effect within a second.
 		}
 		if end := w.pauses().NextEnd(); !end.IsZero() {
-			wait = min(wait, time.Until(end))
+			pause = min(pause, time.Until(end))
 		}
 		select {
 		case <-ctx.Done():
 		case <-changed:
-		case <-time.After(wait):
+		case <-time.After(pause):
 		}
 	}
 }
@@ -104,17 +104,10 @@ func (w *stateWatcher) run(ctx context.Context) {
 // refresh reads the state, and tries until it has or ctx ends: nothing may be written before the pauses are known.
 // It gives up if the read is forbidden, since repairs matter more than a state that we may not have.
 func (w *stateWatcher) refresh(ctx context.Context) {
-	for {
+	_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		err := w.read(ctx)
-		if err == nil || apierrors.IsForbidden(err) {
-			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second):
-		}
-	}
+		return err == nil || apierrors.IsForbidden(err), nil
+	})
 }
 
 // read returns an error only if the ConfigMap could not be fetched. The pauses then stay as they were.
@@ -146,12 +139,7 @@ func (w *stateWatcher) read(ctx context.Context) error {
 	}
 	w.known.Store(&knownState{State: next, readable: err == nil})
 	w.notePauses(before.Pauses, next.Pauses)
-	if next.Approval != nil && next.Approval.Answer == "" {
-		w.approved.send()
-	}
-	if next.Unconfirmed != "" {
-		w.unconfirmed.send()
-	}
+	w.changed.send()
 	return nil
 }
 

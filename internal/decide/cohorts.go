@@ -1,8 +1,8 @@
 package decide
 
 import (
-	"context"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -43,30 +43,31 @@ func (all *cohorts) use(byLabel map[string]*cohort) {
 	}
 }
 
-func (e *Engine) cohortOf(ctx context.Context, b *Binding, t *Target, namespace string, p *policies.Policy) (*cohort, error) {
-	key, since := cohortKey{p.Digest(), cluster.Query{Kind: t.Kind, Namespace: namespace}}, *e.lastScan.Load()
-	stored, _ := e.cohorts.used.Load(key)
+func (x *decision) cohortOf(p *policies.Policy) (*cohort, error) {
+	ctx, w, t, namespace := x.ctx, x.World, x.target, x.write.ID.Namespace
+	key, since := cohortKey{p.Digest(), cluster.Query{Kind: t.Kind, Namespace: namespace}}, *w.lastScan.Load()
+	stored, _ := w.cohorts.used.Load(key)
 	if c, ok := stored.(*cohort); ok {
 		return c, nil
 	}
-	got := e.cohorts.unused.Get(ctx, key, since, e.config.Clock.Now, func() (*cohort, error) {
+	got := w.cohorts.unused.Get(ctx, key, since, time.Now, func() (*cohort, error) {
 		c := &cohort{LetGo: ledger.LetGo{Policy: key.policy}, key: key}
-		if l := e.ledgerOf(b); l != nil && l.Load(ctx, since) == nil { // One that cannot be read holds the overwrites itself.
+		if l := w.LedgerOf(x.Binding); l != nil && l.Load(ctx, since) == nil { // One that cannot be read holds the overwrites itself.
 			if c.Newest = l.LetGoUntil(key.policy, t.Kind.Name, namespace); !c.Newest.IsZero() {
 				return c, nil
 			}
 		}
 		c.uids = map[types.UID]bool{}
 		return c, cluster.Relisting(func() error {
-			return e.config.Selectors.List(ctx, key.objects, func(page []*policies.Object) {
+			return w.Selectors.Live.List(ctx, key.objects, func(page []*policies.Object) {
 				for _, o := range page {
-					c.uids[o.UID], c.Newest = true, later(c.Newest, o.CreationTimestamp.Time)
+					c.uids[o.UID], c.Newest = true, cluster.Later(c.Newest, o.CreationTimestamp.Time)
 				}
 			})
 		})
 	})
 	if got.Err != nil {
-		e.cohorts.unused.Forget(key)
+		w.cohorts.unused.Forget(key)
 	}
 	return got.Value, got.Err
 }

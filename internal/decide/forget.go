@@ -11,69 +11,51 @@ import (
 	"time"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/caps"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/names"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
-// Forget is the preserved keys of one object that are to go for good.
+// Forget drops what is remembered of some of an object's keys, and removes them. A key that cannot be removed stays remembered.
 type Forget struct {
+	Command
 	// Object has the kind, the namespace and the name.
 	Object cluster.Query
 	// Keys are globs. Without any, all that is remembered goes.
 	Keys []string
-	// Settings are those in force.
-	Settings Settings
-	// AllowImpact excuses impacts, as a policy's does.
-	AllowImpact []string
-}
 
-// forgetting is one call of Engine.Forget.
-type forgetting struct {
-	Forget
 	preserved *ledger.Preserved
 	values    map[policies.Key]string
 	takeBacks []func(context.Context, []policies.Key) error
 }
 
-// Forget drops what is remembered of some keys, and removes them from the object. A key that cannot be removed stays remembered.
-// The removals are recorded under a revision of their own, so undo takes them back.
-func (e *Engine) Forget(ctx context.Context, f Forget, catalog *cluster.Catalog) *report.Report {
-	x := &forgetting{Forget: f, preserved: e.config.Preserved}
-	err := x.findValues(ctx, e)
+// Bind finds the values. The removals are recorded under a revision of their own, so undo takes them back.
+func (x *Forget) Bind(ctx context.Context, p *ledger.Preserved, settings revision.Settings, catalog *cluster.Catalog) (*revision.Binding, error) {
+	x.Name, x.preserved = "forget", p
+	err := x.findValues(ctx)
 	if errors.Is(err, errNotRemembered) { // The key may have been set a moment ago, and a daemon be about to store it.
 		time.Sleep(2 * ledger.FlushValuesEvery)
-		err = x.findValues(ctx, e)
+		err = x.findValues(ctx)
 	}
-	if err != nil {
-		return Failed(err)
-	}
-	revision := &Revision{ID: "forget-" + strings.ToLower(rand.Text()[:5]), Set: &policies.Set{}, Settings: f.Settings}
-	revision.Settings.Ledger, revision.Settings.MaxRemovals, revision.Settings.MaxChanges = true, NoCap, NoCap
-	b := Bind(revision, catalog, Scope{Namespace: f.Object.Namespace, AlsoScan: []string{f.Object.Kind.Name + "." + f.Object.Kind.Resource.Group}})
-	b.command = &command{name: "forget", allowImpact: f.AllowImpact, decide: x.decide, beforeWrite: x.drop}
-	for _, t := range b.Targets {
-		t.Name = f.Object.Name
-	}
-	r := e.Sync(ctx, b)
-	if err := x.finish(context.WithoutCancel(ctx), r, e.config.DryRun); err != nil {
-		r.Fail("", err)
-	}
-	r.Sort()
-	return r
+	settings.Ledger, settings.MaxRemovals, settings.MaxChanges = true, caps.None, caps.None
+	q, own := x.Object, &revision.Revision{ID: "forget-" + strings.ToLower(rand.Text()[:5]), Set: &policies.Set{}, Settings: settings}
+	return revision.Bind(own, catalog, revision.Scope{Namespace: q.Namespace, Name: q.Name, AlsoScan: []string{q.Kind.Name + "." + q.Kind.Resource.Group}}), err
 }
 
 var errNotRemembered = errors.New("nothing is remembered")
 
-func (x *forgetting) findValues(ctx context.Context, e *Engine) error {
-	if err := x.preserved.Read(ctx, e.config.Clock.Now()); err != nil {
+func (x *Forget) findValues(ctx context.Context) error {
+	if err := x.preserved.Read(ctx, time.Now()); err != nil {
 		return fmt.Errorf("the preserved values cannot be read: %w", err)
 	}
 	q := x.Object
-	id := ObjectID{q.Kind.ID(), q.Namespace, q.Name}
-	x.values = x.preserved.Named(id.Kind, id.Namespace, id.Name)
+	id := object.NewID(q.Kind.ID(), q.Namespace, q.Name)
+	x.values = x.preserved.Named(q.Kind.ID(), id.Namespace, id.Name)
 	if len(x.values) == 0 {
 		return fmt.Errorf("%w of %s, so kubectl can remove its keys for good; "+
 			"if a policy preserves some and has been synced, check the name, -n, --field-manager and --state-namespace", errNotRemembered, id)
@@ -91,7 +73,7 @@ func (x *forgetting) findValues(ctx context.Context, e *Engine) error {
 	return nil
 }
 
-func (x *forgetting) finding(k policies.Key, value string) drift.Finding {
+func (x *Forget) finding(k policies.Key, value string) drift.Finding {
 	q := x.Object
 	return drift.Finding{
 		APIVersion: q.Kind.APIVersion(), Kind: q.Kind.Name, Namespace: q.Namespace, Name: q.Name, Field: k.Field, Key: k.Name,
@@ -99,7 +81,8 @@ func (x *forgetting) finding(k policies.Key, value string) drift.Finding {
 	}
 }
 
-func (x *forgetting) decide(_ context.Context, _ *Target, o *policies.Object, options drift.Options) drift.Decision {
+// Decide implements Decider.
+func (x *Forget) Decide(_ context.Context, _ *revision.Target, o *policies.Object, options drift.Options) drift.Decision {
 	d := drift.Decision{Change: drift.Change{Object: o}}
 	liveKey, err := LiveKeys(o, options.Manager)
 	if err != nil {
@@ -119,16 +102,16 @@ func (x *forgetting) decide(_ context.Context, _ *Target, o *policies.Object, op
 	return d
 }
 
-// drop comes before the removal. The other way round, a daemon would put the keys back at once.
-func (x *forgetting) drop(ctx context.Context, c drift.Change) error {
+// BeforeWrite drops the values before the removal. The other way round, a daemon would put the keys back at once.
+func (x *Forget) BeforeWrite(ctx context.Context, c drift.Change) error {
 	q := x.Object
 	takeBack, err := x.preserved.Forget(ctx, q.Kind.ID(), q.Namespace, q.Name, c.Remove, c.Object.ResourceVersion)
 	x.takeBacks = append(x.takeBacks, takeBack)
 	return err
 }
 
-// finish remembers again the keys that are still on the object, and forgets those that were not on it.
-func (x *forgetting) finish(ctx context.Context, r *report.Report, dryRun bool) error {
+// Finish remembers again the keys that are still on the object, and forgets those that were not on it.
+func (x *Forget) Finish(ctx context.Context, r *report.Report, dryRun bool) error {
 	var left []policies.Key
 	absent := maps.Clone(x.values)
 	for _, f := range r.Findings {

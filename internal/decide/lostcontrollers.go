@@ -8,12 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/impact"
-	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -39,22 +37,21 @@ type labelWrite struct {
 	removes      bool
 }
 
-func newLostControllers(c clock.PassiveClock) *lostControllers {
-	return &lostControllers{written: cache.NewLRUExpireCacheWithClock(maxWatchedFor, c), blamed: map[labelWrite]bool{}}
+func newLostControllers() *lostControllers {
+	return &lostControllers{written: cache.NewLRUExpireCache(maxWatchedFor), blamed: map[labelWrite]bool{}}
 }
 
 func newLabelWrite(controller types.UID, f drift.Finding) labelWrite {
 	return labelWrite{controller, f.Key, ptr.Deref(f.Value(), ""), f.Action == drift.Remove}
 }
 
-// writing is called before the request, since the controller may act before the answer is here.
-// If the write overwrites or removes any label, those are the suspects, and not the labels that it adds.
+// writing notes the suspects: the labels that a write overwrites or removes, or if there are none, those that it adds.
 func (l *lostControllers) writing(o *policies.Object, findings []drift.Finding) {
 	controller := metav1.GetControllerOfNoCopy(o)
-	destructive := slices.ContainsFunc(findings, func(f drift.Finding) bool { return plannedLabel(f) && isDestructive(f) })
+	destructive := slices.ContainsFunc(findings, func(f drift.Finding) bool { return f.ChangesLabel() && f.IsDestructive() })
 	var writes []labelWrite
 	for _, f := range findings {
-		if plannedLabel(f) && (isDestructive(f) || !destructive) {
+		if f.ChangesLabel() && (f.IsDestructive() || !destructive) {
 			writes = append(writes, newLabelWrite(controller.UID, f))
 		}
 	}
@@ -83,43 +80,22 @@ func (l *lostControllers) changed(before, now *policies.Object) {
 	}
 }
 
-func (l *lostControllers) blames(o *policies.Object, f drift.Finding) bool {
-	controller := metav1.GetControllerOfNoCopy(o)
+// seenToLetGo stands in an effect where the selector's field would.
+const seenToLetGo = "what it was seen to do"
+
+// effects returns what the impact check would have found of these changes of labels.
+func (l *lostControllers) effects(scope impact.Scope, o *policies.Object, findings []drift.Finding) []impact.Effect {
+	effect := impact.Effect{Selector: scope.ControllerOf(o), Severity: impact.LeavesController}
+	effect.Via = seenToLetGo
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return controller != nil && plannedLabel(f) && l.blamed[newLabelWrite(controller.UID, f)]
-}
-
-// effects returns what the impact check would have found, for the writes that allowImpact has let past the gate.
-func (l *lostControllers) effects(scope impact.Scope, o *policies.Object, findings []drift.Finding) []impact.Effect {
-	var labels []string
 	for _, f := range findings {
-		if l.blames(o, f) {
-			labels = append(labels, f.Key)
+		if l.blamed[newLabelWrite(metav1.GetControllerOfNoCopy(o).UID, f)] {
+			effect.Labels = append(effect.Labels, f.Key)
 		}
 	}
-	if labels == nil {
+	if effect.Labels == nil {
 		return nil
 	}
-	return []impact.Effect{{Selector: scope.ControllerOf(o), Severity: impact.LeavesController, Labels: labels}}
-}
-
-func (l *lostControllers) gate(b *Binding) Gate {
-	return func(p Planned) Hold {
-		if p.Revision.Settings.Impact == ImpactOff || !l.blames(p.Object, p.Finding) {
-			return Hold{}
-		}
-		named, policy := b.impactScope().ControllerOf(p.Object), p.Revision.Set.Policy(p.Finding.Policy)
-		if b.excuses(p.Finding, named.Ref()) {
-			return Hold{}
-		}
-		return Hold{Reason: LostController, Objection: &Objection{Effects: []impact.Effect{{Selector: named}}, policy: policy}}
-	}
-}
-
-// lostController words the objection of that gate.
-func (o *Objection) lostController() string {
-	c := o.Effects[0]
-	return "its controller, " + c.Kind + " " + report.ObjectName(c.Namespace, c.Name) +
-		", let another object go right after the same change; " + o.excuse([]string{c.Ref()})
+	return []impact.Effect{effect}
 }

@@ -10,21 +10,31 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// Objection is why the impact check blocks a label.
-type Objection struct {
-	Effects []impact.Effect
-	Gaps    []impact.Gap
+// objection is why the impact check blocks a label.
+type objection struct {
+	effects []impact.Effect
+	gaps    []impact.Gap
 	// late is the controller that allowImpact names, if the object came too late to be covered.
-	late    *impact.Selector
-	policy  *policies.Policy // nil for an orphan that no policy names
-	command string           // that has to excuse it, if no policy can
+	late *impact.Selector
+	excuse
 }
 
-func (o *Objection) String() string {
+// excuse is where allowImpact is given for a finding. With neither a policy nor a command, it is an orphan's.
+type excuse struct {
+	policy  *policies.Policy
+	command string
+	globs   []string
+}
+
+func (o *objection) String() string {
 	var reasons, refs []string
-	for _, e := range o.Effects {
+	for _, e := range o.effects {
 		who := e.Kind + " " + report.ObjectName(e.Namespace, e.Name)
 		switch {
+		case e.Via == seenToLetGo:
+			reasons = append(reasons, "its controller, "+who+", let another object go right after the same change")
+		case e.Kind == "PodSecurity":
+			reasons = append(reasons, "Pod Security's "+e.Name+" would give way to a weaker level, or to one that a Pod violates")
 		case e.Severity == impact.LeavesController:
 			reasons = append(reasons, "its controller, "+who+", would no longer select it, and so would let it go")
 		case e.Severity == impact.Deletes && e.Starts:
@@ -40,36 +50,32 @@ func (o *Objection) String() string {
 	}
 	var parts []string
 	if len(reasons) > 0 {
-		parts = append(parts, report.Some(slices.Compact(reasons), 3), o.excuse(refs))
+		parts = append(parts, report.Some(slices.Compact(reasons), 3), o.line(refs))
 	}
 	if c := o.late; c != nil {
 		parts = append(parts, "its controller, "+c.Kind+" "+report.ObjectName(c.Namespace, c.Name)+", would let it go and replace it; "+
 			"allowImpact covers only the objects that were there before it, so change the controller's template")
 	}
-	if len(o.Gaps) > 0 {
-		parts = append(parts, "its impact cannot be checked: "+impact.Describe(o.Gaps))
+	if len(o.gaps) > 0 {
+		parts = append(parts, "its impact cannot be checked: "+impact.Describe(o.gaps))
 	}
 	return strings.Join(parts, "; ")
 }
 
-// excuse gives the whole line to paste, with the entries that the policy has already.
-func (o *Objection) excuse(refs []string) string {
-	if o.command != "" {
-		return "if that is meant, run metadrift " + o.command + " with --allow-impact " + strings.Join(slices.Compact(refs), ",")
+// line gives the whole line to paste, with the entries that the policy has already.
+func (e excuse) line(refs []string) string {
+	if e.command != "" {
+		return "if that is meant, run metadrift " + e.command + " with --allow-impact " + strings.Join(slices.Compact(refs), ",")
 	}
-	p := o.policy
 	var entries []string
-	if p != nil {
-		refs = slices.Concat(p.AllowImpact(), refs)
-	}
-	for _, ref := range refs {
+	for _, ref := range slices.Concat(e.globs, refs) {
 		if quoted := fmt.Sprintf("%q", ref); !slices.Contains(entries, quoted) {
 			entries = append(entries, quoted)
 		}
 	}
 	line := "allowImpact: [" + strings.Join(entries, ", ") + "]"
-	if p == nil {
+	if e.policy == nil {
 		return "if that is meant, list the label under remove in a policy that has " + line
 	}
-	return "if that is meant, give policy " + p.Name() + " " + line
+	return "if that is meant, give policy " + e.policy.Name() + " " + line
 }

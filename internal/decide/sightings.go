@@ -8,11 +8,13 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/gate"
 	"github.com/metadrift/metadrift/internal/impact"
+	"github.com/metadrift/metadrift/internal/object"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -27,24 +29,23 @@ const (
 // sightings are the changes of labels that the watches have shown, and that are not put right yet.
 // They tell the impact check a repair from a change.
 type sightings struct {
-	clock clock.PassiveClock
-	mu    sync.RWMutex
-	of    map[ObjectID][]*sighting
+	mu sync.RWMutex
+	of map[object.ID][]*sighting
 }
 
 // sighting is one label's change, or with no label, the object's creation.
 type sighting struct {
 	label    string
 	had      *string // nil if it was absent
-	revision *Revision
+	revision *revision.Revision
 	at       time.Time
 	answered atomic.Bool // the object has had a turn since, so a controller has had its own
 }
 
-func (s *sightings) note(id ObjectID, revision *Revision, before, now *policies.Object) {
+func (s *sightings) note(id object.ID, r *revision.Revision, before, now *policies.Object) {
 	var seen []*sighting
 	see := func(label string, had *string) {
-		seen = append(seen, &sighting{label: label, had: had, revision: revision, at: s.clock.Now()})
+		seen = append(seen, &sighting{label: label, had: had, revision: r, at: time.Now()})
 	}
 	switch {
 	case before != nil && before.UID == now.UID:
@@ -58,57 +59,60 @@ func (s *sightings) note(id ObjectID, revision *Revision, before, now *policies.
 				see(label, nil)
 			}
 		}
-	case s.clock.Since(now.CreationTimestamp.Time) < newWithin:
+	case time.Since(now.CreationTimestamp.Time) < newWithin:
 		see("", nil)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.of == nil {
+		s.of = map[object.ID][]*sighting{}
+	}
 	if len(seen) > 0 && len(s.of[id]) < maxSightings {
 		s.of[id] = slices.Concat(s.of[id], seen)
 	}
 }
 
-func (s *sightings) get(id ObjectID) []*sighting {
+func (s *sightings) get(id object.ID) []*sighting {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.of[id]
 }
 
-func (s *sightings) forget(id ObjectID) {
+func (s *sightings) forget(id object.ID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.of, id)
 }
 
-// answered takes the result of a turn, and what had been seen when it began. It keeps what is about labels that are still wrong.
-func (s *sightings) answered(seen []*sighting, result Result) {
-	if len(seen) == 0 || result.Partial() {
+// answered takes what had been seen when a turn began, and what it has left. It keeps what is about labels that are still wrong.
+func (s *sightings) answered(id object.ID, seen []*sighting, findings []drift.Finding, failed bool) {
+	if len(seen) == 0 {
 		return
 	}
 	for _, one := range seen {
-		if !result.Requeue {
+		if !failed {
 			one.answered.Store(true)
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.of[result.ID] = slices.DeleteFunc(slices.Clone(s.of[result.ID]), func(one *sighting) bool {
-		return slices.Contains(seen, one) && !slices.ContainsFunc(result.Findings, func(f drift.Finding) bool {
-			return f.Field == policies.Labels && f.Result != drift.Done && (f.Key == one.label || one.label == "" && result.Requeue)
+	s.of[id] = slices.DeleteFunc(slices.Clone(s.of[id]), func(one *sighting) bool {
+		return slices.Contains(seen, one) && !slices.ContainsFunc(findings, func(f drift.Finding) bool {
+			return f.Field == policies.Labels && f.Result != drift.Done && (f.Key == one.label || one.label == "" && failed)
 		})
 	})
-	if len(s.of[result.ID]) == 0 {
-		delete(s.of, result.ID)
+	if len(s.of[id]) == 0 {
+		delete(s.of, id)
 	}
 }
 
 // depths returns how far the impact check goes for those labels that something has been seen of.
-func (s *sightings) depths(id ObjectID, o *policies.Object, revision *Revision, findings []drift.Finding) map[string]impact.Depth {
+func (s *sightings) depths(id object.ID, o *policies.Object, r *revision.Revision, findings []drift.Finding) map[string]impact.Depth {
 	depths := map[string]impact.Depth{}
 	for _, one := range s.get(id) {
-		prompt := !one.answered.Load() && s.clock.Since(one.at) < answerWithin
+		prompt := !one.answered.Load() && time.Since(one.at) < answerWithin
 		for _, f := range findings {
-			if f.Field == policies.Labels && f.Status != drift.Orphaned && one.revision.agreesOn(f.Policy, revision) {
+			if f.Field == policies.Labels && f.Status != drift.Orphaned && samePolicy(f.Policy, one.revision, r) {
 				depths[f.Key] = max(depths[f.Key], one.depth(o, f, prompt))
 			}
 		}
@@ -117,7 +121,7 @@ func (s *sightings) depths(id ObjectID, o *policies.Object, revision *Revision, 
 }
 
 func (s *sighting) depth(o *policies.Object, f drift.Finding, prompt bool) impact.Depth {
-	repairs, isNew := s.label == f.Key && ptr.Equal(s.had, wanted(f)), s.label == "" && prompt
+	repairs, isNew := s.label == f.Key && ptr.Equal(s.had, f.Leaves()), s.label == "" && prompt
 	switch {
 	case repairs && prompt, isNew && f.Have == nil:
 		return impact.LettingGo
@@ -129,31 +133,37 @@ func (s *sighting) depth(o *policies.Object, f drift.Finding, prompt bool) impac
 	return impact.Everything
 }
 
-// wanted returns the value that a finding's action leaves, or nil for a removal.
-func wanted(f drift.Finding) *string {
-	if f.Action == drift.Remove {
-		return nil
-	}
-	return f.Value()
+// samePolicy reports whether two revisions both have a policy, and the same one.
+func samePolicy(name string, a, b *revision.Revision) bool {
+	first, second := a.Set.Policy(name), b.Set.Policy(name)
+	return first != nil && second != nil && (first == second || first.Equal(second))
 }
 
-// agreesOn reports whether two revisions both have a policy, and the same one.
-func (r *Revision) agreesOn(policy string, other *Revision) bool {
-	ours, theirs := r.Set.Policy(policy), other.Set.Policy(policy)
-	return ours != nil && theirs != nil && (ours == theirs || ours.Equal(theirs))
-}
-
-// withRecordedRepairs adds to a change's depths the labels that the ledger last saw the same policy give the same value.
-func (e *Engine) withRecordedRepairs(ctx context.Context, b *Binding, change impact.Change, findings []drift.Finding) map[string]impact.Depth {
-	l := e.ledgerOf(b)
-	for _, f := range findings {
-		asks := l != nil && b.command == nil && plannedLabel(f) && f.Status != drift.Orphaned && change.Depth(f.Key) < impact.Controllers
-		if !asks || l.Load(ctx, *e.lastScan.Load()) != nil { // What is not known to be a repair is a change.
+// addRecordedRepairs adds to a change's depths the labels that the ledger last saw the same policy give the same value.
+func (x *decision) addRecordedRepairs(change impact.Change, labels []drift.Finding) {
+	l := x.World.LedgerOf(x.Binding)
+	for _, f := range labels {
+		asks := l != nil && x.excuseFor(f).policy != nil && f.Status != drift.Orphaned && change.Depth(f.Key) < impact.Controllers
+		if !asks || l.Load(x.ctx, *x.World.lastScan.Load()) != nil { // What is not known to be a repair is a change.
 			continue
 		}
-		if last, known := l.LastWrite(change.Object.UID, f.ID()); known && last.Policy == f.Policy && last.Left(wanted(f)) {
+		if last, known := l.LastWrite(change.Object.UID, f.ID()); known && last.Policy == f.Policy && last.Left(f.Leaves()) {
 			change.Depths[f.Key] = impact.Controllers
 		}
 	}
-	return change.Depths
+}
+
+// Opened returns the unwanted labels that wait for a sweep, though someone has just added them, and they change what the object may do or reach.
+func (v *View) Opened(ctx context.Context, t *revision.Target, d Decision) (labels []string) {
+	o := d.Change.Object
+	unwanted := slices.DeleteFunc(slices.Clone(d.Findings), func(f drift.Finding) bool {
+		return f.Status != drift.Unwanted || d.Verdicts[f.ID()].Reason != gate.NotCounted
+	})
+	for label, depth := range v.World.sightings.depths(t.ID(o), o, v.Binding.Revision, unwanted) {
+		without := o.With(nil, []policies.Key{{Field: policies.Labels, Name: label}})
+		if depth != impact.Everything && v.World.impacts.ChangesAccess(ctx, v.impactScope(), impact.Change{Kind: t.Kind.ID(), Object: o, After: without.Labels}) {
+			labels = append(labels, label)
+		}
+	}
+	return labels
 }

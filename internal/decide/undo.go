@@ -15,33 +15,44 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/names"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
-// Undo is the writes to take back. It stands in for the policies on the one write path.
+// UndoCommand is the name of an Undo's Command.
+const UndoCommand = "undo"
+
+// Undo decides by the ledger, and takes one revision's writes back.
 type Undo struct {
-	// Revision is the one that made them, and Test tells its entries.
-	Revision string
-	Test     func(ledger.Entry) bool
-	History  ledger.History
-	// InForce has the policies, which must not write a key again, and the settings.
-	InForce *Revision
-	// AllowImpact excuses impacts, as a policy's does.
-	AllowImpact []string
+	Command
+	revision string
+	test     func(ledger.Entry) bool
+	// inForce has the policies, which must not write a key again, and the settings.
+	inForce *revision.Revision
 
 	keys map[types.UID]map[policies.Key]ledger.KeyHistory
 	seen sync.Map // of each object's id to its uid
 }
 
-// Undo takes a revision's writes back. It is recorded like any other, and can be run again.
-func (e *Engine) Undo(ctx context.Context, u *Undo, catalog *cluster.Catalog, scope Scope) *report.Report {
-	u.History = u.History.Only(func(entry ledger.Entry) bool { return scope.Namespace == "" || entry.Namespace == scope.Namespace })
-	u.keys = u.History.ByKey(u.Test)
+// NewUndo takes a revision, and what tells its entries, as History.Find gives them.
+func NewUndo(history ledger.History, revision string, test func(ledger.Entry) bool, allowImpact []string) *Undo {
+	return &Undo{Command: Command{UndoCommand, allowImpact}, revision: revision, test: test, keys: history.ByKey(test)}
+}
+
+// Bind returns a binding for the kinds that the revision wrote to. Its writes are recorded under a revision of their own.
+func (u *Undo) Bind(inForce *revision.Revision, catalog *cluster.Catalog, scope revision.Scope) *revision.Binding {
 	kinds := map[schema.GroupKind]bool{}
-	for _, entry := range u.History.Only(u.Test).Entries {
-		kinds[entry.GroupKind()] = true
+	for uid, keys := range u.keys {
+		for _, history := range keys {
+			if scope.Namespace == "" || history[0].Namespace == scope.Namespace {
+				kinds[history[0].GroupKind()] = true
+			} else {
+				delete(u.keys, uid)
+			}
+		}
 	}
 	for kind := range kinds {
 		// Where the kind is gone, so are its objects.
@@ -49,30 +60,18 @@ func (e *Engine) Undo(ctx context.Context, u *Undo, catalog *cluster.Catalog, sc
 			scope.AlsoScan = append(slices.Clip(scope.AlsoScan), name)
 		}
 	}
-	revision := *u.InForce
-	revision.ID, revision.Warnings, revision.Settings.Ledger = ledger.UndoPrefix+u.Revision, nil, true
-	revision.Commit = ""
-	b := Bind(&revision, catalog, scope)
-	b.command, b.Warnings = &command{name: undoCommand, allowImpact: u.AllowImpact, decide: u.decide}, nil
-	b.Targets = slices.DeleteFunc(b.Targets, func(t *Target) bool { return !kinds[t.Kind.ID()] })
-
-	r := e.Sync(ctx, b)
-	if len(r.Errors) == 0 {
-		u.reportMissing(r)
-	}
-	if b.command = nil; b.preserves() && r.Summary.Written > 0 { // What has come back is to be preserved from now on.
-		e.Remember(ctx, b)
-		e.flushPreserved(context.WithoutCancel(ctx), r)
-	}
-	return r
+	u.inForce = &revision.Revision{ID: ledger.UndoPrefix + u.revision, Set: inForce.Set, Settings: inForce.Settings}
+	u.inForce.Settings.Ledger = true
+	b := revision.Bind(u.inForce, catalog, scope)
+	return b.Only(func(t *revision.Target) bool { return kinds[t.Kind.ID()] }).Reporting(b.Errors, nil)
 }
 
-// reportMissing adds the keys of the objects that the scan did not find.
-func (u *Undo) reportMissing(r *report.Report) {
+// ReportMissing adds the keys of the objects that the scan did not find.
+func (u *Undo) ReportMissing(r *report.Report) {
 	for uid, keys := range u.keys {
 		for _, history := range keys {
-			entry := history[slices.IndexFunc(history, u.Test)]
-			found, exists := u.seen.Load(ObjectID{entry.GroupKind(), entry.Namespace, entry.Name})
+			entry := history[slices.IndexFunc(history, u.test)]
+			found, exists := u.seen.Load(object.NewID(entry.GroupKind(), entry.Namespace, entry.Name))
 			if found == uid {
 				continue
 			}
@@ -93,7 +92,7 @@ func (u *Undo) finding(e ledger.Entry, have *string) drift.Finding {
 		APIVersion: e.APIVersion, Kind: e.Kind, Namespace: e.Namespace, Name: e.Name, Field: e.Field, Key: e.Key,
 		Have: have, Want: e.Old, Managers: []string{}, Policy: e.Policy, Result: drift.Planned,
 	}
-	if p := u.InForce.Set.Policy(e.Policy); p != nil && !p.Records() {
+	if p := u.inForce.Set.Policy(e.Policy); p != nil && !p.Records() {
 		return f.Hide()
 	}
 	return f
@@ -122,8 +121,8 @@ func LiveKeys(o *policies.Object, manager string) (func(policies.Key) (ledger.Li
 	}, err
 }
 
-// decide is drift.Evaluate for an undo.
-func (u *Undo) decide(ctx context.Context, t *Target, o *policies.Object, options drift.Options) drift.Decision {
+// Decide implements Decider.
+func (u *Undo) Decide(ctx context.Context, t *revision.Target, o *policies.Object, options drift.Options) drift.Decision {
 	d := drift.Decision{Change: drift.Change{Object: o}}
 	if o.DeletionTimestamp != nil {
 		return d
@@ -133,7 +132,7 @@ func (u *Undo) decide(ctx context.Context, t *Target, o *policies.Object, option
 	if len(keys) == 0 {
 		return d
 	}
-	d.Matched = []string{u.Revision}
+	d.Matched = []string{u.revision}
 	liveKey, err := LiveKeys(o, options.Manager)
 	if err != nil {
 		d.Failures = []policies.Failure{{Err: err}}
@@ -156,7 +155,7 @@ func (u *Undo) decide(ctx context.Context, t *Target, o *policies.Object, option
 }
 
 func (u *Undo) reverse(history ledger.KeyHistory, live ledger.Live, hides bool) (f drift.Finding, wrong bool) {
-	to, verdict := history.Reverse(u.Test, live)
+	to, verdict := history.Reverse(u.test, live)
 	f = u.finding(to, live.Value)
 	if hides || verdict == ledger.NotRecorded {
 		f = f.Hide()
@@ -187,7 +186,7 @@ func (u *Undo) reverse(history ledger.KeyHistory, live ledger.Live, hides bool) 
 
 // leaveWhatWouldComeBack asks the policies about the object as the undo would leave it.
 func leaveWhatWouldComeBack(
-	ctx context.Context, t *Target, o *policies.Object, findings []drift.Finding, options drift.Options,
+	ctx context.Context, t *revision.Target, o *policies.Object, findings []drift.Finding, options drift.Options,
 ) (failures []policies.Failure) {
 	options.Hold, options.Displaced, options.Unrecorded = nil, nil, nil
 	for again := true; again; {
@@ -199,7 +198,7 @@ func leaveWhatWouldComeBack(
 		after := *change.After()
 		var err error
 		if after.ManagedFields, err = ownership.After(o, options.Manager, change.Set, slices.AppendSeq(change.Remove, maps.Keys(change.PutBack))); err != nil {
-			resolvePlanned(findings, drift.Failed, err.Error())
+			drift.Resolve(findings, drift.Failed, err.Error())
 			break
 		}
 		next := drift.Evaluate(ctx, t.Rules, &after, options)
@@ -226,7 +225,7 @@ func wouldComeBack(f drift.Finding) (reason string) {
 	switch {
 	case f.Status == drift.Unknown:
 		return fmt.Sprintf("it is not known whether policy %s would write it again: %s", f.Policy, f.Reason)
-	case f.Result != drift.Planned || !changesValue(f):
+	case f.Result != drift.Planned || !f.ChangesValue():
 		return ""
 	case f.Status == drift.Orphaned:
 		return "no policy in force has that value, so it would be pruned again; revert first"

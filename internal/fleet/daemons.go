@@ -12,7 +12,7 @@ import (
 
 	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/ledger"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
@@ -28,8 +28,8 @@ type Daemon struct {
 	// Err, if set, is why the field manager is not known.
 	Err error
 
-	source *reconcile.Loader // nil if none was given
-	origin reconcile.Origin
+	source *revision.Loader // nil if none was given
+	origin revision.Origin
 }
 
 // Store finds the daemon's state. If that is forbidden, its errors ask for these verbs.
@@ -97,8 +97,8 @@ func (d Daemon) knowsSource(s state.State) bool {
 	if s.Revision == nil || d.Newest == "" {
 		return false
 	}
-	ref := reconcile.RefOf(d.Newest)
-	return ref != "" && ref == reconcile.RefOf(newestSeen(s)) || d.source.Follows(s.Revision, d.Newest)
+	ref := revision.RefOf(d.Newest)
+	return ref != "" && ref == revision.RefOf(newestSeen(s)) || d.source.Follows(s.Revision, d.Newest)
 }
 
 // ledgerStatus returns nil if the ledger is empty, or may not be read.
@@ -121,20 +121,20 @@ func (d Daemon) ledgerStatus(ctx context.Context, store *state.Store) *state.Led
 }
 
 // ReadSource takes the daemon's field manager, and the newest revision, from a source. With an error the latter may still be set.
-func (d *Daemon) ReadSource(ctx context.Context, origin reconcile.Origin) error {
+func (d *Daemon) ReadSource(ctx context.Context, origin revision.Origin) error {
 	ctx, cancel := context.WithTimeout(ctx, sourceWait)
 	defer cancel()
-	loader, err := reconcile.NewLoader(origin)
+	loader, err := revision.NewLoader(origin)
 	if err != nil {
 		return err
 	}
 	d.source, d.origin = loader, origin
-	revision, err := loader.Load(ctx)
+	loaded, err := loader.Load(ctx)
 	if err != nil {
-		d.Newest, _ = reconcile.Refusal(err)
+		d.Newest, _ = revision.Refusal(err)
 		return err
 	}
-	d.Newest, d.Manager = revision.ID, revision.Settings.Manager
+	d.Newest, d.Manager = loaded.ID, loaded.Settings.Manager
 	return nil
 }
 

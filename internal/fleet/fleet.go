@@ -15,8 +15,8 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/names"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 const (
@@ -31,8 +31,8 @@ type Options struct {
 	Contexts []string // globs; none for only the one that Access names
 	Dumps    []string // files to read instead of a cluster
 
-	Origin reconcile.Origin // without a location, there are no policies
-	Scope  reconcile.Scope
+	Origin revision.Origin // without a location, there are no policies
+	Scope  revision.Scope
 
 	// StateNamespace is where the ledger is. If it is "", that is looked for.
 	StateNamespace string

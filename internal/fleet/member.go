@@ -12,20 +12,21 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/memo"
 	"github.com/metadrift/metadrift/internal/reconcile"
-	"github.com/metadrift/metadrift/policies"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 // Member is the options as they apply to one cluster.
 type Member struct {
 	Options
-	Name   string            // "" unless it is one of --contexts
-	Loader *reconcile.Loader // nil if there are no policies
+	Name   string           // "" unless it is one of --contexts
+	Loader *revision.Loader // nil if there are no policies
 
-	revision func() (*reconcile.Revision, error)
+	revision func() (*revision.Revision, error)
 	homes    memo.Recent[string, home.Home]
 }
 
@@ -33,18 +34,18 @@ func (m *Member) prepareSource(ctx context.Context) (err error) {
 	if m.Origin.Location == "" {
 		return nil
 	}
-	m.Loader, err = reconcile.NewLoader(m.Origin)
-	m.revision = sync.OnceValues(func() (*reconcile.Revision, error) { return m.Loader.Load(ctx) })
+	m.Loader, err = revision.NewLoader(m.Origin)
+	m.revision = sync.OnceValues(func() (*revision.Revision, error) { return m.Loader.Load(ctx) })
 	return err
 }
 
 // Revision returns the policies, which are loaded the first time that any member with the same path asks.
-func (m *Member) Revision() (*reconcile.Revision, error) { return m.revision() }
+func (m *Member) Revision() (*revision.Revision, error) { return m.revision() }
 
 // Manager returns our field manager. It loads the policies, if there are any.
 func (m *Member) Manager() (string, error) {
 	if m.Loader == nil {
-		return reconcile.Defaults().With(*m.Origin.Flags).Manager, nil
+		return revision.Defaults().With(*m.Origin.Flags).Manager, nil
 	}
 	revision, err := m.Revision()
 	if err != nil {
@@ -62,10 +63,10 @@ type Opened struct {
 
 // Open connects to the cluster, or reads the dump.
 func (m *Member) Open(ctx context.Context) (Opened, error) {
-	config := reconcile.Config{DryRun: m.DryRun, Concurrency: m.Concurrency, Progress: m.Progress}
+	config := reconcile.Config{Config: decide.Config{DryRun: m.DryRun}, Concurrency: m.Concurrency, Progress: m.Progress}
 	if m.Coverage != nil {
-		config.Decided = func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
-			m.Coverage.Add(o.Kind, o.Namespace, v.Decision)
+		config.Decided = func(_ *revision.Target, d decide.Decision) {
+			m.Coverage.Add(d.Change.Object.Kind, d.Change.Object.Namespace, d.Decision)
 		}
 	}
 	if len(m.Dumps) > 0 {
@@ -75,14 +76,14 @@ func (m *Member) Open(ctx context.Context) (Opened, error) {
 		if err != nil {
 			return Opened{}, err
 		}
-		config.Reader = dump
+		config.Reads = cluster.NewReads(dump)
 		return Opened{config, dump.Catalog(), dump.Warnings()}, nil
 	}
 	client, catalog, err := m.Access.Connect(ctx)
 	if err != nil {
 		return Opened{}, err
 	}
-	config.Reader, config.Live = client, client
+	config.Reads = cluster.NewReads(client)
 	if config.Writer, err = reconcile.NewWriter(client.Config()); err != nil {
 		return Opened{}, err
 	}

@@ -2,9 +2,11 @@ package fleet
 
 import (
 	"context"
+	"slices"
 
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 // Sweep checks every cluster, repairs it if repair is set, and returns one report. What could not be done is in its errors.
@@ -17,18 +19,18 @@ func Sweep(ctx context.Context, members []*Member, repair bool) *report.Report {
 }
 
 func (m *Member) sweep(ctx context.Context, repair bool) *report.Report {
-	revision, err := m.Revision()
+	loaded, err := m.Revision()
 	if err != nil {
-		return reconcile.Failed(err)
+		return revision.Failed(err)
 	}
 	opened, err := m.Open(ctx)
 	if err != nil {
-		r := reconcile.Failed(err)
-		r.Revision = revision.ID
+		r := revision.Failed(err)
+		r.Revision = loaded.ID
 		return r
 	}
-	binding := reconcile.Bind(revision, opened.Catalog, m.Scope)
-	binding.Warnings = append(binding.Warnings, opened.Warnings...)
+	binding := revision.Bind(loaded, opened.Catalog, m.Scope)
+	binding = binding.Reporting(binding.Errors, slices.Concat(binding.Warnings, opened.Warnings))
 	if repair {
 		return m.sync(ctx, opened.Config, binding)
 	}

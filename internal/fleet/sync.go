@@ -12,8 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/gate"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
@@ -21,7 +23,7 @@ import (
 const answerWait = 3 * time.Second
 
 // sync writes as the daemon of its field manager would: under the same pauses, and by the same policies.
-func (m *Member) sync(ctx context.Context, config reconcile.Config, b *reconcile.Binding) *report.Report {
+func (m *Member) sync(ctx context.Context, config reconcile.Config, b *revision.Binding) *report.Report {
 	store, current, err := m.sharedState(ctx, b.Revision.Settings.Manager)
 	forbidden := apierrors.IsForbidden(err)
 	if err == nil {
@@ -29,23 +31,25 @@ func (m *Member) sync(ctx context.Context, config reconcile.Config, b *reconcile
 	}
 	switch {
 	case errors.Is(err, errOtherPolicies) && m.DryRun:
-		b.Warnings = append(b.Warnings, "without --dry-run this would be refused: "+err.Error())
+		b = b.Reporting(b.Errors, append(slices.Clip(b.Warnings), "without --dry-run this would be refused: "+err.Error()))
 	case err != nil && !forbidden:
-		r := reconcile.Failed(err)
+		r := revision.Failed(err)
 		r.Revision = b.Revision.ID
 		return r
 	}
-	config.BesideDaemon = current.Revision != nil
+	if current.Revision == nil { // A daemon's flags may give the ledger another retention than the settings do.
+		reconcile.SetRetention(config.Ledger, b.Revision.Settings)
+	}
 	if !forbidden {
 		following, stop := context.WithCancel(ctx)
 		defer stop()
-		config.Pauses = followPauses(following, store, current.Pauses)
+		config.Gates.Pauses = followPauses(following, store, current.Pauses)
 	}
 	warnings := len(b.Warnings)
 	r := reconcile.New(config).Sync(ctx, b)
 	switch {
-	case r.Any(reconcile.IsPaused):
-		r.Warnings = append(r.Warnings, fmt.Sprintf("paused: %s; metadrift resume ends a pause", config.Pauses()))
+	case r.Any(gate.IsPaused):
+		r.Warnings = append(r.Warnings, fmt.Sprintf("paused: %s; metadrift resume ends a pause", config.Gates.Pauses()))
 	case r.Summary.Written == 0 || !b.Revision.Settings.Ledger || config.Ledger.Err() != nil || len(r.Warnings) > warnings:
 	case current.Revision == nil && m.mayShareManager(ctx, b.Revision.Settings.Manager):
 		r.Warnings = append(r.Warnings, "this account cannot tell whether a daemon has the default field manager too, or is paused; "+
@@ -105,20 +109,20 @@ func followPauses(ctx context.Context, store *state.Store, first state.Pauses) f
 var errOtherPolicies = errors.New("a daemon runs with this field manager and other policies, so each would take the other's keys for orphans")
 
 // checkDaemon refuses a revision that a running daemon would undo, or that it has been told to keep out.
-func (m *Member) checkDaemon(ctx context.Context, store *state.Store, current state.State, revision *reconcile.Revision) error {
+func (m *Member) checkDaemon(ctx context.Context, store *state.Store, current state.State, loaded *revision.Revision) error {
 	saved, sameSource := current.Revision, false
 	switch {
-	case saved == nil && current.Source.Newest == revision.ID, saved != nil && saved.ID == revision.ID && m.Loader.Follows(saved, revision.ID):
+	case saved == nil && current.Source.Newest == loaded.ID, saved != nil && saved.ID == loaded.ID && m.Loader.Follows(saved, loaded.ID):
 		return nil
 	case saved != nil:
-		if inForce, err := reconcile.CompileSaved(saved, nil); err == nil && inForce.SaysTheSame(revision) {
+		if inForce, err := revision.CompileSaved(saved, nil); err == nil && inForce.SaysTheSame(loaded) {
 			return nil
 		}
 		if current.Pauses.At(time.Now()).Revisions {
 			return fmt.Errorf("new revisions are paused, and %s is the one in force; run metadrift resume --revisions, "+
 				"or pass a --field-manager of its own", saved.ID)
 		}
-		sameSource = m.Loader.Follows(saved, revision.ID)
+		sameSource = m.Loader.Follows(saved, loaded.ID)
 		held := slices.ContainsFunc(current.Held, func(h state.Held) bool { return h.Revision != saved.ID })
 		if sameSource && current.Source.Waits == "" && !held {
 			return nil // The daemon is about to find it.

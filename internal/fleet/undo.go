@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
@@ -32,24 +34,27 @@ func Undo(ctx context.Context, members []*Member, name string, allowImpact []str
 func (m *Member) undo(ctx context.Context, name string, allowImpact []string) (r *report.Report) {
 	opened, err := m.Open(ctx)
 	if err != nil {
-		return reconcile.Failed(err)
+		return revision.Failed(err)
 	}
-	undo := &reconcile.Undo{AllowImpact: allowImpact}
-	if undo.History, err = opened.Config.Ledger.History(ctx); err != nil {
-		return reconcile.Failed(err)
+	history, err := opened.Config.Ledger.History(ctx)
+	if err != nil {
+		return revision.Failed(err)
 	}
-	defer func() { r.Warnings = append(r.Warnings, m.OtherLedgers(ctx, undo.History.Namespace)...) }()
-	if undo.Revision, undo.Test, err = undo.History.Find(name); err != nil {
-		return reconcile.Failed(err)
+	defer func() { r.Warnings = append(r.Warnings, m.OtherLedgers(ctx, history.Namespace)...) }()
+	found, test, err := history.Find(name)
+	if err != nil {
+		return revision.Failed(err)
 	}
-	if undo.InForce, err = m.inForce(ctx, undo.History.Namespace); err != nil {
-		return reconcile.Failed(err)
+	inForce, err := m.inForce(ctx, history.Namespace)
+	if err != nil {
+		return revision.Failed(err)
 	}
-	return reconcile.New(opened.Config).Undo(ctx, undo, opened.Catalog, m.Scope)
+	undo := decide.NewUndo(history, found, test, allowImpact)
+	return reconcile.Undo(ctx, opened.Config, undo, undo.Bind(inForce, opened.Catalog, m.Scope))
 }
 
 // inForce returns the source's revision, or without a source the one that the daemon has saved.
-func (m *Member) inForce(ctx context.Context, namespace string) (*reconcile.Revision, error) {
+func (m *Member) inForce(ctx context.Context, namespace string) (*revision.Revision, error) {
 	if m.Loader != nil {
 		return m.Revision()
 	}
@@ -57,7 +62,7 @@ func (m *Member) inForce(ctx context.Context, namespace string) (*reconcile.Revi
 	if err != nil {
 		return nil, err
 	}
-	settings := reconcile.Defaults().With(*m.Origin.Flags)
+	settings := revision.Defaults().With(*m.Origin.Flags)
 	store, err := state.NewStore(config, namespace, settings.Manager, "get")
 	if err != nil {
 		return nil, err
@@ -74,5 +79,5 @@ func (m *Member) inForce(ctx context.Context, namespace string) (*reconcile.Revi
 	}
 	flags := *m.Origin.Flags
 	flags.FieldManager = settings.Manager // The state is this manager's.
-	return reconcile.CompileSaved(saved.Revision, &flags)
+	return revision.CompileSaved(saved.Revision, &flags)
 }

@@ -12,7 +12,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
@@ -26,9 +25,9 @@ const (
 	calm = 30 * time.Second
 )
 
-// fights slows down a repair that something keeps undoing. It goes by rate, because whoever deletes a key
+// Fights slows down a repair that something keeps undoing. It goes by rate, because whoever deletes a key
 // leaves no trace in managedFields. Only writes of the same value count: one that changes at its source is no fight.
-type fights struct {
+type Fights struct {
 	manager string
 	clock   clock.PassiveClock
 
@@ -58,12 +57,13 @@ func (f fight) backoff() time.Duration {
 
 func (f fight) over(now time.Time) bool { return now.Sub(f.last) > calm+2*f.backoff() }
 
-func newFights(manager string, c clock.PassiveClock) *fights {
-	return &fights{manager: manager, clock: c, keys: map[fightKey]fight{}}
+// NewFights takes our field manager.
+func NewFights(manager string, c clock.PassiveClock) *Fights {
+	return &Fights{manager: manager, clock: c, keys: map[fightKey]fight{}}
 }
 
 // record notes a write.
-func (fs *fights) record(uid types.UID, findings []drift.Finding) {
+func (fs *Fights) record(uid types.UID, findings []drift.Finding) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	now := fs.clock.Now()
@@ -93,27 +93,35 @@ func (fs *fights) record(uid types.UID, findings []drift.Finding) {
 	}
 }
 
-// gate holds a contested key until its backoff has passed.
-func (fs *fights) gate(p reconcile.Planned) reconcile.Hold {
+// Contested is a key whose repair something keeps undoing.
+const Contested Reason = "contested"
+
+// contested holds such a key until its backoff has passed.
+func contested(facts *Facts, w Write) Verdict {
+	fs := facts.Fights
+	if fs == nil {
+		return Verdict{}
+	}
 	fs.mu.Lock()
-	f := fs.keys[fightKey{p.Object.UID, p.Finding.ID()}]
+	f := fs.keys[fightKey{w.Object.UID, w.Finding.ID()}]
 	fs.mu.Unlock()
-	if f.backoff() == 0 || !ptr.Equal(f.want, p.Finding.Value()) {
-		return reconcile.Hold{}
-	}
 	left := f.backoff() - fs.clock.Since(f.last)
-	if left <= 0 {
-		return reconcile.Hold{}
+	if f.backoff() == 0 || left <= 0 || !ptr.Equal(f.want, w.Finding.Value()) {
+		return Verdict{}
 	}
-	return reconcile.Hold{Reason: reconcile.Contested, RetryAfter: left, Rivals: fs.rivals(p.Finding)}
+	rival := "something that managedFields does not name (the audit log will)"
+	if rivals := fs.rivals(w.Finding); len(rivals) > 0 {
+		rival = report.Owners(rivals)
+	}
+	return Verdict{Contested, drift.Blocked, "contested: " + rival + " keeps undoing this repair, so it is tried less and less often; make one side give way", left}
 }
 
-func (fs *fights) rivals(f drift.Finding) []string {
+func (fs *Fights) rivals(f drift.Finding) []string {
 	return slices.DeleteFunc(slices.Clone(f.Managers), func(m string) bool { return m == fs.manager })
 }
 
-// contested returns the first keys whose repair is slowed down, also between two of the rival's writes.
-func (fs *fights) contested() (keys []state.Contested) {
+// Contested returns the first keys whose repair is slowed down, also between two of the rival's writes.
+func (fs *Fights) Contested() (keys []state.Contested) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	now := fs.clock.Now()
@@ -128,8 +136,8 @@ func (fs *fights) contested() (keys []state.Contested) {
 	return keys[:min(len(keys), state.Listed)]
 }
 
-// forget ends all fights, since a new revision may have resolved them.
-func (fs *fights) forget() {
+// Forget ends all fights, since a new revision may have resolved them.
+func (fs *Fights) Forget() {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	fs.keys = map[fightKey]fight{}

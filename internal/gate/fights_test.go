@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,7 +11,6 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -18,15 +18,15 @@ func repairOf(key, value string) drift.Finding {
 	return drift.Finding{Key: key, Want: &value, Result: drift.Done, Managers: []string{"metadrift", "rival"}}
 }
 
-func (fs *fights) ask(uid types.UID, f drift.Finding) reconcile.Hold {
+func (fs *Fights) ask(uid types.UID, f drift.Finding) Verdict {
 	o := &policies.Object{}
 	o.UID = uid
-	return fs.gate(reconcile.Planned{Object: o, Finding: f})
+	return contested(&Facts{Fights: fs}, Write{Object: o, Finding: f})
 }
 
 func TestAFightBacksOffAndThenEnds(t *testing.T) {
 	clock := clocktesting.NewFakeClock(time.Now())
-	fs, repair := newFights("metadrift", clock), repairOf("team", "a")
+	fs, repair := NewFights("metadrift", clock), repairOf("team", "a")
 	var waits []time.Duration
 	for range 15 {
 		fs.record("uid", []drift.Finding{repair})
@@ -34,7 +34,7 @@ func TestAFightBacksOffAndThenEnds(t *testing.T) {
 			t.Fatal("another object, key or value has to wait")
 		}
 		hold := fs.ask("uid", repair)
-		if hold.Held() && (hold.Reason != reconcile.Contested || !slices.Equal(hold.Rivals, []string{"rival"})) {
+		if hold.Held() && (hold.Reason != Contested || !strings.HasPrefix(hold.Message, "contested: rival keeps")) {
 			t.Fatalf("held as %q", hold)
 		}
 		waits = append(waits, hold.RetryAfter/time.Second)
@@ -54,7 +54,7 @@ func TestAFightBacksOffAndThenEnds(t *testing.T) {
 }
 
 func TestAValueThatKeepsChangingIsNoFight(t *testing.T) {
-	fs := newFights("metadrift", clocktesting.NewFakeClock(time.Now()))
+	fs := NewFights("metadrift", clocktesting.NewFakeClock(time.Now()))
 	for i := range 20 {
 		repair := repairOf("team", fmt.Sprint(i%2))
 		if fs.ask("uid", repair).Held() {
@@ -65,13 +65,13 @@ func TestAValueThatKeepsChangingIsNoFight(t *testing.T) {
 }
 
 func TestARemovalThatIsUndoneIsAFightUntilTheNextRevision(t *testing.T) {
-	fs := newFights("metadrift", clocktesting.NewFakeClock(time.Now()))
+	fs := NewFights("metadrift", clocktesting.NewFakeClock(time.Now()))
 	removal := drift.Finding{Key: "old", Action: drift.Remove, Result: drift.Done}
 	for range freeRepairs {
 		fs.record("uid", []drift.Finding{removal})
 	}
 	held := fs.ask("uid", removal).Held()
-	fs.forget()
+	fs.Forget()
 	if !held || fs.ask("uid", removal).Held() {
 		t.Fatalf("held: %v, and then %q", held, fs.ask("uid", removal))
 	}

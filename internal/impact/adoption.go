@@ -53,14 +53,15 @@ func (x *check) isFull(named Selector, c *controller) bool {
 	default:
 		return false // Its replicas do not count objects of this kind.
 	}
-	members, err := x.readMembers()
-	if err != nil {
-		x.Gaps = append(x.Gaps, x.gap(kind.Kind, named.Ref(), Controllers, err))
+	members := read(x, kind.Kind+"."+kind.Group,
+		cluster.Digest[[]member]{Purpose: "members", Query: cluster.Query{Namespace: o.Namespace}, Add: addMember}, x.recently())
+	if members.Err != nil {
+		x.Gaps = append(x.Gaps, x.gap(kind.Kind, named.Ref(), Controllers, members.Err))
 		return true
 	}
 	x.joiners.mu.Lock()
 	defer x.joiners.mu.Unlock()
-	for _, m := range members {
+	for _, m := range members.Value {
 		selected := c.selector.Matches(labels.Set(m.labels)) && (m.controller == "" || m.controller == named.Kind+"/"+named.Name)
 		if m.name != o.Name && !m.created.Before(after) && (selected || x.joiners.names[joiner{named, m.name}]) {
 			room--
@@ -76,25 +77,13 @@ func (x *check) isFull(named Selector, c *controller) bool {
 	return false
 }
 
-// readMembers returns the objects of the same kind and namespace as the one that is being changed.
-func (x *check) readMembers() ([]member, error) {
-	r := x.scope.Catalog.Resolve(x.change.Kind.Kind + "." + x.change.Kind.Group)
-	if r.Err != nil {
-		return nil, r.Err
+func addMember(all *[]member, o *policies.Object) error {
+	m := member{name: o.Name, labels: o.Labels, created: o.CreationTimestamp.Time}
+	if owner := metav1.GetControllerOfNoCopy(o); owner != nil {
+		m.controller = owner.Kind + "/" + owner.Name
 	}
-	q := cluster.Query{Kind: r.Kind, Namespace: x.change.Object.Namespace}
-	got := x.members.Get(x.ctx, q, x.listsSince(), x.clock.Now, func() (all []member, err error) {
-		err = x.list(q, func() { all = nil }, func(o *policies.Object) error {
-			m := member{name: o.Name, labels: o.Labels, created: o.CreationTimestamp.Time}
-			if owner := metav1.GetControllerOfNoCopy(o); owner != nil {
-				m.controller = owner.Kind + "/" + owner.Name
-			}
-			if o.DeletionTimestamp == nil {
-				all = append(all, m)
-			}
-			return nil
-		})
-		return all, err
-	})
-	return got.Value, got.Err
+	if o.DeletionTimestamp == nil {
+		*all = append(*all, m)
+	}
+	return nil
 }

@@ -57,18 +57,23 @@ func Describe(gaps []Gap) string {
 }
 
 type forbiddenError struct {
-	request
+	query  cluster.Query
 	remedy string
 }
 
-func (e forbiddenError) rule() string { return cluster.Rule(e.kind.Resource.GroupResource(), e.verb) }
+func (e forbiddenError) rule() string {
+	if e.query.Name != "" {
+		return cluster.Rule(e.query.Kind.Resource.GroupResource(), "get")
+	}
+	return cluster.Rule(e.query.Kind.Resource.GroupResource(), "list")
+}
 
 func (e forbiddenError) advice() string {
 	return cmp.Or(e.remedy, "apply the output of metadrift manifests again")
 }
 
 func (e forbiddenError) Error() string {
-	return fmt.Sprintf("%s is forbidden; add the rule %s, or %s", e.kind.Resource.GroupResource(), e.rule(), e.advice())
+	return fmt.Sprintf("%s is forbidden; add the rule %s, or %s", e.query.Kind.Resource.GroupResource(), e.rule(), e.advice())
 }
 
 func (x *check) gap(kind, ref string, depth Depth, err error) Gap {
@@ -77,9 +82,9 @@ func (x *check) gap(kind, ref string, depth Depth, err error) Gap {
 	switch {
 	case x.scope.Catalog.FromDump():
 		g.Cause = OutOfReach
-	case errors.As(err, &forbidden) && x.scope.Namespace != "" && !forbidden.kind.Namespaced:
+	case errors.As(err, &forbidden) && x.scope.Namespace != "" && !forbidden.query.Kind.Namespaced:
 		g.Cause = OutOfReach
-		g.Err = fmt.Errorf("%s is cluster-scoped, and forbidden to an account that keeps to one namespace", forbidden.kind.Resource.GroupResource())
+		g.Err = fmt.Errorf("%s is cluster-scoped, and forbidden to an account that keeps to one namespace", forbidden.query.Kind.Resource.GroupResource())
 	case errors.As(err, &forbidden), errors.Is(err, cluster.ErrNoSuchKind):
 		g.Cause = Unavailable
 	}

@@ -144,8 +144,6 @@ type Scope struct {
 	Since time.Time
 	// Relabelled, which may be nil, has the labels that some Namespaces are about to have.
 	Relabelled map[string]map[string]string
-	// Progress, which may be nil, is called after each page that the check reads.
-	Progress func()
 	// Remedy, if set, is how to get a permission that is missing.
 	Remedy string
 }
@@ -199,6 +197,7 @@ type check struct {
 	added, destroyed []string
 	depth            Depth // of the label that is checked furthest
 	exploring        bool
+	listsAgain       bool // the lists of all namespaces are known to be out of date
 }
 
 func (c *Checker) newCheck(ctx context.Context, scope Scope, change Change) *check {
@@ -208,10 +207,10 @@ func (c *Checker) newCheck(ctx context.Context, scope Scope, change Change) *che
 }
 
 func (x *check) checkSelectors(needed func(source) bool) {
-	for _, s := range sourcesOf(x.scope.Catalog, x.change.Kind) {
-		if needed(s) {
-			x.checkMatchers(x.matchers(s))
-		}
+	all := slices.DeleteFunc(slices.Clone(sourcesOf(x.scope.Catalog, x.change.Kind)), func(s source) bool { return !needed(s) })
+	x.listsAgain = x.change.Kind == nodeKind && slices.ContainsFunc(all, x.hasNewWorkloadOnNode)
+	for _, s := range all {
+		x.checkMatchers(x.matchers(s))
 	}
 	if x.change.Kind == namespaceKind && x.depth == Everything {
 		x.checkMatchers(podSecurity(x.change))

@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 
 	"github.com/metadrift/metadrift/internal/cluster"
@@ -48,7 +47,7 @@ func check(t *testing.T, before, after string, objects ...string) string {
 	}
 	first.Labels = parse(before)
 	change := impact.Change{Kind: first.GroupVersionKind().GroupKind(), Object: &first, After: parse(after)}
-	result := impact.NewChecker(dump, clock.RealClock{}, 0).Check(t.Context(), impact.Scope{Catalog: dump.Catalog()}, change)
+	result := impact.NewChecker(cluster.NewReads(dump), 0).Check(t.Context(), impact.Scope{Catalog: dump.Catalog()}, change)
 	var words []string
 	for _, e := range result.Effects {
 		verb := map[bool]string{true: "starts", false: "stops"}[e.Starts]

@@ -1,7 +1,9 @@
 package impact
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,40 +17,47 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
+// controllersOnNode returns those of the Pods on the Node that is being changed.
+func (x *check) controllersOnNode() memo.Reading[[]string] {
+	return read(x, podKind.Kind, cluster.Digest[[]string]{Purpose: "controllers", Query: cluster.Query{Node: x.change.Object.Name},
+		Add: func(refs *[]string, pod *policies.Object) error {
+			if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && pod.DeletionTimestamp == nil {
+				*refs = append(*refs, Selector{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}.Ref())
+			}
+			return nil
+		},
+	}, x.recently())
+}
+
+// hasNewWorkloadOnNode reports whether a list from before the event lacks the controller of one of the Node's Pods.
+func (x *check) hasNewWorkloadOnNode(s source) bool {
+	listed := x.readSelectors(s)
+	if listed.Err != nil || !listed.Started.Before(x.scope.Since) {
+		return false
+	}
+	onNode := x.controllersOnNode()
+	return onNode.Err != nil || slices.ContainsFunc(onNode.Value, func(ref string) bool {
+		return strings.HasPrefix(ref, s.name()+"/") && !listed.Value.refs[ref]
+	})
+}
+
 // hasPodOnNode reports whether a workload, or a ReplicaSet or Job of it, controls a Pod on the Node that is being changed.
 func (x *check) hasPodOnNode(workload Selector, depth Depth) bool {
-	r := x.scope.Catalog.Resolve(podKind.Kind)
-	got := memo.Reading[map[string]bool]{Err: r.Err}
-	if q := (cluster.Query{Kind: r.Kind, Node: x.change.Object.Name}); r.Err == nil {
-		got = x.podOwners.Get(x.ctx, q, x.listsSince(), x.clock.Now, func() (owners map[string]bool, err error) {
-			err = x.list(q, func() { owners = map[string]bool{} }, func(pod *policies.Object) error {
-				if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && pod.DeletionTimestamp == nil {
-					owners[Selector{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}.Ref()] = true
-				}
-				return nil
-			})
-			return owners, err
-		})
-	}
+	got := x.controllersOnNode()
 	if got.Err != nil {
 		gap := x.gap(podKind.Kind, workload.Ref(), depth, got.Err)
 		x.Gaps = append(x.Gaps, gap)
 		return workload.Kind == "DaemonSet" && gap.Cause != OutOfReach // It has one on nearly every Node that it matches.
 	}
-	if got.Value[workload.Ref()] {
+	if slices.Contains(got.Value, workload.Ref()) {
 		return true
 	}
 	for _, s := range sources[nodeKind] {
 		if s.name() == madeBy[workload.Kind] {
-			return slices.ContainsFunc(x.matchers(s), func(m matcher) bool { return m.partOf == workload.Ref() && got.Value[m.Ref()] })
+			return slices.ContainsFunc(x.matchers(s), func(m matcher) bool { return m.partOf == workload.Ref() && slices.Contains(got.Value, m.Ref()) })
 		}
 	}
 	return false
-}
-
-type podsKey struct {
-	namespace string
-	enforced  psa.LevelVersion
 }
 
 // podSummary is about a namespace's Pods that have not ended.
@@ -77,11 +86,11 @@ func (x *check) levelReachesPods(level Selector) bool {
 
 // podsInNamespace is about the Namespace that is being changed. If its Pods cannot be read, it assumes the worst.
 func (x *check) podsInNamespace(affected Selector) podSummary {
-	r := x.scope.Catalog.Resolve(podKind.Kind)
-	got := memo.Reading[podSummary]{Err: r.Err}
-	if key := (podsKey{x.change.Object.Name, enforcedBy(x.change.After)}); r.Err == nil {
-		got = x.pods.Get(x.ctx, key, x.listsSince(), x.clock.Now, func() (podSummary, error) { return x.readPods(r.Kind, key) })
-	}
+	enforced := enforcedBy(x.change.After)
+	got := read(x, podKind.Kind, cluster.Digest[podSummary]{
+		Purpose: "Pod Security " + enforced.String(), Query: cluster.Query{Namespace: x.change.Object.Name, Whole: true},
+		Add: func(summary *podSummary, o *policies.Object) error { return summary.add(o, enforced) },
+	}, x.recently())
 	if got.Err == nil {
 		return got.Value
 	}
@@ -91,19 +100,13 @@ func (x *check) podsInNamespace(affected Selector) podSummary {
 	return podSummary{any: true, violate: true}
 }
 
-func (x *check) readPods(kind cluster.Kind, key podsKey) (summary podSummary, err error) {
+func (s *podSummary) add(o *policies.Object, enforced psa.LevelVersion) error {
+	var pod corev1.Pod
 	checks, err := podSecurityChecks()
-	if err != nil {
-		return summary, err
+	err = cmp.Or(err, runtime.DefaultUnstructuredConverter.FromUnstructured(o.Body, &pod))
+	if err == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+		s.any = true
+		s.violate = s.violate || !policy.AggregateCheckResults(checks.EvaluatePod(enforced, &o.ObjectMeta, &pod.Spec)).Allowed
 	}
-	err = x.list(cluster.Query{Kind: kind, Namespace: key.namespace, Whole: true}, func() { summary = podSummary{} }, func(o *policies.Object) error {
-		var pod corev1.Pod
-		err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Body, &pod)
-		if err == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
-			summary.any = true
-			summary.violate = summary.violate || !policy.AggregateCheckResults(checks.EvaluatePod(key.enforced, &o.ObjectMeta, &pod.Spec)).Allowed
-		}
-		return err
-	})
-	return summary, err
+	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -38,18 +39,18 @@ func Examine(ctx context.Context, members []*fleet.Member, kinds []string) *Diag
 func examine(ctx context.Context, m *fleet.Member, kinds []string) *Diagnosis {
 	client, catalog, err := m.Access.Connect(ctx)
 	if err != nil {
-		return &Diagnosis{Errors: reconcile.Failed(err).Errors}
+		return &Diagnosis{Errors: revision.Failed(err).Errors}
 	}
 	binding, warnings, err := bind(m, catalog)
 	if err != nil {
-		return &Diagnosis{Errors: reconcile.Failed(err).Errors}
+		return &Diagnosis{Errors: revision.Failed(err).Errors}
 	}
 	manager, err := m.Manager()
 	if err != nil {
-		return &Diagnosis{Errors: reconcile.Failed(err).Errors}
+		return &Diagnosis{Errors: revision.Failed(err).Errors}
 	}
 	d := &doctor{objects: objects{client, catalog, kinds, m.Scope.Namespace}, binding: binding, manager: manager}
-	d.engine = reconcile.New(reconcile.Config{Reader: client})
+	d.engine = reconcile.New(reconcile.Reading(client))
 	diagnosis := d.examine(ctx)
 	diagnosis.Warnings = warnings
 	return diagnosis
@@ -61,7 +62,7 @@ type doctor struct {
 	engine  *reconcile.Engine
 	manager string
 	// binding, if there are policies, tells which of a Node's labels they would restore.
-	binding *reconcile.Binding
+	binding *revision.Binding
 
 	versions memo.Table[cluster.Kind, func(apiVersion string) bool]
 }

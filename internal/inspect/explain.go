@@ -19,6 +19,7 @@ import (
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -76,7 +77,7 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 		return Explanation{}, err
 	}
 	problems.Warnings = warnings
-	var target *reconcile.Target
+	var target *revision.Target
 	if binding != nil {
 		target = binding.Target(q.Kind.ID())
 	}
@@ -98,7 +99,9 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 	}
 	var decision drift.Decision
 	if target != nil {
-		decision = reconcile.New(reconcile.Config{Reader: client, Ledger: l}).Decide(ctx, binding, target, o)
+		config := reconcile.Reading(client)
+		config.Ledger = l
+		decision = reconcile.New(config).Decide(ctx, binding, target, o)
 	}
 	for _, f := range decision.Failures {
 		problems.Fail(f.Policy, f.Err)

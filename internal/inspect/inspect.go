@@ -9,8 +9,8 @@ import (
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/fleet"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -51,14 +51,14 @@ func (s objects) each(ctx context.Context, visit func(cluster.Kind, *policies.Ob
 
 // bind returns the member's policies, or nil if it has none. -n does not narrow them here: it only says where
 // the objects are. A policy that cannot be used is a warning, since it may be the one that was meant for them.
-func bind(m *fleet.Member, catalog *cluster.Catalog) (b *reconcile.Binding, warnings []string, err error) {
+func bind(m *fleet.Member, catalog *cluster.Catalog) (b *revision.Binding, warnings []string, err error) {
 	if m.Loader == nil {
 		return nil, nil, nil
 	}
-	revision, err := m.Revision()
+	loaded, err := m.Revision()
 	if err != nil {
 		return nil, nil, err
 	}
-	b = reconcile.Bind(revision, catalog, reconcile.Scope{Vars: m.Scope.Vars})
+	b = revision.Bind(loaded, catalog, revision.Scope{Vars: m.Scope.Vars})
 	return b, (&report.Report{Errors: b.Errors}).ErrorLines(), nil
 }

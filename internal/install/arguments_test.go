@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/metadrift/metadrift/internal/fleet"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 func TestTheFilesThatAPodNeeds(t *testing.T) {
@@ -36,7 +36,7 @@ func TestAnAzureURLKeepsItsOrganization(t *testing.T) {
 	m := &fleet.Member{}
 	m.Origin.Location = "https://org@dev.azure.com/org/project/_git/repo"
 	var err error
-	if m.Loader, err = reconcile.NewLoader(m.Origin); err != nil { // It does not connect.
+	if m.Loader, err = revision.NewLoader(m.Origin); err != nil { // It does not connect.
 		t.Fatal(err)
 	}
 	in := &installer{Options: Options{Member: m, Namespace: "ns"}}

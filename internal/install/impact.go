@@ -8,23 +8,22 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/impact"
 	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
 // impactReads returns the kinds that the impact check reads for the policies, each with its verbs.
 func (in *installer) impactReads(ctx context.Context) map[string][]string {
 	forPlans := in.Mode == ReadOnly // A pull request may add any label, and turn the check on.
-	if !forPlans && in.revision.Settings.Impact == reconcile.ImpactOff {
+	if !forPlans && in.revision.Settings.Impact == revision.ImpactOff {
 		return nil
 	}
-	revision := *in.revision
-	revision.Settings.Impact = reconcile.ImpactOff // We only look for the objects.
-	b := reconcile.Bind(&revision, in.catalog, in.Member.Scope)
-	b.Targets = slices.DeleteFunc(b.Targets, func(t *reconcile.Target) bool {
+	b := revision.Bind(in.revision, in.catalog, in.Member.Scope).Only(func(t *revision.Target) bool {
 		all := t.Rules.Policies()
-		return !forPlans && len(all) > 0 && !slices.ContainsFunc(all, (*policies.Policy).NamesLabels)
+		return forPlans || len(all) == 0 || slices.ContainsFunc(all, (*policies.Policy).NamesLabels)
 	})
 	reads := map[string][]string{}
 	add := func(verb string, kinds ...string) {
@@ -54,19 +53,20 @@ func (in *installer) controllersInGroup(id schema.GroupKind) (kinds []string) {
 }
 
 // findControllers returns the kinds that control the objects which the policies match now.
-func (in *installer) findControllers(ctx context.Context, b *reconcile.Binding) (kinds []string) {
+func (in *installer) findControllers(ctx context.Context, b *revision.Binding) (kinds []string) {
 	if in.client == nil {
 		return nil
 	}
 	var mu sync.Mutex
-	decided := func(_ *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+	config := reconcile.Reading(in.client)
+	config.Decided = func(_ *revision.Target, v decide.Decision) {
 		mu.Lock()
 		defer mu.Unlock()
-		if kind := impact.ControllerKind(o); kind != "" && len(v.Matched)+len(v.Findings) > 0 && !slices.Contains(kinds, kind) {
+		if kind := impact.ControllerKind(v.Change.Object); kind != "" && len(v.Matched)+len(v.Findings) > 0 && !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
 		}
 	}
-	scan := reconcile.New(reconcile.Config{Reader: in.client, Decided: decided}).Scan(ctx, b)
+	scan := reconcile.New(config).Scan(ctx, b.WithSettings(func(s *revision.Settings) { s.Impact = revision.ImpactOff }))
 	if len(scan.Scanned()) < len(b.Targets) {
 		in.warn("not all targets could be listed, so the role may lack get on their controllers; the daemon's log will have the rule")
 	}

@@ -23,7 +23,7 @@ import (
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/ledger"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
@@ -94,7 +94,7 @@ type installer struct {
 	GitKeys  []string // that the secret must have
 	Policies string   // for a ConfigMap, if there is no URL
 
-	revision          *reconcile.Revision
+	revision          *revision.Revision
 	catalog           *cluster.Catalog
 	client            *cluster.Client // nil if there is no cluster to ask
 	others            []home.Home     // where else the field manager has a state or a ledger

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/metadrift/metadrift/internal/cluster"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -38,9 +38,9 @@ var Kinds = []cluster.Kind{
 
 // Options say whose locks to make.
 type Options struct {
-	Revision *reconcile.Revision
+	Revision *revision.Revision
 	Catalog  *cluster.Catalog
-	Scope    reconcile.Scope
+	Scope    revision.Scope
 	// Namespace is where the install runs. Its ServiceAccount may remove any key, and so may the users in Allow.
 	Namespace string
 	Allow     []string
@@ -66,7 +66,7 @@ type lock struct {
 }
 
 // Any reports whether a revision has a lock.
-func Any(revision *reconcile.Revision) bool {
+func Any(revision *revision.Revision) bool {
 	return slices.ContainsFunc(revision.Set.Policies(), func(p *policies.Policy) bool { return p.Lock(nil) != nil })
 }
 

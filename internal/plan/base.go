@@ -5,33 +5,33 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 	"github.com/metadrift/metadrift/source"
 )
 
 // baseRevision is the revision that a change is compared with.
 type baseRevision struct {
-	*reconcile.Revision
+	*revision.Revision
 	// unusable, if set, says why it counts as having no policies.
 	unusable string
 }
 
 // loadBase takes a base that is invalid or has no policies as empty, so that it cannot block the change that fixes it.
-func loadBase(ctx context.Context, origin reconcile.Origin, ref string, head *reconcile.Revision) (baseRevision, error) {
+func loadBase(ctx context.Context, origin revision.Origin, ref string, head *revision.Revision) (baseRevision, error) {
 	flags := *origin.Flags
 	origin.Ref, origin.AllowEmpty = ref, true
 	origin.Flags = nil // A base whose settings clash with the flags cannot block the change either.
-	loader, err := reconcile.NewLoader(origin)
+	loader, err := revision.NewLoader(origin)
 	if err != nil {
 		return baseRevision{}, err
 	}
-	revision, err := loader.Load(ctx)
+	loaded, err := loader.Load(ctx)
 	base := baseRevision{
-		Revision: &reconcile.Revision{ID: ref, Set: &policies.Set{}, Settings: head.Settings},
+		Revision: &revision.Revision{ID: ref, Set: &policies.Set{}, Settings: head.Settings},
 		unusable: "the base has no policies yet, so every policy counts as added",
 	}
-	var invalid *reconcile.InvalidError
+	var invalid *revision.InvalidError
 	switch {
 	case errors.As(err, &invalid):
 		base.ID = invalid.Revision
@@ -40,9 +40,9 @@ func loadBase(ctx context.Context, origin reconcile.Origin, ref string, head *re
 	case err != nil:
 		return base, fmt.Errorf("--base: %w. If the checkout is shallow or has one branch, fetch the base: "+
 			"set fetch-depth: 0 or GIT_DEPTH: 0, or run git fetch origin BRANCH:BRANCH", err)
-	case len(revision.Set.Policies()) > 0:
-		revision.Settings = revision.Settings.With(flags)
-		return baseRevision{Revision: revision}, nil
+	case len(loaded.Set.Policies()) > 0:
+		loaded.Settings = loaded.Settings.With(flags)
+		return baseRevision{Revision: loaded}, nil
 	}
 	return base, nil
 }

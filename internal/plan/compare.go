@@ -5,47 +5,52 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/caps"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/locks"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
 // input is a change, and the cluster to judge it on.
 type input struct {
 	fleet.Opened
-	scope      reconcile.Scope
+	scope      revision.Scope
 	base       baseRevision
-	head       *reconcile.Revision
+	head       *revision.Revision
 	allowWhole []string
 }
 
 // side is what one revision makes of each object.
 type side struct {
 	mu       sync.Mutex
-	verdicts map[reconcile.ObjectID]verdict
+	verdicts map[object.ID]verdict
 }
 
 type verdict struct {
 	drift.Decision
-	Impacts []reconcile.Impact
+	Impacts []decide.Impact
 	wanted  map[policies.Key]string // the policy that sets or removes each key or glob; only with a ledger
 }
 
-func scan(ctx context.Context, config reconcile.Config, b *reconcile.Binding) (*side, *reconcile.Sweep) {
-	s := &side{verdicts: map[reconcile.ObjectID]verdict{}}
+func scan(ctx context.Context, config reconcile.Config, b *revision.Binding) (*side, *reconcile.Sweep) {
+	s := &side{verdicts: map[object.ID]verdict{}}
 	decided := config.Decided
-	config.Decided = func(t *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+	config.Decided = func(t *revision.Target, v decide.Decision) {
 		if decided != nil {
-			decided(t, o, v)
+			decided(t, v)
 		}
 		var wanted map[policies.Key]string
 		if config.Ledger != nil && v.Intent != nil {
@@ -57,26 +62,26 @@ func scan(ctx context.Context, config reconcile.Config, b *reconcile.Binding) (*
 		if v.Remember != nil {
 			v.Remember = &drift.Remember{ByIdentity: v.Remember.ByIdentity} // The rest holds on to the Intent.
 		}
-		s.verdicts[t.ID(o)] = verdict{v.Decision, v.Impacts, wanted}
+		s.verdicts[t.ID(v.Change.Object)] = verdict{v.Decision, v.Impacts, wanted}
 	}
 	return s, reconcile.New(config).Scan(ctx, b)
 }
 
 // bind has each side also scan the kinds that only the other targets, where keys become, or stop being, orphans.
-func (in input) bind() (base, head *reconcile.Binding) {
+func (in input) bind() (base, head *revision.Binding) {
 	scope := in.scope
-	for _, revision := range []*reconcile.Revision{in.base.Revision, in.head} {
-		for _, t := range reconcile.Bind(revision, in.Catalog, in.scope).Targets {
+	for _, r := range []*revision.Revision{in.base.Revision, in.head} {
+		for _, t := range revision.Bind(r, in.Catalog, in.scope).Targets {
 			scope.AlsoScan = append(slices.Clip(scope.AlsoScan), t.Kind.String())
 		}
 	}
-	return reconcile.Bind(in.base.Revision, in.Catalog, scope), reconcile.Bind(in.head, in.Catalog, scope)
+	return revision.Bind(in.base.Revision, in.Catalog, scope), revision.Bind(in.head, in.Catalog, scope)
 }
 
 // compare judges the two revisions on one reading of the cluster. It sends no write, and no dry run unless the engine is set to.
 func compare(ctx context.Context, in input) *Plan {
 	baseBinding, headBinding := in.bind()
-	cache := &snapshot{Reader: in.Config.Reader, whole: map[schema.GroupKind]bool{}}
+	cache := &snapshot{Reader: in.Config.Reads.Live, whole: map[schema.GroupKind]bool{}}
 	guard := restricted{cache, map[schema.GroupKind]bool{}}
 	for _, kind := range wholeKinds(baseBinding) {
 		cache.whole[kind.ID()], guard.allowed[kind.ID()] = true, true
@@ -88,13 +93,13 @@ func compare(ctx context.Context, in input) *Plan {
 	}
 	for _, kind := range wholeKinds(headBinding) {
 		if err := guard.check(cluster.Query{Kind: kind, Whole: true}); err != nil {
-			headBinding.Errors = append(headBinding.Errors, report.NewError("", err))
+			headBinding = headBinding.Reporting(append(slices.Clip(headBinding.Errors), report.NewError("", err)), headBinding.Warnings)
 		} else {
 			cache.whole[kind.ID()] = true
 		}
 	}
 	// A kind that may not be read has its error already.
-	headBinding.Targets = slices.DeleteFunc(headBinding.Targets, func(t *reconcile.Target) bool { return guard.check(t.Query) != nil })
+	headBinding = headBinding.Only(func(t *revision.Target) bool { return guard.check(t.Query) == nil })
 
 	if !in.base.Settings.Ledger && !in.head.Settings.Ledger {
 		in.Config.Ledger = nil
@@ -103,8 +108,9 @@ func compare(ctx context.Context, in input) *Plan {
 		in.Config.Preserved = ledger.Unstored() // A dump still shows what would be remembered.
 	}
 	baseConfig, headConfig := in.Config, in.Config
-	baseConfig.Reader, baseConfig.Decided = cache, nil
-	headConfig.Reader, headConfig.Selectors = guard, cache
+	baseConfig.Reads, baseConfig.Decided = cluster.NewReads(cache), nil
+	headConfig.Reads, headConfig.Selectors = cluster.NewReads(guard), baseConfig.Reads
+	headConfig.Reads.Live = cache.Reader
 	base, _ := scan(ctx, baseConfig, baseBinding)
 	head, sweep := scan(ctx, headConfig, headBinding)
 
@@ -115,16 +121,15 @@ func compare(ctx context.Context, in input) *Plan {
 	p.Policies = report.NotNull(policyChanges(in.base.Set, in.head.Set, base, head))
 	p.notePreserved(base, head)
 	p.noteLocks(baseBinding, headBinding)
-	p.Caps = report.NotNull(sweep.Caps().Reasons())
+	p.Caps = report.NotNull(sweep.Caps().Words(caps.Excess.WithAdvice))
 	if len(changed) > 0 {
-		mutators := cluster.ReadMutators(ctx, in.Catalog, cache.List)
 		p.noteUntargeted(headBinding, in.scope, changed)
-		p.noteWebhooks(mutators, headBinding, changed)
+		p.noteWebhooks(baseConfig.Reads.Mutators(ctx, in.Catalog, time.Time{}, 0), headBinding, changed)
 		if headConfig.DryRun {
-			p.dryRun(ctx, headConfig, headBinding, mutators, changed)
+			p.dryRun(ctx, headConfig, headBinding, changed)
 		}
 	}
-	p.findImpacts(ctx, cache, in, head, changed)
+	p.findImpacts(ctx, baseConfig.Reads, in, head, changed)
 	if in.Config.Ledger != nil {
 		p.findNeedsUndo(ctx, in.Config.Ledger, in.head.Settings.Manager, base, head)
 	}
@@ -146,7 +151,7 @@ type transition struct {
 	caused        []drift.Finding
 }
 
-type transitions map[reconcile.ObjectID]transition
+type transitions map[object.ID]transition
 
 // sameOutcome leaves the policy out, so that renaming one changes nothing.
 func sameOutcome(f, g drift.Finding) bool {
@@ -192,11 +197,11 @@ func count(b bool) int {
 }
 
 // noteUntargeted warns where the plan prunes a kind that a sync would no longer look at.
-func (p *Plan) noteUntargeted(b *reconcile.Binding, scope reconcile.Scope, changed transitions) {
+func (p *Plan) noteUntargeted(b *revision.Binding, scope revision.Scope, changed transitions) {
 	for id := range changed {
-		t := b.Target(id.Kind)
+		t := b.Target(id.GroupKind())
 		named := slices.ContainsFunc(scope.AlsoScan, func(name string) bool {
-			return slices.ContainsFunc(b.Catalog.Expand(name), func(r cluster.Resolution) bool { return r.ID() == id.Kind })
+			return slices.ContainsFunc(b.Catalog.Expand(name), func(r cluster.Resolution) bool { return r.ID() == id.GroupKind() })
 		})
 		if t != nil && len(t.Rules.Policies()) == 0 && !named {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("no policy targets %s any more; a daemon still prunes it, but sync needs --also-scan %[1]s", t.Kind))
@@ -204,8 +209,8 @@ func (p *Plan) noteUntargeted(b *reconcile.Binding, scope reconcile.Scope, chang
 	}
 }
 
-func (p *Plan) noteLocks(base, head *reconcile.Binding) {
-	printed := func(b *reconcile.Binding) string {
+func (p *Plan) noteLocks(base, head *revision.Binding) {
+	printed := func(b *revision.Binding) string {
 		set, _ := locks.Make(locks.Options{Revision: b.Revision, Catalog: b.Catalog, Scope: b.Scope}) // The binding has its errors.
 		text, _ := set.YAML()
 		return string(text)
@@ -215,14 +220,14 @@ func (p *Plan) noteLocks(base, head *reconcile.Binding) {
 	}
 }
 
-func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *reconcile.Binding, changed transitions) {
+func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *revision.Binding, changed transitions) {
 	if mutators.Unknown != nil {
 		p.Unchecked = append(p.Unchecked, fmt.Sprintf("mutating webhooks: %v", mutators.Unknown))
 		return
 	}
 	kinds := map[schema.GroupKind]bool{}
 	for id := range changed {
-		kinds[id.Kind] = true
+		kinds[id.GroupKind()] = true
 	}
 	for _, t := range b.Targets {
 		if kinds[t.Kind.ID()] && mutators.Cover(t.Kind.Resource.GroupResource()) {

@@ -7,9 +7,11 @@ import (
 	"sync"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/caps"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 // ServerWarning is what the API server said about the dry runs of some objects.
@@ -21,29 +23,21 @@ type ServerWarning struct {
 
 // dryRun gives the differing findings the server's and the guard's verdicts, and notes the server's warnings.
 // It also tries the keys that a cap or an impact would block: those warnings are what a reviewer needs to let them through.
-func (p *Plan) dryRun(ctx context.Context, config reconcile.Config, b *reconcile.Binding, mutators cluster.Mutators, changed transitions) {
-	revision, ungated := *b.Revision, *b
-	revision.Settings.MaxChanges, revision.Settings.MaxRemovals = reconcile.NoCap, reconcile.NoCap
-	revision.Settings.Impact = reconcile.ImpactOff
-	ungated.Revision = &revision
-
+func (p *Plan) dryRun(ctx context.Context, config reconcile.Config, b *revision.Binding, changed transitions) {
+	ungated := b.WithSettings(func(s *revision.Settings) {
+		s.MaxChanges, s.MaxRemovals, s.Impact = caps.None, caps.None, revision.ImpactOff
+	})
 	config.Decided = nil
-	config.Mutators = &mutators
-	config.Gates = []reconcile.Gate{func(planned reconcile.Planned) reconcile.Hold {
-		if _, ok := changed[planned.ID]; ok {
-			return reconcile.Hold{}
-		}
-		return reconcile.Hold{Reason: reconcile.Excluded}
-	}}
+	config.Gates.Included = func(id object.ID) bool { return changed[id].caused != nil }
 	var mu sync.Mutex
 	warned := map[string][]string{}
-	config.Warned = func(id reconcile.ObjectID, text string) {
+	config.Warned = func(id object.ID, text string) {
 		mu.Lock()
 		defer mu.Unlock()
 		warned[text] = append(warned[text], id.String())
 	}
 
-	verdicts := reconcile.New(config).Sync(ctx, &ungated).Findings
+	verdicts := reconcile.New(config).Sync(ctx, ungated).Findings
 	for i, f := range p.Findings {
 		at, found := slices.BinarySearchFunc(verdicts, f, func(a, b report.Finding) int { return a.Compare(b.Finding) })
 		if found && f.Result == drift.Planned {

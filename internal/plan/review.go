@@ -8,8 +8,8 @@ import (
 
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/forge"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 // Review is the plan of one change, on one cluster or several.
@@ -41,7 +41,7 @@ func (r Review) Run(ctx context.Context, members []*fleet.Member) (*Plan, error)
 		p, err := r.plan(ctx, m)
 		if err != nil {
 			// Its comment is still replaced: the last push's plan must not stand for this one.
-			return from(reconcile.Failed(err))
+			return from(revision.Failed(err))
 		}
 		return p
 	})

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 // SettingChange is a setting that differs between the two sides. A side that has no such variable is null.
@@ -19,7 +19,7 @@ type SettingChange struct {
 }
 
 // settingValues returns the settings as text, by their names.
-func settingValues(s reconcile.Settings) map[string]*string {
+func settingValues(s revision.Settings) map[string]*string {
 	values := map[string]*string{
 		"fieldManager":     &s.Manager,
 		"prune":            new(strconv.FormatBool(s.Prune)),
@@ -45,9 +45,9 @@ func settingValues(s reconcile.Settings) map[string]*string {
 }
 
 // noteSettings compares what the two sources say, so that a flag cannot hide a change from the reviewer.
-func (p *Plan) noteSettings(base, head *reconcile.Revision) {
-	before := settingValues(reconcile.Defaults().With(base.Set.Settings()))
-	after := settingValues(reconcile.Defaults().With(head.Set.Settings()))
+func (p *Plan) noteSettings(base, head *revision.Revision) {
+	before := settingValues(revision.Defaults().With(base.Set.Settings()))
+	after := settingValues(revision.Defaults().With(head.Set.Settings()))
 	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {

@@ -10,14 +10,14 @@ import (
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/memo"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
 // snapshot reads each thing once, so that the base and the change are judged on the same objects.
 type snapshot struct {
-	reconcile.Reader
+	cluster.Reader
 	// whole are the kinds that either side may, and does, read whole.
 	whole map[schema.GroupKind]bool
 
@@ -68,7 +68,7 @@ func (s *snapshot) Get(ctx context.Context, q cluster.Query, name string) (*poli
 // restricted is what a pull request's expressions read through. They can print whatever
 // they read into a comment, so they may read whole only what the base already does.
 type restricted struct {
-	reconcile.Reader
+	cluster.Reader
 	allowed map[schema.GroupKind]bool
 }
 
@@ -113,7 +113,7 @@ func (r restricted) Get(ctx context.Context, q cluster.Query, name string) (*pol
 }
 
 // wholeKinds returns the kinds that a binding reads whole.
-func wholeKinds(b *reconcile.Binding) (kinds []cluster.Kind) {
+func wholeKinds(b *revision.Binding) (kinds []cluster.Kind) {
 	for kind, q := range b.Related {
 		if q.Whole {
 			kinds = append(kinds, kind)

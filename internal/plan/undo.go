@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/names"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -103,7 +103,7 @@ func (p *Plan) findNeedsUndo(ctx context.Context, l *ledger.Ledger, manager stri
 	objects := map[[3]string][]string{}
 	for id, now := range head.verdicts {
 		o := now.Change.Object
-		liveKey, err := reconcile.LiveKeys(o, manager)
+		liveKey, err := decide.LiveKeys(o, manager)
 		if err != nil {
 			continue // The scan has reported it.
 		}

@@ -17,10 +17,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/caps"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/ledger"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/yamldoc"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -32,7 +36,7 @@ func Run(ctx context.Context, w io.Writer, path string, update bool) (failed int
 		return 0, err
 	}
 	total := 0
-	loaders := map[string]*reconcile.Loader{}
+	loaders := map[string]*revision.Loader{}
 	for _, f := range files {
 		rewrite := false
 		for _, t := range f.tests {
@@ -70,10 +74,10 @@ func Run(ctx context.Context, w io.Writer, path string, update bool) (failed int
 }
 
 // outcome is each object after a sync, by its name in expectations.
-func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader) (map[string]expectation, error) {
+func (t *test) outcome(ctx context.Context, loaders map[string]*revision.Loader) (map[string]expectation, error) {
 	location := filepath.Join(filepath.Dir(t.file), t.Spec.Source)
 	if loaders[location] == nil {
-		loader, err := reconcile.NewLoader(reconcile.Origin{Location: location})
+		loader, err := revision.NewLoader(revision.Origin{Location: location})
 		if err != nil {
 			return nil, err
 		}
@@ -83,36 +87,36 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 	if err != nil {
 		return nil, err
 	}
-	revision, err := t.withSettings(*loaded)
+	loaded, err = t.withSettings(*loaded)
 	if err != nil {
 		return nil, err
 	}
-	if problems := revision.LacksLedger(); len(problems) > 0 {
+	if problems := loaded.LacksLedger(); len(problems) > 0 {
 		return nil, fmt.Errorf("%s: preserve needs the ledger; leave out ledger: false in the source's settings, and under the test's spec.settings",
 			problems[0].Position)
 	}
-	preserved := ledger.Unstored()
-	earlier, binding, err := t.bind(revision, t.Spec.EarlierObjects)
+	earlier, binding, err := t.bind(loaded, t.Spec.EarlierObjects)
 	if err != nil {
 		return nil, err
 	}
-	reconcile.New(reconcile.Config{Reader: earlier, Preserved: preserved}).Remember(ctx, binding)
-	dump, binding, err := t.bind(revision, t.Spec.Objects)
+	config := reconcile.Reading(earlier)
+	config.Preserved = ledger.Unstored()
+	reconcile.New(config).Remember(ctx, binding)
+	dump, binding, err := t.bind(loaded, t.Spec.Objects)
 	if err != nil {
 		return nil, err
 	}
 	var mu sync.Mutex
 	actual := map[string]expectation{}
-	decided := func(t *reconcile.Target, o *policies.Object, v reconcile.Verdict) {
+	config.Reads = cluster.NewReads(dump)
+	config.Decided = func(t *revision.Target, v decide.Decision) {
 		mu.Lock()
 		defer mu.Unlock()
-		e := outcomeOf(t.ID(o), v)
+		e := outcomeOf(t.ID(v.Change.Object), v)
 		actual[e.Object] = e
 	}
-	config := reconcile.Config{Reader: dump, Preserved: preserved, Decided: decided}
 	scan := reconcile.New(config).Scan(ctx, binding)
-	if caps := scan.Caps(); len(caps.Reasons()) > 0 {
-		config.Gates = []reconcile.Gate{caps.Gate}
+	if config.Gates.Exceeded = scan.Caps(); config.Gates.Exceeded != (caps.Exceeded{}) {
 		scan = reconcile.New(config).Scan(ctx, binding)
 	}
 	if lines := scan.Report().ErrorLines(); len(lines) > 0 {
@@ -121,21 +125,20 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 	return actual, nil
 }
 
-func (t *test) bind(revision *reconcile.Revision, objects []yaml.Node) (*cluster.Dump, *reconcile.Binding, error) {
-	dump, err := t.dump(revision, objects)
+func (t *test) bind(loaded *revision.Revision, objects []yaml.Node) (*cluster.Dump, *revision.Binding, error) {
+	dump, err := t.dump(loaded, objects)
 	if err != nil {
 		return nil, nil, err
 	}
-	scope := reconcile.Scope{Vars: t.Spec.Vars}
+	scope := revision.Scope{Vars: t.Spec.Vars}
 	for _, kind := range dump.Catalog().Kinds() {
 		scope.AlsoScan = append(scope.AlsoScan, kind.String())
 	}
-	binding := reconcile.Bind(revision, dump.Catalog(), scope)
-	binding.Errors = nil // A test need not have objects of every kind.
-	return dump, binding, nil
+	binding := revision.Bind(loaded, dump.Catalog(), scope)
+	return dump, binding.Reporting(nil, nil), nil // A test need not have objects of every kind.
 }
 
-func outcomeOf(id reconcile.ObjectID, v reconcile.Verdict) expectation {
+func outcomeOf(id object.ID, v decide.Decision) expectation {
 	after, findings, blocked, impacts := v.Change.After(), []string{}, []string{}, []string{}
 	var unknown []string
 	for _, f := range v.Findings {
@@ -155,14 +158,14 @@ func outcomeOf(id reconcile.ObjectID, v reconcile.Verdict) expectation {
 	slices.Sort(impacts)
 	impacts = slices.Compact(impacts)
 	return expectation{
-		path.Join(id.Kind.Kind, id.Namespace, id.Name), &after.Labels, &after.Annotations, &findings, &blocked, &impacts, &unknown, v.Change.Hides,
+		path.Join(id.Kind, id.Namespace, id.Name), &after.Labels, &after.Annotations, &findings, &blocked, &impacts, &unknown, v.Change.Hides,
 	}
 }
 
 // withSettings has the test's own settings win over the source's.
-func (t *test) withSettings(revision reconcile.Revision) (*reconcile.Revision, error) {
-	if revision.Set.Settings().MaxRemovals == nil {
-		revision.Settings.MaxRemovals = reconcile.NoCap // A test has only the caps that are stated.
+func (t *test) withSettings(loaded revision.Revision) (*revision.Revision, error) {
+	if loaded.Set.Settings().MaxRemovals == nil {
+		loaded.Settings.MaxRemovals = caps.None // A test has only the caps that are stated.
 	}
 	if !t.Spec.Settings.IsZero() {
 		type settings struct {
@@ -179,13 +182,13 @@ func (t *test) withSettings(revision reconcile.Revision) (*reconcile.Revision, e
 		if err != nil {
 			return nil, err
 		}
-		revision.Settings = revision.Settings.With(set.Settings())
+		loaded.Settings = loaded.Settings.With(set.Settings())
 	}
-	revision.Settings = revision.Settings.With(policies.Settings{Prune: t.Spec.Prune, FieldManager: t.Spec.FieldManager})
-	return &revision, nil
+	loaded.Settings = loaded.Settings.With(policies.Settings{Prune: t.Spec.Prune, FieldManager: t.Spec.FieldManager})
+	return &loaded, nil
 }
 
-func (t *test) dump(revision *reconcile.Revision, objects []yaml.Node) (*cluster.Dump, error) {
+func (t *test) dump(loaded *revision.Revision, objects []yaml.Node) (*cluster.Dump, error) {
 	dump := cluster.NewDump("the test")
 	for _, n := range objects {
 		var object map[string]any
@@ -207,7 +210,7 @@ func (t *test) dump(revision *reconcile.Revision, objects []yaml.Node) (*cluster
 	}
 	// A related kind with no objects here has none, as in a cluster.
 	given := dump.Catalog()
-	for _, p := range revision.Set.Policies() {
+	for _, p := range loaded.Set.Policies() {
 		for name := range p.Related() {
 			if given.Resolve(name).Err != nil {
 				dump.AddKind(schema.ParseGroupKind(name).WithVersion("v1"), name != "Namespace")

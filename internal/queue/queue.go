@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
+
+	"github.com/metadrift/metadrift/internal/object"
 )
 
 // relatedWait is how long a job after an event waits for another's, whose kind may be stuck.

@@ -11,10 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/object"
 )
 
 // testQueue is a queue whose jobs run until the test ends them. Objects are named like "Node/a".
@@ -123,7 +122,9 @@ func (q *testQueue) isEmpty() {
 	}
 }
 
-func waitFor(name string) Outcome { return Outcome{Unfinished: true, WaitingFor: []object.ID{idOf(name)}} }
+func waitFor(name string) Outcome {
+	return Outcome{Unfinished: true, WaitingFor: []object.ID{idOf(name)}}
+}
 
 func TestAnEventDoesNotWaitBehindASweep(t *testing.T) {
 	withQueue(t, Options{Workers: 1}, func(q *testQueue) {
@@ -244,7 +245,7 @@ func TestAJobWaitsOnceForARelatedRepair(t *testing.T) {
 		q.clock.Step(time.Hour)
 		q.running("Namespace/n")
 		q.end("Namespace/n", Outcome{})
-		if turn := q.end("Pod/p", Outcome{}); turn.Waited[idOf("Namespace/n")] != asItIs {
+		if turn := q.end("Pod/p", Outcome{}); !turn.Waited[idOf("Namespace/n")] {
 			t.Fatalf("it went on with %v", turn.Waited)
 		}
 	})
@@ -256,7 +257,7 @@ func TestAnEventAsksForARelatedRepairAndWaitsOnlyBriefly(t *testing.T) {
 		first := q.end("Pod/p", waitFor("Namespace/n"))
 		q.running("Namespace/n")
 		q.clock.Step(relatedWait)
-		if turn := q.end("Pod/p", Outcome{}); !turn.EventTime.Equal(first.EventTime) || turn.Waited[idOf("Namespace/n")] != asItIs {
+		if turn := q.end("Pod/p", Outcome{}); !turn.EventTime.Equal(first.EventTime) || !turn.Waited[idOf("Namespace/n")] {
 			t.Fatalf("it went on as %+v", turn)
 		}
 	})
@@ -277,7 +278,7 @@ func TestJobsThatWaitForEachOtherDoNotDeadlock(t *testing.T) {
 		for i := range 3 {
 			q.end(fmt.Sprint("A/", i), waitFor(fmt.Sprint("A/", (i+1)%3)))
 		}
-		if turn := q.end("A/2", Outcome{}); turn.Waited[idOf("A/0")] != asRepaired {
+		if turn := q.end("A/2", Outcome{}); !maps.Equal(turn.Waited, map[object.ID]bool{idOf("A/0"): false}) {
 			t.Fatalf("it went on with %v", turn.Waited)
 		}
 		q.end("A/1", Outcome{})

@@ -6,6 +6,9 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/object"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 var namespaceKind = schema.GroupKind{Kind: "Namespace"}
@@ -15,22 +18,22 @@ var namespaceKind = schema.GroupKind{Kind: "Namespace"}
 // finds nothing, so that an owner which arrives late wakes those who waited for it.
 type dependents struct {
 	mu      sync.Mutex
-	readers map[ObjectID]map[ObjectID]struct{}
-	reads   map[ObjectID][]ObjectID
+	readers map[object.ID]map[object.ID]struct{}
+	reads   map[object.ID][]object.ID
 }
 
-func (d *dependents) add(reader, other ObjectID) {
-	if other.Kind == namespaceKind && other.Name == reader.Namespace {
+func (d *dependents) add(reader, other object.ID) {
+	if other.GroupKind() == namespaceKind && other.Name == reader.Namespace {
 		return // The commonest by far, and the cache can tell what is in a namespace.
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.readers == nil {
-		d.readers = map[ObjectID]map[ObjectID]struct{}{}
-		d.reads = map[ObjectID][]ObjectID{}
+		d.readers = map[object.ID]map[object.ID]struct{}{}
+		d.reads = map[object.ID][]object.ID{}
 	}
 	if d.readers[other] == nil {
-		d.readers[other] = map[ObjectID]struct{}{}
+		d.readers[other] = map[object.ID]struct{}{}
 	}
 	if _, known := d.readers[other][reader]; !known {
 		d.readers[other][reader] = struct{}{}
@@ -38,7 +41,7 @@ func (d *dependents) add(reader, other ObjectID) {
 	}
 }
 
-func (d *dependents) of(other ObjectID) []ObjectID {
+func (d *dependents) of(other object.ID) []object.ID {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Collect(maps.Keys(d.readers[other]))
@@ -46,11 +49,11 @@ func (d *dependents) of(other ObjectID) []ObjectID {
 
 // keep forgets all that an object's policies have read but these. It comes after a decision and not
 // before it, so that an edit finds its dependents at any moment.
-func (d *dependents) keep(reader ObjectID, reads []relatedObject) {
+func (d *dependents) keep(reader object.ID, reads []object.Related) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	kept := slices.DeleteFunc(d.reads[reader], func(other ObjectID) bool {
-		if slices.ContainsFunc(reads, func(r relatedObject) bool { return r.id == other }) {
+	kept := slices.DeleteFunc(d.reads[reader], func(other object.ID) bool {
+		if slices.ContainsFunc(reads, func(r object.Related) bool { return r.ID == other }) {
 			return false
 		}
 		delete(d.readers[other], reader)
@@ -64,4 +67,34 @@ func (d *dependents) keep(reader ObjectID, reads []relatedObject) {
 	} else {
 		d.reads[reader] = kept
 	}
+}
+
+// dependentsOf returns the objects whose policies read this one.
+func (r *Reconciler) dependentsOf(b *revision.Binding, id object.ID) []object.ID {
+	dependents := r.dependents.of(id)
+	if id.GroupKind() != namespaceKind {
+		return dependents
+	}
+	for _, t := range b.Targets {
+		w := r.config.Reads.Watch(t.Kind)
+		if w == nil || !t.Related {
+			continue
+		}
+		for _, inside := range w.Names(id.Name) {
+			dependents = append(dependents, object.NewID(t.Kind.ID(), id.Name, inside))
+		}
+	}
+	return dependents
+}
+
+// reach returns the objects that depend on one, those that depend on them, and so on.
+func (r *Reconciler) reach(b *revision.Binding, edited object.ID) map[object.ID]bool {
+	reached := map[object.ID]bool{}
+	for next := r.dependentsOf(b, edited); len(next) > 0; next = next[1:] {
+		if id := next[0]; !reached[id] {
+			reached[id] = true
+			next = append(next, r.dependentsOf(b, id)...)
+		}
+	}
+	return reached
 }

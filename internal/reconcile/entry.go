@@ -7,15 +7,19 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/caps"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/decide"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
 // kindScan is a sweep's reading of one kind.
 type kindScan struct {
 	sweep   *Sweep
-	target  *Target
+	target  *revision.Target
 	watched bool // it was read from a watch
 
 	findings sharedFindings
@@ -23,18 +27,18 @@ type kindScan struct {
 	mu      sync.Mutex // only while it is being read
 	summary report.Summary
 	entries []*entry
-	awaited []ObjectID
-	counted []countedObject // until the scan ends
+	awaited []object.ID
+	counted []caps.Object // until the scan ends
 
 	unfinished int // entries on the queue; guarded by the sweep's lock
 }
 
 // add counts an object. Its entry is nil if nothing is wrong with it, and counted if no cap could hold it.
-func (k *kindScan) add(e *entry, v Verdict, counted *countedObject) {
+func (k *kindScan) add(e *entry, d decide.Decision, counted *caps.Object) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.summary.Objects++
-	if len(v.Matched) > 0 {
+	if len(d.Matched) > 0 {
 		k.summary.Matched++
 	}
 	if e == nil {
@@ -44,7 +48,7 @@ func (k *kindScan) add(e *entry, v Verdict, counted *countedObject) {
 	if counted != nil {
 		k.counted = append(k.counted, *counted)
 	}
-	for _, id := range v.WaitingFor {
+	for _, id := range d.WaitingFor {
 		if len(k.awaited) == 0 || k.awaited[len(k.awaited)-1] != id {
 			k.awaited = append(k.awaited, id)
 		}
@@ -74,27 +78,27 @@ type entryDetail struct {
 	// findings is nil unless they are kept. They lack the object's name, and are shared with other entries.
 	findings    []drift.Finding
 	failures    []policies.Failure
-	decideAgain bool     // the findings alone are not enough to write from
-	checked     *Checked // kept with the findings, if the impact was checked
+	decideAgain bool            // the findings alone are not enough to write from
+	checked     *decide.Checked // kept with the findings, if the impact was checked
 }
 
-func newEntry(kind *kindScan, o *policies.Object, v Verdict, keepFindings bool) *entry {
+func newEntry(kind *kindScan, o *policies.Object, d decide.Decision, keepFindings bool) *entry {
 	e := &entry{
 		kind: kind, namespace: o.Namespace, name: o.Name,
-		removes: slices.ContainsFunc(v.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && isRemoval(f) }),
-		changes: slices.ContainsFunc(v.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && !isRemoval(f) }),
-		waits:   len(v.WaitingFor) > 0,
-		drifted: slices.ContainsFunc(v.Findings, drift.Finding.IsDrift),
+		removes: slices.ContainsFunc(d.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && f.IsRemoval() }),
+		changes: slices.ContainsFunc(d.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && !f.IsRemoval() }),
+		waits:   len(d.WaitingFor) > 0,
+		drifted: slices.ContainsFunc(d.Findings, drift.Finding.IsDrift),
 	}
 	if keepFindings {
-		e.keep(v.Findings)
-		e.detail.decideAgain = v.ran || len(v.Change.Hidden) > 0
-		if v.ran {
-			e.detail.checked = new(v.Checked)
+		e.keep(d.Findings)
+		e.detail.decideAgain = d.Ran || len(d.Change.Hidden) > 0
+		if d.Ran {
+			e.detail.checked = new(d.Checked)
 		}
 	}
-	if len(v.Failures) > 0 {
-		e.details().failures = v.Failures
+	if len(d.Failures) > 0 {
+		e.details().failures = d.Failures
 	}
 	return e
 }
@@ -122,14 +126,15 @@ func (e *entry) findings() []drift.Finding {
 	return findings
 }
 
-func (e *entry) id() ObjectID { return ObjectID{e.kind.target.Kind.ID(), e.namespace, e.name} }
+// ID implements queue.Entry.
+func (e *entry) ID() object.ID { return object.NewID(e.kind.target.Kind.ID(), e.namespace, e.name) }
 
 func (e *entry) readFailed() bool { return e.detail != nil && len(e.detail.failures) > 0 }
 
 func (e *entry) planned() bool { return e.removes || e.changes }
 
-// stopped reports whether the entry's sweep has been stopped, so that its count no longer allows a write.
-func (e *entry) stopped() bool { return e.kind.sweep.ctx.Err() != nil }
+// Stopped reports whether the entry's sweep has been stopped, so that its count no longer allows a write.
+func (e *entry) Stopped() bool { return e.kind.sweep.ctx.Err() != nil }
 
 // take notes what a worker did. Until the last turn, only what was written is of interest.
 func (e *entry) take(result Result, last bool) {
@@ -142,8 +147,8 @@ func (e *entry) take(result Result, last bool) {
 		} else {
 			e.keep(withDone(e.findings(), findings))
 		}
-		if e.detail.checked != nil || result.ran {
-			e.detail.checked = new(result.after(ptr.Deref(e.detail.checked, Checked{}), e.detail.findings))
+		if e.detail.checked != nil || result.Ran {
+			e.detail.checked = new(result.After(ptr.Deref(e.detail.checked, decide.Checked{}), e.detail.findings))
 		}
 	}
 	if !last {
@@ -175,13 +180,4 @@ func withDone(findings, earlier []drift.Finding) []drift.Finding {
 		}
 	}
 	return findings
-}
-
-// resolvePlanned gives every finding that is still planned its result.
-func resolvePlanned(findings []drift.Finding, result drift.Result, reason string) {
-	for i := range findings {
-		if f := &findings[i]; f.Result == drift.Planned {
-			f.Result, f.Reason = result, reason
-		}
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -30,16 +31,16 @@ type world struct {
 	ns      string
 	proxy   *sandbox.Proxy
 	catalog *cluster.Catalog
-	reconcile.Settings
+	revision.Settings
 	DryRun      bool
 	Concurrency int
-	scope       reconcile.Scope
-	revision    string
+	scope       revision.Scope
+	commit      string
 }
 
 func newWorld(t *testing.T) *world {
 	h := server.Actor(t)
-	w := &world{Actor: h, t: t, ctx: t.Context(), ns: h.Namespace(), Settings: reconcile.Defaults(), revision: "test"}
+	w := &world{Actor: h, t: t, ctx: t.Context(), ns: h.Namespace(), Settings: revision.Defaults(), commit: "test"}
 	// A manager of its own keeps each test from seeing the others' keys as orphans.
 	w.Manager = w.ns
 	w.as(server.Config)
@@ -64,7 +65,12 @@ func (w *world) ref(i int) string { return fmt.Sprintf("ConfigMap/%s/c%d", w.ns,
 func (w *world) labels(i int) string { return fmt.Sprint(w.Get(w.ref(i)).GetLabels()) }
 
 // bind takes specs, which by default target this world's ConfigMaps.
-func (w *world) bind(specs []string) (*reconcile.Engine, *reconcile.Binding) {
+func (w *world) bind(specs []string) (*reconcile.Engine, *revision.Binding) {
+	config, b := w.configure(specs)
+	return reconcile.New(config), b
+}
+
+func (w *world) configure(specs []string) (reconcile.Config, *revision.Binding) {
 	w.t.Helper()
 	text := w.expand(sandbox.Policies("kinds: cm, namespaces: $NS", specs...))
 	set, err := policies.Load(policies.Document{File: "p.yaml", Data: []byte(text)})
@@ -78,8 +84,11 @@ func (w *world) bind(specs []string) (*reconcile.Engine, *reconcile.Binding) {
 		sandbox.Must(w.t, err)
 	}
 	w.proxy.Reset()
-	return reconcile.New(reconcile.Config{Reader: client, Writer: writer, Ledger: w.ledger(), DryRun: w.DryRun, Concurrency: w.Concurrency}),
-		reconcile.Bind(&reconcile.Revision{ID: w.revision, Set: set, Settings: w.Settings}, w.catalog, w.scope)
+	config := reconcile.Reading(client)
+	config.Writer, config.Ledger, config.DryRun, config.Concurrency = writer, w.ledger(), w.DryRun, w.Concurrency
+	reconcile.SetRetention(config.Ledger, w.Settings)
+	return config,
+		revision.Bind(&revision.Revision{ID: w.commit, Set: set, Settings: w.Settings}, w.catalog, w.scope)
 }
 
 func (w *world) ledger() *ledger.Ledger {

@@ -9,8 +9,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/metadrift/metadrift/internal/caps"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 const (
@@ -40,7 +41,7 @@ func TestALabelThatTheControllerSelectsOnIsBlockedAlone(t *testing.T) {
 	w.MaxChanges = 0
 	equal(t, results(w.converge(renameApp, "target: {kinds: cm, namespaces: $NS, selector: app=shop}, labels: {chained: v}")),
 		"c0 app set blocked; c1 app set blocked; c2 app set blocked")
-	w.MaxChanges = reconcile.NoCap
+	w.MaxChanges = caps.None
 
 	t.Log("the excuse has to be the policy's own, and the line to paste keeps its other entries")
 	r = w.sync(renameApp+", allowImpact: 'Service/*'", "labels: {team: a}, allowImpact: '*'")
@@ -76,7 +77,7 @@ func TestPruningKeepsALabelThatTheControllerSelectsOn(t *testing.T) {
 	equal(t, w.labels(0), "map[app:web other:v]")
 	contains(t, r.Findings[0].Reason, "list the label under remove in a policy that has allowImpact")
 
-	w.Impact = reconcile.ImpactOff
+	w.Impact = revision.ImpactOff
 	w.sync("labels: {other: v}")
 	equal(t, w.labels(0), "map[other:v]")
 	equal(t, len(w.proxy.Requests("replicationcontrollers")), 0)
@@ -85,14 +86,14 @@ func TestPruningKeepsALabelThatTheControllerSelectsOn(t *testing.T) {
 func TestAControllerThatCannotBeRead(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		mode             reconcile.ImpactMode
+		mode             revision.ImpactMode
 		code             int32
 		labels, mentions string
 		incomplete       bool
 	}{
-		{reconcile.ImpactWarn, http.StatusForbidden, "map[app:shop team:a]", "resources: [replicationcontrollers], verbs: [get]", false},
-		{reconcile.ImpactBlock, http.StatusForbidden, "map[app:web team:a]", "resources: [replicationcontrollers], verbs: [get]", false},
-		{reconcile.ImpactWarn, http.StatusInternalServerError, "map[app:web team:a]", "cannot check the impact on ReplicationController", true},
+		{revision.ImpactWarn, http.StatusForbidden, "map[app:shop team:a]", "resources: [replicationcontrollers], verbs: [get]", false},
+		{revision.ImpactBlock, http.StatusForbidden, "map[app:web team:a]", "resources: [replicationcontrollers], verbs: [get]", false},
+		{revision.ImpactWarn, http.StatusInternalServerError, "map[app:web team:a]", "cannot check the impact on ReplicationController", true},
 	} {
 		t.Run(fmt.Sprint(c.mode, c.code), func(t *testing.T) {
 			w := newWorld(t)

@@ -12,9 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 const keepAll = "preserve: {labels: '*', annotations: '*'}"
@@ -26,9 +28,9 @@ func (w *world) create(name, metadata string) {
 
 func (w *world) forget(name string, keys ...string) *report.Report {
 	w.t.Helper()
-	engine, _ := w.bind(nil)
+	config, _ := w.configure(nil)
 	q := cluster.Query{Kind: w.Kind("ConfigMap"), Namespace: w.ns, Name: name}
-	return engine.Forget(w.ctx, reconcile.Forget{Object: q, Keys: keys, Settings: w.Settings}, w.catalog)
+	return reconcile.Forget(w.ctx, config, &decide.Forget{Object: q, Keys: keys}, w.Settings, w.catalog)
 }
 
 func TestAPreservedValueMayChangeAndComesBackWhenItIsLost(t *testing.T) {
@@ -180,7 +182,7 @@ func TestForgetDropsAndRemovesOrDoesNeither(t *testing.T) {
 		}
 		return nil
 	})
-	w.Guard = reconcile.GuardOff
+	w.Guard = revision.GuardOff
 	r := w.forget("c0", "a", "lo*")
 	equal(t, results(r), "c0 a remove done; c0 locked remove failed; c0 lost remove done")
 	removeHook()

@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 func init() { sandbox.SeedRapid(60) }
@@ -99,7 +99,7 @@ func checkPromises(t *rapid.T, w *world, rules []rule, before, after *unstructur
 
 func TestThePromisesHoldWhateverOthersDo(t *testing.T) {
 	w := newWorld(t)
-	w.scope = reconcile.Scope{Namespace: w.ns, AlsoScan: []string{"cm"}}
+	w.scope = revision.Scope{Namespace: w.ns, AlsoScan: []string{"cm"}}
 	const manifest = "{apiVersion: v1, kind: ConfigMap, data: {k: v}, metadata: {name: c0, namespace: $NS, labels: {bystander: v}, annotations: {bystander: v}}}"
 	rapid.Check(t, func(t *rapid.T) {
 		w.t = t
@@ -112,7 +112,7 @@ func TestThePromisesHoldWhateverOthersDo(t *testing.T) {
 		quoted := func() string { return fmt.Sprintf("%q", anyValue.Draw(t, "value")) }
 		sync := func(t *rapid.T) {
 			w.Prune = rapid.Bool().Draw(t, "prune")
-			w.Guard = rapid.SampledFrom([]reconcile.GuardMode{reconcile.GuardOff, reconcile.GuardAlways}).Draw(t, "guard")
+			w.Guard = rapid.SampledFrom([]revision.GuardMode{revision.GuardOff, revision.GuardAlways}).Draw(t, "guard")
 			var specs []string
 			for _, r := range rules {
 				specs = append(specs, r.spec())

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/metadrift/metadrift/apply"
@@ -63,10 +64,10 @@ func (s *refusalSearch) try(keys []drift.Finding, cause error) error {
 	return err
 }
 
-// findRefused has the gate of the repair hold the keys that the server refuses. The next decision then
+// findRefused has a gate hold the keys that the server refuses. The next decision then
 // builds nothing on them, and keeps the keys that they are made from.
 func (r *repair) findRefused(ctx context.Context, request apply.Request, cause error) error {
-	dryRunner, err := r.engine.config.Writer.of(r.binding.Revision, true)
+	dryRunner, err := r.writer(true)
 	if err != nil {
 		return err
 	}
@@ -75,7 +76,7 @@ func (r *repair) findRefused(ctx context.Context, request apply.Request, cause e
 	search.probe = func(keys []drift.Finding) error {
 		r.probes++
 		request.Change = drift.NewChange(r.object, keys)
-		request.Change.Hidden = r.verdict.Change.Hidden
+		request.Change.Hidden = r.decision.Change.Hidden
 		errs := dryRunner.Write(ctx, request).Errors
 		for _, f := range keys {
 			// What the server would drop or rewrite is no refusal, and the real write reports it.
@@ -85,15 +86,11 @@ func (r *repair) findRefused(ctx context.Context, request apply.Request, cause e
 		}
 		return nil
 	}
-	planned := slices.DeleteFunc(slices.Clone(r.verdict.Findings), func(f drift.Finding) bool { return f.Result != drift.Planned })
+	planned := slices.DeleteFunc(slices.Clone(r.decision.Findings), func(f drift.Finding) bool { return f.Result != drift.Planned })
 	if err := search.split(planned, cause); err != nil {
 		return err
 	}
-	r.gates = append(r.gates, func(p Planned) Hold {
-		if cause := search.refused[p.Finding.ID()]; cause != nil && p.ID == r.task.id {
-			return Hold{Reason: Refused, Cause: cause}
-		}
-		return Hold{}
-	})
+	maps.Copy(search.refused, r.gates.Turn.Refused)
+	r.gates.Turn.Refused = search.refused
 	return nil
 }

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 const (
@@ -35,7 +35,7 @@ func manyLabels(n int) string {
 }
 
 func TestOnlyTheKeyThatTheServerRefusesFails(t *testing.T) {
-	for _, guard := range []reconcile.GuardMode{reconcile.GuardOff, reconcile.GuardAlways} {
+	for _, guard := range []revision.GuardMode{revision.GuardOff, revision.GuardAlways} {
 		w := newWorld(t)
 		w.Guard = guard
 		w.Patch("Namespace/"+w.ns, "admin", "{labels: {old: '1.30', stale: v}}")
@@ -55,7 +55,7 @@ func TestOnlyTheKeyThatTheServerRefusesFails(t *testing.T) {
 
 func TestFindingARefusedKeyCostsFewRequests(t *testing.T) {
 	w := newWorld(t)
-	w.Guard, w.Ledger = reconcile.GuardOff, false
+	w.Guard, w.Ledger = revision.GuardOff, false
 	r := w.sync(thisNamespace+manyLabels(63), thisNamespace+"labels: {"+psaVersion+": '1.30'}")
 	equal(t, strings.Count(keyResults(r), "done"), 63)
 	equal(t, len(w.proxy.Writes()), 1+6+1)
@@ -64,7 +64,7 @@ func TestFindingARefusedKeyCostsFewRequests(t *testing.T) {
 func TestKeysThatAdmissionRefuses(t *testing.T) {
 	w := newWorld(t)
 	w.configMaps(2, "labels: {protected: v, unwanted: v}")
-	w.Guard, w.Ledger = reconcile.GuardOff, false // The webhook would refuse the ledger too.
+	w.Guard, w.Ledger = revision.GuardOff, false // The webhook would refuse the ledger too.
 	w.Webhook("ConfigMap", func(u *unstructured.Unstructured) error {
 		switch labels := u.GetLabels(); {
 		case u.GetName() == "c1":

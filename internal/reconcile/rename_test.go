@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 const (
@@ -34,7 +34,7 @@ func TestARenamedValueOutlastsItsPolicy(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newLedgerWorld(t)
-			w.Prune, w.Guard = true, reconcile.GuardAlways
+			w.Prune, w.Guard = true, revision.GuardAlways
 			w.configMaps(1, "labels: {old-team: a, other: v}")
 			prepare(w)
 			before := w.labels(0)
@@ -69,7 +69,7 @@ func TestUndoTakesARenameBack(t *testing.T) {
 func TestTheOldKeyStaysIfAdmissionDropsTheNewOne(t *testing.T) {
 	t.Parallel()
 	w := newLedgerWorld(t)
-	w.Guard = reconcile.GuardOff
+	w.Guard = revision.GuardOff
 	w.configMaps(1, "labels: {old-team: a}")
 	defer w.Webhook("ConfigMap", func(u *unstructured.Unstructured) error {
 		if u.GetNamespace() == w.ns {

@@ -2,50 +2,39 @@ package reconcile
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/utils/clock"
-
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/caps"
 	"github.com/metadrift/metadrift/internal/cluster"
-	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/policies"
 )
 
 // Sweep is one reading of the cluster, and what has become of what it found. It is stopped when its context ends.
 type Sweep struct {
-	ctx          context.Context
-	binding      *Binding
-	dryRun       bool
-	clock        clock.Clock
-	stallTimeout time.Duration
-	progress     *report.Progress
-	started      time.Time
-	done         chan struct{}
+	ctx     context.Context
+	config  *Config
+	binding *revision.Binding
+	started time.Time
+	done    chan struct{}
 
 	mu         sync.Mutex
 	kinds      []*kindScan // those that were read completely
 	errors     []report.Error
-	awaited    map[ObjectID]bool // the objects whose repair another waits for
+	awaited    map[object.ID]bool // the objects whose repair another waits for
 	scanEnded  time.Time
-	caps       Caps
+	exceeded   caps.Exceeded
 	admitted   bool // all that it will queue
 	unfinished int
 	progressed time.Time // when a repair last ended without a failure
 }
 
-func newSweep(ctx context.Context, c Config, b *Binding) *Sweep {
-	return &Sweep{
-		ctx: ctx, binding: b, dryRun: c.DryRun, clock: c.Clock, stallTimeout: c.StallTimeout, progress: c.Progress,
-		started: c.Clock.Now(), done: make(chan struct{}), awaited: map[ObjectID]bool{},
-	}
-}
-
-func (s *Sweep) addKind(t *Target, kind *kindScan, err error) {
+func (s *Sweep) addKind(t *revision.Target, kind *kindScan, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err == nil {
@@ -64,41 +53,56 @@ func (s *Sweep) addKind(t *Target, kind *kindScan, err error) {
 	}
 }
 
-func (s *Sweep) endScan(review func(count) Caps) {
-	complete := !s.ReadFailed()
+func (s *Sweep) endScan() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.scanEnded = s.clock.Now()
+	s.scanEnded = time.Now()
 	s.progressed = s.scanEnded
-	var sum tally
-	var counted []countedObject
+	var sum caps.Tally
 	for _, kind := range s.kinds {
 		for _, e := range kind.entries {
-			sum.add(e.removes, e.changes)
+			sum.Add(e.removes, e.changes)
 		}
-		counted, kind.counted = append(counted, kind.counted...), nil
 	}
-	s.caps = sum.caps(s.binding.Revision.Settings)
-	if review != nil && s.ctx.Err() == nil {
-		s.caps = review(count{revision: s.binding.Revision, objects: counted, started: s.started, complete: complete})
-	}
+	s.exceeded = sum.Against(s.binding.Revision.Settings.Caps())
 	if s.ctx.Err() != nil {
 		s.errors = []report.Error{{Message: "interrupted before all objects were read; nothing was written"}}
 	}
 }
 
-// Caps says which caps the sweep went past.
-func (s *Sweep) Caps() Caps {
+// takeCount fills in a count with the changes that the scan has kept.
+func (s *Sweep) takeCount(c caps.Count) caps.Count {
+	c.Revision, c.Limits, c.Started, c.Complete = s.binding.Revision.ID, s.binding.Revision.Settings.Caps(), s.started, !s.ReadFailed()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.caps
+	for _, kind := range s.kinds {
+		c.Objects, kind.counted = append(c.Objects, kind.counted...), nil
+	}
+	return c
+}
+
+// review has the daemon's caps judge the count, which leave out what is approved.
+func (s *Sweep) review(held *caps.Holder, c caps.Count) {
+	if s.ctx.Err() == nil {
+		exceeded := held.Review(s.takeCount(c))
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.exceeded = exceeded
+	}
+}
+
+// Caps says which the sweep went past.
+func (s *Sweep) Caps() caps.Exceeded {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.exceeded
 }
 
 // admitEarly returns those of one kind's entries that need not wait for the other kinds to be counted.
 func (s *Sweep) admitEarly(kind *kindScan) []*entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.binding.Revision.Settings.MaxChanges != NoCap {
+	if s.binding.Revision.Settings.MaxChanges != caps.None {
 		return nil
 	}
 	return s.admitKind(nil, kind, func(e *entry) bool { return !e.removes && !e.waits })
@@ -109,7 +113,7 @@ func (s *Sweep) admit() (entries []*entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, kind := range s.kinds {
-		if s.caps.Changes.Held() {
+		if s.exceeded.Changes.Held() {
 			s.blockKind(kind)
 		} else {
 			entries = s.admitKind(entries, kind, func(*entry) bool { return true })
@@ -135,18 +139,18 @@ func (s *Sweep) admitKind(entries []*entry, kind *kindScan, ready func(*entry) b
 }
 
 func (s *Sweep) blockKind(kind *kindScan) {
-	removals, changes := s.caps.Removals.String(), s.caps.Changes.String()
+	removals, changes := s.exceeded.Removals.WithAdvice(), s.exceeded.Changes.WithAdvice()
 	for _, e := range kind.entries {
 		if e.detail == nil {
 			continue
 		}
 		findings := e.findings()
 		for i, f := range findings {
-			if isRemoval(f) && s.caps.Removals.Held() {
-				resolvePlanned(findings[i:i+1], drift.Blocked, removals)
+			if f.IsRemoval() && s.exceeded.Removals.Held() {
+				drift.Resolve(findings[i:i+1], drift.Blocked, removals)
 			}
 		}
-		resolvePlanned(findings, drift.Blocked, changes)
+		drift.Resolve(findings, drift.Blocked, changes)
 		e.keep(findings)
 	}
 }
@@ -157,13 +161,13 @@ type ticket struct {
 	findings   []drift.Finding  // the scan's, if they were kept and rest on nothing but the object
 	started    time.Time
 	scanEnded  time.Time // zero while the scan goes on
-	removalCap Hold
+	removalCap caps.Excess
 }
 
 func (s *Sweep) ticket(e *entry) ticket {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := ticket{started: s.started, scanEnded: s.scanEnded, removalCap: s.caps.Removals}
+	t := ticket{started: s.started, scanEnded: s.scanEnded, removalCap: s.exceeded.Removals}
 	if e.detail != nil {
 		t.object = e.detail.object.Unpack(e.namespace, e.name)
 	}
@@ -180,14 +184,14 @@ func (s *Sweep) record(e *entry, result Result) {
 	if e.finished {
 		return
 	}
-	e.take(result, !result.unfinished())
+	e.take(result, !result.Unfinished)
 	if !e.finished {
 		return
 	}
-	if !result.Requeue {
-		s.progressed = s.clock.Now()
+	if !result.Failed {
+		s.progressed = time.Now()
 	}
-	s.progress.Add(1)
+	s.config.Progress.Add(1)
 	e.kind.unfinished--
 	s.unfinished--
 	if s.admitted && s.unfinished == 0 {
@@ -199,7 +203,7 @@ func (s *Sweep) record(e *entry, result Result) {
 func (s *Sweep) yieldTo(w *cluster.Watch) {
 	for w != nil && w.CatchingUp() && s.ctx.Err() == nil {
 		s.mu.Lock()
-		s.progressed = s.clock.Now()
+		s.progressed = time.Now()
 		s.mu.Unlock()
 		time.Sleep(50 * time.Millisecond)
 	}
@@ -213,14 +217,14 @@ func (s *Sweep) Done() <-chan struct{} { return s.done }
 func (s *Sweep) Wait() bool {
 	for {
 		var stalled <-chan time.Time
-		if s.stallTimeout > 0 {
+		if s.config.StallTimeout > 0 {
 			s.mu.Lock()
-			left := s.stallTimeout - s.clock.Since(s.progressed)
+			left := s.config.StallTimeout - time.Since(s.progressed)
 			s.mu.Unlock()
 			if left <= 0 {
 				return false
 			}
-			stalled = s.clock.After(left)
+			stalled = time.After(left)
 		}
 		select {
 		case <-s.done:
@@ -233,16 +237,16 @@ func (s *Sweep) Wait() bool {
 }
 
 // Scanned returns the targets that were read completely.
-func (s *Sweep) Scanned() []*Target { return s.targets(func(*kindScan) bool { return true }) }
+func (s *Sweep) Scanned() []*revision.Target { return s.targets(func(*kindScan) bool { return true }) }
 
 // Clean returns the targets that were read completely, and have no finding left.
-func (s *Sweep) Clean() []*Target {
+func (s *Sweep) Clean() []*revision.Target {
 	return s.targets(func(k *kindScan) bool {
 		return !slices.ContainsFunc(k.entries, func(e *entry) bool { return !e.clean })
 	})
 }
 
-func (s *Sweep) targets(test func(*kindScan) bool) (targets []*Target) {
+func (s *Sweep) targets(test func(*kindScan) bool) (targets []*revision.Target) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, kind := range s.kinds {
@@ -257,63 +261,4 @@ func (s *Sweep) targets(test func(*kindScan) bool) (targets []*Target) {
 func (s *Sweep) ReadFailed() bool {
 	withFailures := s.targets(func(k *kindScan) bool { return slices.ContainsFunc(k.entries, (*entry).readFailed) })
 	return len(withFailures) > 0 || len(s.Scanned()) < len(s.binding.Targets)
-}
-
-// Report returns what has been found and done so far.
-func (s *Sweep) Report() *report.Report {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r := &report.Report{Revision: s.binding.Revision.ID, DryRun: s.dryRun}
-	r.Errors = slices.Concat(s.binding.Errors, s.errors)
-	r.Warnings = slices.Clone(s.binding.Warnings)
-	interrupted := s.ctx.Err() != nil && s.unfinished > 0
-	if interrupted && len(s.errors) == 0 {
-		command := "sync"
-		if s.binding.command != nil {
-			command = s.binding.command.name
-		}
-		r.Errors = append(r.Errors, report.Error{Message: "interrupted; " + command + " again to finish"})
-	}
-	for _, kind := range s.kinds {
-		kind.report(r, interrupted)
-		if kind.unfinished > 0 && !interrupted {
-			r.Fail("", fmt.Errorf("writes to %s are failing or hanging, with %s still to go; check its admission webhooks",
-				kind.target.Kind, hint.Count(kind.unfinished, "object")))
-		}
-	}
-	r.Sort()
-	return r
-}
-
-func (k *kindScan) report(r *report.Report, interrupted bool) {
-	r.Summary.Add(k.summary)
-	kept := 0
-	for _, e := range k.entries {
-		if e.detail != nil {
-			kept += len(e.detail.findings)
-		}
-	}
-	r.Findings = slices.Grow(r.Findings, kept)
-	for _, e := range k.entries {
-		if e.drifted {
-			r.Summary.Drifted++
-		}
-		if e.written {
-			r.Summary.Written++
-		}
-		if e.detail == nil {
-			continue
-		}
-		findings := e.findings()
-		if interrupted && e.queued && !e.finished {
-			resolvePlanned(findings, drift.Skipped, "interrupted before it was written")
-			e.keep(findings)
-		}
-		for _, f := range findings {
-			r.Findings = append(r.Findings, report.Finding{Finding: f})
-		}
-		for _, failure := range e.detail.failures {
-			r.Fail(failure.Policy, failure.Err)
-		}
-	}
 }

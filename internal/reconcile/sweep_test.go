@@ -14,9 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 func TestAKindIsListedOnceAsMetadataInPages(t *testing.T) {
@@ -144,7 +147,7 @@ func TestAConflictIsDecidedAgain(t *testing.T) {
 }
 
 func TestAnObjectTooBusyForAResourceVersion(t *testing.T) {
-	for _, guard := range []reconcile.GuardMode{reconcile.GuardOff, reconcile.GuardAlways} {
+	for _, guard := range []revision.GuardMode{revision.GuardOff, revision.GuardAlways} {
 		w := newWorld(t)
 		w.configMaps(1, "")
 		w.Guard = guard
@@ -212,7 +215,7 @@ func TestGuardAutoFollowsTheWebhooks(t *testing.T) {
 	w.sync("target: {kinds: [cm, Secret], namespaces: $NS}, labels: {a: v}")
 	equal(t, len(w.proxy.Requests("DRYRUN", "/secrets/")), 1)
 	equal(t, len(w.proxy.Requests("/configmaps/c")), 1)
-	w.Guard = reconcile.GuardOff
+	w.Guard = revision.GuardOff
 	w.sync("target: {kinds: Secret, namespaces: $NS}, labels: {a: other}")
 	equal(t, len(w.proxy.Requests("DRYRUN")), 0)
 }
@@ -265,4 +268,24 @@ func TestAnInterruptFinishesTheWritesUnderWay(t *testing.T) {
 	r := w.sync("labels: {a: v}")
 	equal(t, results(r), "c0 a set done; c1 a set skipped; c2 a set skipped")
 	contains(t, r.Errors, "interrupted")
+}
+
+type panicsOnWrite struct{ decide.Policies }
+
+func (panicsOnWrite) BeforeWrite(_ context.Context, c drift.Change) error {
+	if c.Object.Name == "c1" {
+		panic("oops")
+	}
+	return nil
+}
+
+func TestAPanicInAWorkerFailsOnlyItsObject(t *testing.T) {
+	w := newWorld(t)
+	w.configMaps(3, "")
+	w.Concurrency = 1
+	config, binding := w.configure([]string{"labels: {a: v}"})
+	config.Decider = panicsOnWrite{}
+	r := reconcile.New(config).Sync(w.ctx, binding)
+	contains(t, r.Errors, "ConfigMap "+w.ns+"/c1 hit a bug in metadrift, at sweep_test.go:")
+	equal(t, w.labels(0)+w.labels(1)+w.labels(2), "map[a:v]map[]map[a:v]")
 }

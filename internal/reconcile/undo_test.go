@@ -18,22 +18,25 @@ import (
 	"k8s.io/utils/ptr"
 	"pgregory.net/rapid"
 
+	"github.com/metadrift/metadrift/internal/caps"
+	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 func newLedgerWorld(t *testing.T) *world {
 	w := newWorld(t)
-	w.Ledger, w.scope = true, reconcile.Scope{Namespace: w.ns, AlsoScan: []string{"cm"}}
+	w.Ledger, w.scope = true, revision.Scope{Namespace: w.ns, AlsoScan: []string{"cm"}}
 	return w
 }
 
 // merge syncs under a revision of this name.
 func (w *world) merge(revision string, specs ...string) *report.Report {
 	w.t.Helper()
-	w.revision = revision
+	w.commit = revision
 	return w.sync(specs...)
 }
 
@@ -45,12 +48,12 @@ func (w *world) history() ledger.History {
 }
 
 // undo takes the policies in force.
-func (w *world) undo(revision string, specs ...string) *report.Report {
+func (w *world) undo(commit string, specs ...string) *report.Report {
 	w.t.Helper()
 	h := w.history()
-	engine, b := w.bind(specs)
-	undo := &reconcile.Undo{Revision: revision, Test: func(e ledger.Entry) bool { return e.Revision == revision }, History: h, InForce: b.Revision}
-	return engine.Undo(w.ctx, undo, w.catalog, reconcile.Scope{Namespace: w.ns})
+	config, b := w.configure(specs)
+	undo := decide.NewUndo(h, commit, func(e ledger.Entry) bool { return e.Revision == commit }, nil)
+	return reconcile.Undo(w.ctx, config, undo, undo.Bind(b.Revision, w.catalog, revision.Scope{Namespace: w.ns}))
 }
 
 func (w *world) managersOf(key string) (managers []string) {
@@ -101,14 +104,14 @@ func TestUndoLeavesAloneWhatIsNotItsToTakeBack(t *testing.T) {
 func TestPruningPutsADisplacedValueBack(t *testing.T) {
 	t.Parallel()
 	w := newLedgerWorld(t)
-	w.Prune, w.Guard = true, reconcile.GuardAlways
+	w.Prune, w.Guard = true, revision.GuardAlways
 	w.configMaps(1, "labels: {team: a, same: v, old: v}")
 	w.merge("1", badMerge, "mode: enforce, labels: {same: other}")
 	w.merge("2", "labels: {team: second, added: w, same: v}")
 
 	w.MaxRemovals = 0
 	equal(t, results(w.merge("3")), "c0 added remove blocked; c0 same put-back blocked; c0 team put-back blocked")
-	w.MaxRemovals = reconcile.NoCap
+	w.MaxRemovals = caps.None
 	equal(t, results(w.converge()), "c0 added remove done; c0 same put-back done; c0 team put-back done")
 	equal(t, w.labels(0), "map[same:v team:a]") // A finished clean-up looks the same as a revert, so old stays gone.
 	equal(t, fmt.Sprint(w.managersOf("team"), w.managersOf("same")), "[us-restored] [us-restored]")

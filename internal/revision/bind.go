@@ -12,6 +12,7 @@ import (
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/fieldpath"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -40,7 +41,9 @@ type Target struct {
 }
 
 // ID names one of the target's objects.
-func (t *Target) ID(o *policies.Object) object.ID { return object.NewID(t.Kind.ID(), o.Namespace, o.Name) }
+func (t *Target) ID(o *policies.Object) object.ID {
+	return object.NewID(t.Kind.ID(), o.Namespace, o.Name)
+}
 
 // group is the policies that name one kind.
 type group struct {

@@ -1,7 +1,13 @@
 package revision
 
 import (
+	"maps"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/report"
 )
 
 // Binding is a revision whose kinds have been found in one cluster. It is immutable: its methods return changed copies.
@@ -11,9 +17,9 @@ type Binding struct {
 	Scope    Scope
 	Targets  []*Target
 	// Related has the kinds that expressions and namespace selectors read, each with how much of it.
-	Related  map[cluster.Kind]cluster.Query
+	Related map[cluster.Kind]cluster.Query
 	// Listed has the fields that list() reads of each kind.
-	Listed map[schema.GroupKind][]string
+	Listed   map[schema.GroupKind][]string
 	Errors   []report.Error
 	Warnings []string
 
@@ -32,6 +38,14 @@ func (b *Binding) Preserves() bool {
 // Only returns a binding whose sweeps go through only some targets. Decisions still see the others as they would be repaired.
 func (b Binding) Only(keep func(*Target) bool) *Binding {
 	b.Targets = slices.DeleteFunc(slices.Clone(b.Targets), func(t *Target) bool { return !keep(t) })
+	return &b
+}
+
+// WithSettings returns a binding whose settings have been changed. The variables stay as they were bound.
+func (b Binding) WithSettings(change func(*Settings)) *Binding {
+	r := *b.Revision
+	change(&r.Settings)
+	b.Revision = &r
 	return &b
 }
 

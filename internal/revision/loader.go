@@ -1,5 +1,13 @@
 package revision
 
+import (
+	"context"
+	"errors"
+
+	"github.com/metadrift/metadrift/policies"
+	"github.com/metadrift/metadrift/source"
+)
+
 // Origin is where the policies come from, and what is asked of them.
 type Origin struct {
 	Location string // as it was typed, which may be with a credential
@@ -76,4 +84,3 @@ func documentsOf(read *source.Revision) []policies.Document {
 
 // Flags returns the settings that win over the source's.
 func (l *Loader) Flags() *policies.Settings { return l.origin.Flags }
-

@@ -2,7 +2,6 @@ package revision
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"strings"
 
@@ -25,12 +24,6 @@ type Revision struct {
 	// Settings are the flags, else the source's, else the defaults.
 	Settings Settings
 	Warnings []policies.Problem
-}
-
-// With returns a copy whose settings have been changed.
-func (r Revision) With(change func(*Settings)) *Revision {
-	change(&r.Settings)
-	return &r
 }
 
 // InvalidError is a revision that is refused.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/caps"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -60,7 +61,9 @@ func Defaults() Settings {
 }
 
 // Caps returns the limits on one sweep.
-func (s Settings) Caps() caps.Limits { return caps.Limits{Removals: s.MaxRemovals, Changes: s.MaxChanges} }
+func (s Settings) Caps() caps.Limits {
+	return caps.Limits{Removals: s.MaxRemovals, Changes: s.MaxChanges}
+}
 
 // With returns the settings with those that are given in their place. Variables are replaced one by one.
 func (s Settings) With(given policies.Settings) Settings {

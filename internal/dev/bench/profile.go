@@ -9,7 +9,7 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/internal/fleet"
-	"github.com/metadrift/metadrift/internal/reconcile"
+	"github.com/metadrift/metadrift/internal/revision"
 )
 
 // profile writes CPU profiles of a repair beside the program: one of the engine, which for that
@@ -18,8 +18,8 @@ func (b *bench) profile() {
 	b.sync("main", teamPolicy(b.nextValue())) // So that this repair, like those that are timed, changes a key of ours.
 	members, err := fleet.Members(b.ctx, fleet.Options{
 		Access: cluster.Access{Kubeconfig: b.Kubeconfig},
-		Origin: reconcile.Origin{Location: b.policies(teamPolicy(b.nextValue()))},
-		Scope:  reconcile.Scope{Namespace: "main"},
+		Origin: revision.Origin{Location: b.policies(teamPolicy(b.nextValue()))},
+		Scope:  revision.Scope{Namespace: "main"},
 	})
 	sandbox.Must(b.t, err)
 	ours := filepath.Join(filepath.Dir(b.program), "metadrift.prof")
