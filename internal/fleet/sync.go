@@ -125,7 +125,10 @@ func (m *Member) checkDaemon(ctx context.Context, store *state.Store, current st
 		sameSource = m.Loader.Follows(saved, loaded.ID)
 		held := slices.ContainsFunc(current.Held, func(h state.Held) bool { return h.Revision != saved.ID })
 		if sameSource && current.Source.Waits == "" && !held {
-			return nil // The daemon is about to find it.
+			if !m.DryRun { // Until the daemon has polled, it would write the older values back.
+				_, _ = store.RequestPoll(ctx) // Otherwise its own poll is at most an interval away.
+			}
+			return nil
 		}
 	}
 	presence := m.Presence(ctx, store, current)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -227,7 +228,7 @@ func TestGuardAutoFollowsAdmissionPolicies(t *testing.T) {
 	sandbox.Must(t, dump.Add([]byte(`{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingAdmissionPolicy", "metadata": {"name": "p"}, "spec": {"matchConstraints":
 		{"resourceRules": [{"operations": ["*"], "apiGroups": ["apps"], "resources": ["*"]}, {"operations": ["CREATE"], "apiGroups": [""], "resources": ["pods"]},
 		{"operations": ["UPDATE"], "apiGroups": ["*"], "resources": ["nodes/status", "jobs/*"]}]}}}`)))
-	mutators := cluster.ReadMutators(t.Context(), dump.Catalog(), dump.List)
+	mutators := cluster.NewReads(dump).Mutators(t.Context(), dump.Catalog(), time.Time{}, 0)
 	for resource, want := range map[string]bool{"deployments.apps": true, "jobs.batch": true, "pods": false, "nodes": false} {
 		equal(t, mutators.Cover(schema.ParseGroupResource(resource)), want)
 	}
