@@ -15,19 +15,32 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/metadrift/metadrift/internal/ledger"
 )
 
 // history checks every state that the server stores. It knows the soak's policies, and uses none of the product's code.
-// Everyone but the daemon changes the annotation "operation" with each write, which is how it tells whose a write is.
+// Everyone but metadrift changes the annotation "operation" with each write, which is how it tells whose a write is.
 type history struct {
 	t *testing.T
 
-	mu      sync.Mutex
-	objects map[string]objectState
-	writes  int
-	lost    map[lostValue]bool // what the daemon has overwritten or removed
+	mu        sync.Mutex
+	objects   map[string]objectState
+	writes    int
+	lost      map[lostValue]bool // what metadrift has overwritten or removed
+	deletions map[string]int     // that the soak has made, and the history has yet to see
+	hold      *soakHold
+	permitted func(labelChange) bool // what a command or a passing policy may do; nil for nothing
+}
+
+// labelChange is what a write of metadrift's did to one label. The soak has no empty values, so "" is absent.
+type labelChange struct {
+	ref, key, was, now string
+	operation          int // the last that had touched the object
+}
+
+// soakHold is what may not be written for now.
+type soakHold struct {
+	by     string
+	covers func(labelChange) bool
 }
 
 type lostValue struct {
@@ -35,14 +48,21 @@ type lostValue struct {
 	key, value string
 }
 
+// recordedWrite is an entry in the JSON of the history command.
+type recordedWrite struct {
+	UID      types.UID
+	Key, Old string
+}
+
 type objectState struct {
 	ref     string
 	object  *unstructured.Unstructured
-	highest map[string]int // what the daemon has written to each counting label, under any uid
+	highest map[string]int    // what metadrift has written to each counting label, under any uid
+	handSet map[string]string // the preserved labels, under any uid, but for those that were forgotten
 	repeats map[string]repeat
 }
 
-// repeat is how often in a row the daemon has written one value to a label.
+// repeat is how often in a row metadrift has written one value to a label.
 type repeat struct {
 	value string
 	times int
@@ -50,20 +70,30 @@ type repeat struct {
 
 const anyValue = "*"
 
-var countingLabels = []string{"commit", "backfill", "team", "chained", "size", "zone"}
-
-// keyOfCommit is a label that only every third commit wants, so that the next one prunes it.
-func keyOfCommit(n int) string { return fmt.Sprint("only-", n%3) }
+var countingLabels = []string{"commit", "backfill", "team", "chained", "size", "zone", "spec", "listed"}
 
 func newHistory(t *testing.T) *history {
-	return &history{t: t, objects: map[string]objectState{}, lost: map[lostValue]bool{}}
+	return &history{t: t, objects: map[string]objectState{}, lost: map[lostValue]bool{}, deletions: map[string]int{}}
+}
+
+func historyRef(u *unstructured.Unstructured) string {
+	return u.GetKind() + "/" + u.GetNamespace() + "/" + u.GetName()
+}
+
+// operationOf returns -1 for an object that the soak did not make.
+func operationOf(u *unstructured.Unstructured) int {
+	n, err := strconv.Atoi(u.GetAnnotations()["operation"])
+	if err != nil {
+		return -1
+	}
+	return n
 }
 
 func (h *history) state(ref string) objectState {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	state := h.objects[ref]
-	state.highest, state.repeats = maps.Clone(state.highest), maps.Clone(state.repeats)
+	state.highest, state.repeats, state.handSet = maps.Clone(state.highest), maps.Clone(state.repeats), nil
 	return state
 }
 
@@ -73,91 +103,143 @@ func (h *history) ourWrites() int {
 	return h.writes
 }
 
+func (h *history) expectDeletion(ref string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.deletions[ref]++
+}
+
+func (h *history) setHold(hold *soakHold) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.hold = hold
+}
+
+func (h *history) permit(permitted func(labelChange) bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.permitted = permitted
+}
+
+// unrecorded returns the lost values that no entry has, and how many were lost in all.
+func (h *history) unrecorded(entries []recordedWrite) (missing []lostValue, lost int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	left := maps.Clone(h.lost)
+	for _, e := range entries {
+		delete(left, lostValue{e.UID, e.Key, e.Old})
+	}
+	return slices.Collect(maps.Keys(left)), len(h.lost)
+}
+
+// fail reports only the first broken promise, since the others tend to follow from it.
+func (h *history) fail(format string, args ...any) {
+	if !h.t.Failed() {
+		h.t.Errorf(format, args...)
+	}
+}
+
 func (h *history) add(before, after *unstructured.Unstructured) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if after == nil {
-		return // The soak makes it again. If we had taken it out of the selector, it would never converge.
+		ref := historyRef(before)
+		if h.deletions[ref]--; h.deletions[ref] < 0 {
+			h.fail("%s was deleted, or lost the label that the policies select it by", ref)
+		}
+		return
 	}
-	ref := after.GetKind() + "/" + after.GetNamespace() + "/" + after.GetName()
-	state := h.objects[ref]
-	state.ref, state.object = ref, after
-	if state.highest == nil {
-		state.highest = map[string]int{}
+	state, known := h.objects[historyRef(after)]
+	if !known {
+		state = objectState{ref: historyRef(after), highest: map[string]int{}, handSet: map[string]string{}}
 	}
+	state.object = after
 	if before == nil {
 		state.repeats = map[string]repeat{}
-	} else if before.GetAnnotations()["operation"] == after.GetAnnotations()["operation"] {
-		h.writes++
-		for key, old := range before.GetLabels() {
-			if now, kept := after.GetLabels()[key]; !kept || now != old {
-				h.lost[lostValue{after.GetUID(), key, old}] = true
+	}
+	switch {
+	case operationOf(after) < 0:
+		h.fail("%s was created, or lost its annotations", state.ref)
+	case before == nil || operationOf(before) != operationOf(after):
+		for key, value := range after.GetLabels() {
+			if strings.HasPrefix(key, "hand-") {
+				state.handSet[key] = value
 			}
 		}
-		if broken := state.check(before, after); broken != "" {
-			h.t.Errorf("%s: %s:\nbefore %v\nafter  %v", ref, broken, before.GetLabels(), after.GetLabels())
+	default:
+		h.writes++
+		if broken := h.check(state, before, after); broken != "" {
+			h.fail("%s: %s:\nbefore %v\nafter  %v", state.ref, broken, before.GetLabels(), after.GetLabels())
 		}
 	}
-	h.objects[ref] = state
+	h.objects[state.ref] = state
 }
 
-// checkRecorded checks that the ledger has every value that the daemon has overwritten or removed.
-func (h *history) checkRecorded(entries []ledger.Entry) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	missing := maps.Clone(h.lost)
-	for _, e := range entries {
-		if e.Old != nil {
-			delete(missing, lostValue{e.UID, e.Key, *e.Old})
-		}
-	}
-	if len(missing) > 0 || len(h.lost) == 0 {
-		h.t.Errorf("of %d lost values, the ledger lacks %v", len(h.lost), missing)
-	}
-}
-
-// check returns the promise that a write of the daemon's broke, or "".
-func (s objectState) check(before, after *unstructured.Unstructured) string {
-	rest := func(u *unstructured.Unstructured) *unstructured.Unstructured {
-		u = u.DeepCopy()
-		u.SetLabels(nil)
-		u.SetManagedFields(nil)
-		u.SetResourceVersion("")
-		return u
-	}
-	if !reflect.DeepEqual(rest(before), rest(after)) {
+// check returns the promise that a write of metadrift's broke, or "".
+func (h *history) check(state objectState, before, after *unstructured.Unstructured) string {
+	if !reflect.DeepEqual(besidesLabels(before), besidesLabels(after)) {
 		return "more than labels changed"
 	}
 	was, now := before.GetLabels(), after.GetLabels()
-	if _, legacy := now["legacy"]; metav1.GetControllerOf(after) != nil && (now["app"] != "web" || now["hash"] != "abc" || legacy) {
+	if metav1.GetControllerOf(after) != nil && (now["app"] != "web" || now["hash"] != "abc" || now["legacy"] != "") {
 		return "it was taken out of its controller's selector"
 	}
-	commit, err := strconv.Atoi(now["commit"])
-	for key := range was {
-		_, kept := now[key]
-		orphan := strings.HasPrefix(key, "only-") && (err != nil || key != keyOfCommit(commit))
-		if !kept && !orphan && key != "unwanted" && key != "hash" {
-			return key + " was dropped"
-		}
-	}
-	for key, value := range now {
-		old, present := was[key]
-		if present && old == value {
+	all := maps.Clone(was)
+	maps.Copy(all, now)
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		c := labelChange{state.ref, key, was[key], now[key], operationOf(before)}
+		if c.was == c.now {
 			continue
 		}
-		times := 1
-		if s.repeats[key].value == value {
-			times += s.repeats[key].times
+		if c.was != "" {
+			h.lost[lostValue{after.GetUID(), key, c.was}] = true
 		}
-		s.repeats[key] = repeat{value, times}
-		if broken := s.checkValue(key, value, present); broken != "" {
+		var broken string
+		switch {
+		case h.hold != nil && h.hold.covers(c):
+			broken = fmt.Sprintf("%s went from %q to %q, though %s holds that", key, c.was, c.now, h.hold.by)
+		case h.permitted != nil && h.permitted(c):
+			delete(state.handSet, key)
+		case c.now == "":
+			broken = checkRemoval(key, now["commit"])
+		default:
+			broken = state.checkValue(c)
+		}
+		if broken != "" {
 			return broken
 		}
 	}
 	return ""
 }
 
-func (s objectState) checkValue(key, value string, overwrote bool) string {
+// besidesLabels returns what no write may change.
+func besidesLabels(u *unstructured.Unstructured) *unstructured.Unstructured {
+	u = u.DeepCopy()
+	u.SetLabels(nil)
+	u.SetManagedFields(nil)
+	u.SetResourceVersion("")
+	if losesLastApplied(u.GetKind(), u.GetName()) {
+		unstructured.RemoveNestedField(u.Object, "metadata", "annotations", soakLastApplied)
+	}
+	return u
+}
+
+func checkRemoval(key, commit string) string {
+	n, err := strconv.Atoi(commit)
+	orphan := strings.HasPrefix(key, "only-") && (err != nil || key != keyOfCommit(n))
+	if orphan || key == "unwanted" || key == "hash" {
+		return ""
+	}
+	return key + " was dropped"
+}
+
+func (s objectState) checkValue(c labelChange) string {
+	key, value := c.key, c.now
+	times := 1
+	if s.repeats[key].value == value {
+		times += s.repeats[key].times
+	}
+	s.repeats[key] = repeat{value, times}
 	switch {
 	case slices.Contains(countingLabels, key):
 		n, err := strconv.Atoi(value)
@@ -166,8 +248,14 @@ func (s objectState) checkValue(key, value string, overwrote bool) string {
 		}
 		s.highest[key] = n
 	case key == "app" && value == "shop", key == "legacy" && value == "v":
-	case overwrote && key != "enforced":
+	case c.was != "" && key != "enforced":
 		return "someone else's " + key + " was overwritten"
+	case strings.HasPrefix(key, "hand-") && s.handSet[key] == "":
+		return key + " came back, though it was forgotten"
+	case strings.HasPrefix(key, "hand-"):
+		if value != s.handSet[key] {
+			return fmt.Sprintf("%s came back as %s, though it was last set to %s", key, value, s.handSet[key])
+		}
 	case strings.HasPrefix(key, "only-") && value == "v":
 	case value != "ours" || !slices.Contains([]string{"enforced", "filled", "restored"}, key):
 		return key + " came from nowhere"
@@ -176,15 +264,18 @@ func (s objectState) checkValue(key, value string, overwrote bool) string {
 }
 
 // lacks says which label is not as wanted, or returns "". Wanting "" means that it must be absent.
-func (s objectState) lacks(want map[string]string, strict bool) string {
+func (s objectState) lacks(want map[string]string, e expectation) string {
 	if s.object == nil {
 		return "an object has no history"
 	}
+	labels := s.object.GetLabels()
 	for key, value := range want {
-		have := s.object.GetLabels()[key]
-		last := s.repeats[key]
+		have, last := labels[key], s.repeats[key]
 		inAFight := last.times >= 5 && (last.value == value || value == anyValue)
-		if have != value && (value != anyValue || have == "") && (strict || !inAFight) {
+		switch {
+		case have == value, value == anyValue && have != "":
+		case inAFight && !e.strict, e.excused != nil && e.excused(s.ref, key):
+		default:
 			return fmt.Sprintf("%s has %s=%q, want %q", s.ref, key, have, value)
 		}
 	}
