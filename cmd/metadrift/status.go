@@ -11,7 +11,7 @@ import (
 
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/report"
-	"github.com/metadrift/metadrift/internal/state"
+	"github.com/metadrift/metadrift/internal/status"
 )
 
 type statusCommand struct {
@@ -52,28 +52,28 @@ func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
 	if len(c.contexts) > 0 {
 		return c.runOnFleet(cmd, daemons)
 	}
-	status, err := c.read(cmd, daemons[0])
+	s, err := c.read(cmd, daemons[0])
 	if err != nil {
 		return err
 	}
-	if namespace := c.cluster.namespace(); namespace != "" && namespace != status.Namespace && !cmd.Flags().Changed("field-manager") && c.source.Location == "" {
-		newLines(cmd).warn("", "this is the daemon in namespace %s; for a tenant's, pass its --field-manager", status.Namespace)
+	if namespace := c.cluster.namespace(); namespace != "" && namespace != s.Namespace && !cmd.Flags().Changed("field-manager") && c.source.Location == "" {
+		newLines(cmd).warn("", "this is the daemon in namespace %s; for a tenant's, pass its --field-manager", s.Namespace)
 	}
 	now, out := time.Now(), cmd.OutOrStdout()
-	if status = status.Judged(now); c.output.format == "json" {
-		err = report.WriteJSON(out, status)
+	if s = s.Judged(now); c.output.format == "json" {
+		err = report.WriteJSON(out, s)
 	} else {
-		err = status.WriteText(out, now)
+		err = s.WriteText(out, now)
 	}
 	if c.check {
-		for _, problem := range status.Problems {
+		for _, problem := range s.Problems {
 			fmt.Fprintln(cmd.ErrOrStderr(), "not landed:", report.Line(problem))
 		}
 	}
-	return cmp.Or(err, verdict(false, c.check && len(status.Problems) > 0))
+	return cmp.Or(err, verdict(false, c.check && len(s.Problems) > 0))
 }
 
-func (c *statusCommand) read(cmd *cobra.Command, d fleet.Daemon) (state.Status, error) {
+func (c *statusCommand) read(cmd *cobra.Command, d fleet.Daemon) (status.Status, error) {
 	if c.check {
 		return d.Check(cmd.Context(), c.wait)
 	}
@@ -81,20 +81,20 @@ func (c *statusCommand) read(cmd *cobra.Command, d fleet.Daemon) (state.Status, 
 }
 
 func (c *statusCommand) runOnFleet(cmd *cobra.Command, daemons []fleet.Daemon) (err error) {
-	all := fleet.Each(daemons, func(d fleet.Daemon) state.Status {
-		status, err := c.read(cmd, d)
+	all := fleet.Each(daemons, func(d fleet.Daemon) status.Status {
+		s, err := c.read(cmd, d)
 		if err != nil {
-			status.Error = err.Error()
+			s.Error = err.Error()
 		}
-		return status.Judged(time.Now())
+		return s.Judged(time.Now())
 	})
 	if c.output.format == "json" {
 		err = report.WriteJSON(cmd.OutOrStdout(), struct {
-			Clusters []state.Status `json:"clusters"`
+			Clusters []status.Status `json:"clusters"`
 		}{all})
 	} else {
-		err = state.WriteFleet(cmd.OutOrStdout(), all, time.Now())
+		err = status.WriteFleet(cmd.OutOrStdout(), all, time.Now())
 	}
-	unread := slices.ContainsFunc(all, func(s state.Status) bool { return s.Error != "" })
-	return cmp.Or(err, verdict(unread, c.check && slices.ContainsFunc(all, func(s state.Status) bool { return len(s.Problems) > 0 })))
+	unread := slices.ContainsFunc(all, func(s status.Status) bool { return s.Error != "" })
+	return cmp.Or(err, verdict(unread, c.check && slices.ContainsFunc(all, func(s status.Status) bool { return len(s.Problems) > 0 })))
 }

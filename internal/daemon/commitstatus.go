@@ -3,23 +3,27 @@ package daemon
 import (
 	"context"
 	"log/slog"
+	"math"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/internal/forge"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/state"
+	"github.com/metadrift/metadrift/internal/status"
 )
 
 const (
 	// maxSuperseded bounds the commits that are still to get the result of a later one.
 	maxSuperseded = 20
 	// maxPosts keeps a result that comes and goes from using up what a forge allows for one commit.
-	maxPosts        = 100
-	lastStatusRetry = 5 * time.Minute
+	maxPosts = 100
 )
+
+var statusRetry = wait.Backoff{Duration: time.Second, Factor: 2, Cap: 5 * time.Minute, Steps: math.MaxInt}
 
 // SetStatus sets this cluster's status on a commit.
 type SetStatus func(ctx context.Context, commit string, status forge.Status) error
@@ -42,34 +46,34 @@ func (c *commitStatuses) run(ctx context.Context) {
 	if s := c.state(); s.LastSweep != nil { // The last leader has got past pending with that one.
 		c.commit, c.posts = reconcile.CommitOf(s.LastSweep.Revision), 1
 	}
-	for wait := observeEvery; ; {
+	for delay, backoff := observeEvery, statusRetry; ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-c.clock.After(wait):
+		case <-c.clock.After(delay):
 		}
 		err := c.update(ctx, c.state())
 		if ctx.Err() == nil {
 			c.trouble.set(c.log, err, "the commit status cannot be set; it is tried again", "the commit status is set again")
 		}
-		if wait = min(max(2*wait, time.Second), lastStatusRetry); err == nil {
-			wait = observeEvery
+		if delay = backoff.Step(); err == nil {
+			delay, backoff = observeEvery, statusRetry
 		}
 	}
 }
 
 func statusOf(s state.State) forge.Status {
-	switch v := s.Verdict(); {
-	case len(v.Failures) > 0 && (s.Refused != nil || s.LastSweep != nil && s.LastSweep.Revision == s.Source.Newest):
-		return forge.Status{State: forge.Failure, Description: v.Failures[0]}
-	case len(v.Pending) > 0:
-		return forge.Status{State: forge.Pending, Description: v.Pending[0]}
+	switch l := status.LandingOf(s); {
+	case len(l.Failures) > 0 && (s.Refused != nil || s.LastSweep != nil && s.LastSweep.Revision == s.Source.Newest):
+		return forge.Status{State: forge.Failure, Description: l.Failures[0]}
+	case len(l.Pending) > 0:
+		return forge.Status{State: forge.Pending, Description: l.Pending[0]}
 	}
 	return forge.Status{State: forge.Success, Description: "in force, and nothing is held or failing"}
 }
 
 func (c *commitStatuses) update(ctx context.Context, s state.State) error {
-	commit, status := reconcile.CommitOf(s.Source.Newest), statusOf(s)
+	commit, result := reconcile.CommitOf(s.Source.Newest), statusOf(s)
 	if commit == "" {
 		return nil
 	}
@@ -79,15 +83,15 @@ func (c *commitStatuses) update(ctx context.Context, s state.State) error {
 		}
 		c.commit, c.posted, c.posts = commit, forge.Status{}, 0
 	}
-	if c.posts == 0 && status.State != forge.Pending {
-		status = forge.Status{State: forge.Pending, Description: "the daemon has seen it"}
+	if c.posts == 0 && result.State != forge.Pending {
+		result = forge.Status{State: forge.Pending, Description: "the daemon has seen it"}
 	}
 	// What goes wrong after a commit has landed is not that commit's doing.
-	if status != c.posted && c.posted.State != forge.Success && (c.posts < maxPosts || status.State == forge.Success) {
-		if err := c.set(ctx, commit, status); err != nil {
+	if result != c.posted && c.posted.State != forge.Success && (c.posts < maxPosts || result.State == forge.Success) {
+		if err := c.set(ctx, commit, result); err != nil {
 			return err
 		}
-		c.posted = status
+		c.posted = result
 		c.posts++
 	}
 	for c.posted.State != forge.Pending && len(c.superseded) > 0 {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/metadrift/metadrift/internal/state"
+	"github.com/metadrift/metadrift/internal/status"
 )
 
 const (
@@ -16,10 +16,10 @@ const (
 
 // Check is Status for one who must not be told that an earlier revision has landed. Unless it has read the daemon's
 // source itself, it has the daemon poll that. It then waits up to timeout for a status without problems.
-func (d Daemon) Check(ctx context.Context, timeout time.Duration) (state.Status, error) {
+func (d Daemon) Check(ctx context.Context, timeout time.Duration) (status.Status, error) {
 	store, err := d.Store(ctx, "get", "update")
 	if err != nil {
-		return state.Status{Context: d.Name}, err
+		return status.Status{Context: d.Name}, err
 	}
 	started := time.Now()
 	s, err := d.readStatus(ctx, store)
@@ -71,7 +71,7 @@ type pollRequest struct {
 }
 
 // unverified says why the daemon is not known to have polled since the request, and whether it may yet.
-func (p pollRequest) unverified(s state.Status) (why string, awaited bool) {
+func (p pollRequest) unverified(s status.Status) (why string, awaited bool) {
 	switch {
 	case p.refused != nil:
 		return fmt.Sprintf("pass --source, since the daemon cannot be asked to poll it: %v", p.refused), false

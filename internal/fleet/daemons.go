@@ -14,6 +14,7 @@ import (
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/state"
+	"github.com/metadrift/metadrift/internal/status"
 )
 
 // sourceWait bounds the wait for Git, which an emergency stop must not depend on.
@@ -59,10 +60,10 @@ func (m *Member) Presence(ctx context.Context, store *state.Store, current state
 }
 
 // Status reads all that the status command shows.
-func (d Daemon) Status(ctx context.Context) (state.Status, error) {
+func (d Daemon) Status(ctx context.Context) (status.Status, error) {
 	store, err := d.Store(ctx, "get")
 	if err != nil {
-		return state.Status{Context: d.Name}, err
+		return status.Status{Context: d.Name}, err
 	}
 	s, err := d.readStatus(ctx, store)
 	if err == nil {
@@ -72,8 +73,8 @@ func (d Daemon) Status(ctx context.Context) (state.Status, error) {
 }
 
 // readStatus leaves out the ledger, which takes many requests.
-func (d Daemon) readStatus(ctx context.Context, store *state.Store) (state.Status, error) {
-	s := state.Status{Context: d.Name, Namespace: store.Namespace, Name: store.Name}
+func (d Daemon) readStatus(ctx context.Context, store *state.Store) (status.Status, error) {
+	s := status.Status{Context: d.Name, Namespace: store.Namespace, Name: store.Name}
 	current, err := store.Read(ctx)
 	if err != nil {
 		return s, err
@@ -102,20 +103,20 @@ func (d Daemon) knowsSource(s state.State) bool {
 }
 
 // ledgerStatus returns nil if the ledger is empty, or may not be read.
-func (d Daemon) ledgerStatus(ctx context.Context, store *state.Store) *state.LedgerStatus {
+func (d Daemon) ledgerStatus(ctx context.Context, store *state.Store) *status.Ledger {
 	config, _ := d.stateConfig() // The store was made from it.
 	l, err := ledger.New(config, store.Manager, ledger.Place{Namespace: store.Namespace}, clock.RealClock{})
 	if err == nil {
-		err = l.Refresh(ctx)
+		err = l.Load(ctx, time.Now())
 	}
 	switch {
 	case apierrors.IsForbidden(err):
 		return nil
 	case err != nil:
-		return &state.LedgerStatus{Error: err.Error()}
+		return &status.Ledger{Error: err.Error()}
 	}
 	if usage := l.Usage(); usage.Entries > 0 {
-		return &state.LedgerStatus{Entries: usage.Entries, Used: usage.Used}
+		return &status.Ledger{Entries: usage.Entries, Used: usage.Used}
 	}
 	return nil
 }

@@ -6,23 +6,35 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/metadrift/metadrift/internal/cmstore"
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/state"
 )
 
-const ledgerManager = "metadrift-ledger"
+// Place is where a ledger lives.
+type Place struct {
+	Namespace string
+	// Find stands in for a Namespace of "". It is called on first use, and again after a failure.
+	Find func(context.Context) (string, error)
+	// Remedy, if set, is how to get a permission that is missing.
+	Remedy string
+}
 
 // Verbs are those that writing to the ledger needs. RBAC can keep create to some names only if it comes by an apply, hence patch.
 var Verbs = []string{"get", "create", "update", "patch"}
 
 // Names returns the names of a field manager's ConfigMaps.
 func Names(manager string) []string { return slices.Concat(entryNames(manager), valueNames(manager)) }
+
+// Landmarks returns the ConfigMaps of which a field manager's ledger has at least one.
+func Landmarks(manager string) []string {
+	return []string{entryNames(manager)[head], valueNames(manager)[head]}
+}
 
 func entryNames(manager string) []string {
 	return numbered(state.InstallName(manager)+"-ledger", parts)
@@ -40,60 +52,40 @@ func numbered(prefix string, n int) []string {
 	return names
 }
 
-// configMaps are a numbered set of them. They are safe for concurrent use.
-type configMaps struct {
-	*home
-	names []string
-}
-
-func (c configMaps) explain(err error, namespace string) error {
-	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w; grant %s on the ConfigMaps %s to %s in namespace %s, or %s", err, hint.List(Verbs, "and"),
-			c.names[0], c.names[len(c.names)-1], namespace, cmp.Or(c.place.Remedy, "name another with --state-namespace"))
-	}
-	return err
-}
-
-// fetch returns nil if it does not exist.
-func (c configMaps) fetch(ctx context.Context, i int) (*corev1.ConfigMap, error) {
-	namespace, err := c.namespace(ctx)
-	if err != nil {
-		return nil, err
-	}
-	m, err := c.client.ConfigMaps(namespace).Get(ctx, c.names[i], metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	return m, c.explain(err, namespace)
-}
-
-// racedError is a ConfigMap that another process has changed since we read it.
-type racedError struct{ part int }
-
-func (racedError) Error() string { return "other processes keep writing to the ledger" }
-
-func isRaced(err error) bool { return errors.As(err, &racedError{}) }
-
-// put gives a ConfigMap the data of content, if it is still as it was seen. seen is nil if it did not exist.
-func (c configMaps) put(ctx context.Context, i int, seen *corev1.ConfigMap, content corev1.ConfigMap) (*corev1.ConfigMap, error) {
-	namespace, err := c.namespace(ctx)
-	if err != nil {
-		return nil, err
-	}
-	client := c.client.ConfigMaps(namespace)
-	if seen == nil {
-		empty := corev1ac.ConfigMap(c.names[i], namespace).WithLabels(map[string]string{"app.kubernetes.io/name": "metadrift"})
-		if seen, err = client.Apply(ctx, empty, metav1.ApplyOptions{FieldManager: ledgerManager}); err != nil {
-			return nil, c.explain(err, namespace)
+// configMaps returns those of the entries, and those of the preserved values.
+func (p Place) configMaps(client corev1client.ConfigMapsGetter, manager string) (entries, values cmstore.Set) {
+	var finding sync.Mutex
+	namespace := func(ctx context.Context) (string, error) {
+		finding.Lock()
+		defer finding.Unlock()
+		if p.Namespace == "" {
+			found, err := p.Find(ctx)
+			if err != nil {
+				return "", err
+			}
+			p.Namespace = found
 		}
-		if len(seen.Data)+len(seen.BinaryData) > 0 {
-			return nil, racedError{i}
+		return p.Namespace, nil
+	}
+	named := func(names []string) cmstore.Set {
+		return cmstore.Set{
+			Client: client, Namespace: namespace, Names: names, FieldManager: "metadrift-ledger", Creation: cmstore.ByApply,
+			Explain: func(err error, namespace string) error {
+				if apierrors.IsForbidden(err) {
+					return fmt.Errorf("%w; grant %s on the ConfigMaps %s to %s in namespace %s, or %s", err, hint.List(Verbs, "and"),
+						names[0], names[len(names)-1], namespace, cmp.Or(p.Remedy, "name another with --state-namespace"))
+				}
+				return err
+			},
 		}
 	}
-	content.ObjectMeta = seen.ObjectMeta
-	m, err := client.Update(ctx, &content, metav1.UpdateOptions{FieldManager: ledgerManager})
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return nil, racedError{i}
-	}
-	return m, c.explain(err, namespace)
+	return named(entryNames(manager)), named(valueNames(manager))
+}
+
+// ErrOccupied is a ledger that cannot be moved, since the other namespace has one of its own.
+var ErrOccupied = cmstore.ErrOccupied
+
+// MoveTo moves the ConfigMaps to where another ledger of the same field manager would have them. After a failure it can be called again.
+func (l *Ledger) MoveTo(ctx context.Context, other *Ledger) error {
+	return errors.Join(l.configMaps.MoveTo(ctx, other.configMaps), l.preserved.configMaps.MoveTo(ctx, other.preserved.configMaps))
 }

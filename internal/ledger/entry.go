@@ -56,6 +56,14 @@ type Entry struct {
 	Confirmed bool `json:"confirmed"`
 }
 
+// LetGo marks a write that took an object away from its controller.
+type LetGo struct {
+	// Policy is a digest of the policy that allowed it.
+	Policy string `json:"policy"`
+	// Newest is when the last of the objects that were there had been created.
+	Newest time.Time `json:"newest"`
+}
+
 // Destructive reports whether a value was overwritten or removed.
 func (e Entry) Destructive() bool { return e.Old != nil }
 

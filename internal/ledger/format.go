@@ -1,28 +1,22 @@
 package ledger
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/metadrift/metadrift/internal/cmstore"
 )
 
 const (
 	formatVersion = 1
-	versionKey    = "version"
 	summaryKey    = "summary"
-	// dataKey holds gzip members, one after another, so that adding to it needs no compressing of what is there.
-	// Together they are a stream of JSON chunks.
+	// dataKey holds packed chunks, one after another.
 	dataKey = "entries.json.gz"
-	// maxUnpacked bounds what a ConfigMap that someone else wrote can make us unpack.
-	maxUnpacked = 512 << 20
 )
 
 // chunk is what one write adds.
@@ -49,10 +43,7 @@ func (c chunk) pack() ([]byte, error) {
 	if c.empty() {
 		return nil, nil
 	}
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	err := errors.Join(json.NewEncoder(w).Encode(c), w.Close())
-	return packed.Bytes(), err
+	return cmstore.PackJSON(c)
 }
 
 // UnreadableError is a ConfigMap of the ledger that is corrupt, or from a newer release.
@@ -98,61 +89,65 @@ func corrupt(m *corev1.ConfigMap, key string) error {
 }
 
 func checkVersion(m *corev1.ConfigMap) error {
-	switch version, err := strconv.Atoi(m.Data[versionKey]); {
-	case err != nil || version < 1:
-		return corrupt(m, versionKey)
-	case version > formatVersion:
-		return unreadable(m, "is from a newer release, in format %d, and is left as it is; run that release", version)
+	switch err := cmstore.CheckVersion(m, formatVersion); {
+	case errors.Is(err, cmstore.ErrNoVersion):
+		return corrupt(m, cmstore.VersionKey)
+	case err != nil:
+		return unreadable(m, "%v", err)
 	}
 	return nil
 }
 
-// check returns the summary of a ConfigMap, which may be nil or empty, if its version and its checksums are right.
-func check(m *corev1.ConfigMap) (s summary, err error) {
-	if m == nil || len(m.Data)+len(m.BinaryData) == 0 {
-		return s, nil
+// check looks at the version and the checksums of a ConfigMap of entries, which may be nil or empty. It decodes no entry.
+func check(m *corev1.ConfigMap) error {
+	if cmstore.Empty(m) {
+		return nil
 	}
+	var s summary
 	switch err := checkVersion(m); {
 	case err != nil:
-		return s, err
+		return err
 	case json.Unmarshal([]byte(m.Data[summaryKey]), &s) != nil:
-		return s, corrupt(m, summaryKey)
+		return corrupt(m, summaryKey)
 	case len(m.Data) == 2 && len(m.BinaryData) == 0 && s.Entries == 0:
-		return s, nil
+		return nil
+	case cmstore.Verify(m.BinaryData[dataKey]) != nil || len(m.Data) > 2 || len(m.BinaryData) > 1:
+		return corrupt(m, dataKey)
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(m.BinaryData[dataKey]))
-	if err == nil {
-		_, err = io.Copy(io.Discard, io.LimitReader(reader, maxUnpacked))
-	}
-	if err != nil || len(m.Data) > 2 || len(m.BinaryData) > 1 {
-		return s, corrupt(m, dataKey)
-	}
-	return s, nil
+	return nil
 }
 
-// unpack decodes a ConfigMap that has passed check.
-func unpack(m *corev1.ConfigMap) (all chunk, err error) {
-	if m == nil || len(m.BinaryData) == 0 {
-		return all, nil
+// dataOf returns the packed chunks of a ConfigMap, which may be nil.
+func dataOf(m *corev1.ConfigMap) []byte {
+	if m == nil {
+		return nil
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(m.BinaryData[dataKey]))
-	for decoder := json.NewDecoder(io.LimitReader(reader, maxUnpacked)); err == nil; {
-		var c chunk
-		err = decoder.Decode(&c)
-		all.add(c)
+	return m.BinaryData[dataKey]
+}
+
+// summaryOf takes a ConfigMap that has passed check.
+func summaryOf(m *corev1.ConfigMap) (s summary) {
+	if m != nil {
+		_ = json.Unmarshal([]byte(m.Data[summaryKey]), &s) // Only an empty one has none.
 	}
-	if !errors.Is(err, io.EOF) {
-		return chunk{}, corrupt(m, dataKey)
+	return s
+}
+
+// unpack decodes the chunks of a ConfigMap that has passed check, but for those in its first skip bytes.
+func unpack(m *corev1.ConfigMap, skip int, take func(chunk)) error {
+	if data := dataOf(m)[skip:]; len(data) > 0 && cmstore.UnpackJSON(data, take) != nil {
+		return corrupt(m, dataKey)
 	}
-	return all, nil
+	return nil
 }
 
 // withData returns the content of a ConfigMap that holds these packed chunks.
 func withData(data []byte, s summary) (corev1.ConfigMap, error) {
 	text, err := json.Marshal(s)
-	out := corev1.ConfigMap{Data: map[string]string{versionKey: strconv.Itoa(formatVersion), summaryKey: string(text)}}
+	content := cmstore.Versioned(formatVersion)
+	content.Data[summaryKey] = string(text)
 	if len(data) > 0 {
-		out.BinaryData = map[string][]byte{dataKey: data}
+		content.BinaryData[dataKey] = data
 	}
-	return out, err
+	return content, err
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/report"
 )
@@ -25,29 +23,21 @@ type History struct {
 
 // History reads the whole ledger.
 func (l *Ledger) History(ctx context.Context) (h History, err error) {
-	var all chunk
-	var fetched [parts]*corev1.ConfigMap
-	err = l.inTurn(ctx, func(ctx context.Context) (err error) {
-		if h.Namespace, err = l.store.namespace(ctx); err == nil {
-			fetched, err = l.store.fetchAll(ctx)
-		}
-		return err
-	})
-	if err != nil {
+	if h.Namespace, err = l.Namespace(ctx); err == nil {
+		err = l.Load(ctx, l.clock.Now())
+	}
+	if errors.As(err, new(*UnreadableError)) {
+		return h, err
+	} else if err != nil {
 		return h, fmt.Errorf("cannot read the ledger: %w", err)
 	}
-	for _, m := range fetched {
-		p, err := readPart(m, false)
-		if err != nil {
+	var all chunk
+	for _, m := range l.store.Seen() {
+		if err := unpack(m, 0, all.add); err != nil {
 			return h, err
 		}
-		content, err := unpack(m)
-		if err != nil {
-			return h, err
-		}
-		all.add(content)
-		h.Used += p.used()
 	}
+	h.Used = l.Usage().Used
 	written, skipped := map[uint64]bool{}, map[uint64]bool{}
 	for _, o := range all.Outcomes {
 		for _, id := range o.Written {

@@ -2,40 +2,36 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
-	"github.com/metadrift/metadrift/policies"
+	"github.com/metadrift/metadrift/internal/cmstore"
 )
 
-const (
-	// requestTimeout is short, since destructive writes wait for the ledger, and their workers with them.
-	requestTimeout = 10 * time.Second
-	// leastRest is how long a failure is taken to last.
-	leastRest = 2 * time.Second
-)
+// requestTimeout is short, since destructive writes wait for the ledger, and their workers with them.
+const requestTimeout = 10 * time.Second
 
 // Ledger is one field manager's. It is safe for concurrent use.
 type Ledger struct {
-	store     store
-	writes    writeIndex
-	preserved *Preserved
-	clock     clock.WithTicker
-	turn      chan struct{} // has a value while someone uses the ConfigMaps
+	configMaps cmstore.Set // of the entries
+	store      *cmstore.Store
+	index      index
+	preserved  *Preserved
+	clock      clock.WithTicker
+
+	// These belong to whoever has the store's turn.
+	lastWrite, tidiedAt time.Time
 
 	mu        sync.Mutex
 	lastID    uint64
-	failure   error
-	restUntil time.Time
 	pending   pending
+	retention retention
 }
 
 // New returns a ledger. It does not connect. Its requests do not count against config's rate limit, which they would hold up.
@@ -45,11 +41,9 @@ func New(config *rest.Config, manager string, place Place, c clock.WithTicker) (
 	config.Timeout = requestTimeout
 	config.ContentType = runtime.ContentTypeProtobuf
 	client, err := corev1client.NewForConfig(config)
-	entries, values := entryNames(manager), valueNames(manager)
-	h := &home{client: client, place: place}
+	entries, values := place.configMaps(client, manager)
 	return &Ledger{
-		store: store{configMaps: configMaps{h, entries}}, preserved: newPreserved(&configMaps{h, values}, c),
-		clock: c, turn: make(chan struct{}, 1),
+		configMaps: entries, store: cmstore.New(entries, check, c), preserved: newPreserved(values, c), clock: c,
 		lastID:  rand.Uint64N(1 << 52), // Each process counts up from a point of its own. JavaScript can hold the result.
 		pending: pending{open: map[write]*Record{}, waiting: map[write]Entry{}},
 	}, err
@@ -64,110 +58,32 @@ func (l *Ledger) Preserved() *Preserved {
 }
 
 // Namespace finds where the ledger is, or would be.
-func (l *Ledger) Namespace(ctx context.Context) (string, error) { return l.store.namespace(ctx) }
+func (l *Ledger) Namespace(ctx context.Context) (string, error) { return l.configMaps.Namespace(ctx) }
 
 // Err returns why the last use of the ledger failed, or nil.
-func (l *Ledger) Err() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.failure
-}
+func (l *Ledger) Err() error { return l.store.Err() }
 
-// errNothingToDo is from work that did not touch the ConfigMaps, and so says nothing of them.
-var errNothingToDo = errors.New("nothing to do")
+// Load reads the ledger, unless that was done at since or later. Usage, LastWrite and LetGoUntil go by what was last read.
+func (l *Ledger) Load(ctx context.Context, since time.Time) error { return l.store.Read(ctx, since) }
 
-// inTurn runs work when nobody else uses the ConfigMaps.
-func (l *Ledger) inTurn(ctx context.Context, work func(context.Context) error) error {
-	select {
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	started := l.clock.Now()
-	err := work(ctx)
-	if errors.Is(err, errNothingToDo) {
-		return nil
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if ctx.Err() == nil && !errors.As(err, new(restingError)) {
-		l.failure = err
-		// So a ledger that hangs takes at most a quarter of the workers' time.
-		l.restUntil = l.clock.Now().Add(max(leastRest, 3*l.clock.Since(started)))
-	}
-	return err
-}
-
-// restingError is a recent failure, given again without trying.
-type restingError struct{ error }
-
-func (e restingError) Unwrap() error { return e.error }
-
-func (l *Ledger) recentFailure() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.failure != nil && l.clock.Now().Before(l.restUntil) {
-		return restingError{l.failure}
-	}
-	return nil
-}
-
-func (l *Ledger) readSince(ctx context.Context, since time.Time, index bool) error {
-	fresh := func() bool {
-		l.store.mu.RLock()
-		defer l.store.mu.RUnlock()
-		return !l.store.readAt.IsZero() && !l.store.readAt.Before(since) && (l.store.indexed || !index)
-	}
-	if fresh() {
-		return nil
-	}
-	return l.inTurn(ctx, func(ctx context.Context) error {
-		if fresh() {
-			return errNothingToDo
-		}
-		if err := l.recentFailure(); err != nil && !errors.Is(err, ErrFull) {
-			return err
-		}
-		return l.store.read(ctx, l.clock.Now(), index)
-	})
-}
-
-// Origin is what the ledger knows of how a key came to be ours.
-type Origin struct {
-	// Displaced is the value that it had before, or nil if none is recorded.
-	Displaced *string
-	// Omitted says that its values were left out of the ledger.
-	Omitted bool
-}
-
-// Origin goes by the ledger as it was at since, or later.
-func (l *Ledger) Origin(ctx context.Context, since time.Time, uid types.UID, k policies.Key) (Origin, error) {
-	if err := l.readSince(ctx, since, true); err != nil {
-		return Origin{}, err
-	}
-	o := l.store.origin(objectKey{uid, k})
-	return Origin{o.displaced, o.omitted}, nil
+// Usage is how full a ledger is.
+type Usage struct {
+	Entries int `json:"entries"`
+	// Used is the share of its room, from 0 to 1, that overwrites and removals take. Additions give way to them.
+	Used float64 `json:"used"`
 }
 
 // Usage returns how full the ledger was when it was last read or written. It is zero while that is not known.
-func (l *Ledger) Usage() Usage { return l.store.usage() }
-
-// Refresh reads the ledger.
-func (l *Ledger) Refresh(ctx context.Context) error { return l.readSince(ctx, l.clock.Now(), false) }
-
-// Tidy reads the ledger, and drops what has expired.
-func (l *Ledger) Tidy(ctx context.Context) error {
-	l.writes.drop()
-	return l.inTurn(ctx, func(ctx context.Context) error {
-		if err := l.store.read(ctx, l.clock.Now(), false); err != nil {
-			return err
+func (l *Ledger) Usage() (u Usage) {
+	if _, err := l.store.LastRead(); err != nil {
+		return u
+	}
+	for _, m := range l.store.Seen() {
+		if s := summaryOf(m); s.Entries > 0 {
+			u.Entries += s.Entries
+			u.Used += float64(len(dataOf(m))) * float64(s.Destructive) / float64(s.Entries) / ((parts - 1) * maxPartBytes)
 		}
-		return l.store.change(ctx, l.clock.Now, func() error {
-			if err := l.store.storeRetention(ctx); err != nil {
-				return err
-			}
-			return l.store.expire(ctx, l.store.expiry(l.clock.Now()))
-		})
-	})
+	}
+	u.Used = min(u.Used, 1)
+	return u
 }

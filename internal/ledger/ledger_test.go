@@ -197,6 +197,68 @@ func TestWhatBecomesOfRecords(t *testing.T) {
 	}
 }
 
+func TestASyncReadsEachConfigMapOnce(t *testing.T) {
+	b := newSetup(t)
+	proxy := b.Proxy(b.Config)
+	l, err := New(proxy.Config, "metadrift", Place{Namespace: b.ns}, clock.RealClock{})
+	sandbox.Must(t, err)
+	sandbox.Must(t, errors.Join(b.write(l, b.overwrite(8)), l.Flush(t.Context()), l.Tidy(t.Context())))
+	if reads, writes := len(proxy.Requests("GET ")), len(proxy.Writes()); reads != parts || writes != 3 {
+		t.Fatalf("got %d reads and %d writes", reads, writes)
+	}
+
+	t.Log("a daemon's next sweep still sees what others have written")
+	sandbox.Must(t, errors.Join(b.write(b.open(clock.RealClock{}), b.overwrite(8)), l.Tidy(t.Context())))
+	if usage := l.Usage(); usage.Entries != 2 {
+		t.Fatalf("got %+v", usage)
+	}
+}
+
+func TestTheIndexFollowsTheLedgerAndKeepsOnlyWhatPruningNeeds(t *testing.T) {
+	b := newSetup(t)
+	l := b.open(clocktesting.NewFakeClock(time.Now()))
+	indexed := func() (n int) {
+		for _, p := range l.index.parts {
+			n += len(p.byKey)
+		}
+		return n
+	}
+	const overwrites = 12
+	for range overwrites { // The head overflows every few.
+		e, addition := b.overwrite(4<<10), b.overwrite(8)
+		addition.Old, addition.Confirmed = nil, true
+		l.Added([]Entry{addition})
+		sandbox.Must(t, errors.Join(b.write(l, e), l.Flush(t.Context())))
+		if w, known := l.LastWrite(addition.UID, addition.KeyID()); !known || !w.Left(addition.New) {
+			t.Fatalf("got %+v", w)
+		}
+		if origin, err := l.Origin(t.Context(), time.Time{}, e.UID, e.KeyID()); err != nil || !reflect.DeepEqual(origin.Displaced, e.Old) {
+			t.Fatalf("got %+v, %v", origin, err)
+		}
+	}
+	sandbox.Must(t, l.Tidy(t.Context()))
+	if _, err := l.Origin(t.Context(), time.Time{}, "other", labelKey("team")); err != nil || indexed() != overwrites {
+		t.Fatalf("it keeps %d keys, %v", indexed(), err)
+	}
+}
+
+func TestRecordsThatWereNeverUsedGiveWay(t *testing.T) {
+	b, now := newSetup(t), clocktesting.NewFakeClock(time.Now())
+	l := b.open(now)
+	records, err := l.Record(t.Context(), []Entry{b.overwrite(350 << 10)}, nil)
+	sandbox.Must(t, err)
+	for err == nil {
+		err = b.write(l, b.overwrite(350<<10))
+	}
+	if !errors.Is(err, ErrFull) {
+		t.Fatal(err)
+	}
+	l.Finish(records[0], NotWritten)
+	now.Step(time.Minute)
+	l.VoidUnused(now.Now())
+	sandbox.Must(t, errors.Join(l.Flush(t.Context()), b.write(l, b.overwrite(350<<10))))
+}
+
 func TestALedgerThatCannotBeReadIsLeftAsItIs(t *testing.T) {
 	for data, want := range map[string]string{
 		`data: {version: "2"}`: "is from a newer release, in format 2",

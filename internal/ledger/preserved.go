@@ -9,22 +9,24 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cmstore"
 	"github.com/metadrift/metadrift/policies"
 )
 
 // Preserved remembers the values that policies preserve. Changes take effect at once, and are stored by the next flush.
 // It is safe for concurrent use.
 type Preserved struct {
-	configMaps *configMaps // nil if nothing is stored
+	configMaps cmstore.Set // has no names if nothing is stored
+	shards     [shards]*shard
 	clock      clock.WithTicker
 
 	mu       sync.Mutex
-	shards   [shards]shard
 	byObject map[object][]*slot
 }
 
@@ -37,6 +39,10 @@ type slot struct {
 	awaited bool
 	// writesUntil spaces out the writes for values that keep changing.
 	writesUntil time.Time
+	// lost are the keys that were not on the object when it was last observed.
+	lost []policies.Key
+	// dropped are the values that another process has dropped, and that have not been on the object since.
+	dropped map[policies.Key]string
 }
 
 // object is one that has had an identity.
@@ -58,16 +64,22 @@ func (o object) identity(given string) identity {
 	return identity{o.kind, o.namespace, cmp.Or(given, ownIdentity+o.name+":"+string(o.uid))}
 }
 
-func newPreserved(c *configMaps, clock clock.WithTicker) *Preserved {
-	p := &Preserved{configMaps: c, clock: clock, byObject: map[object][]*slot{}}
+// newPreserved gives each ConfigMap a store of its own, so that one that fails does not hold up the others.
+func newPreserved(all cmstore.Set, clock clock.WithTicker) *Preserved {
+	p := &Preserved{configMaps: all, clock: clock, byObject: map[object][]*slot{}}
 	for i := range p.shards {
-		p.shards[i] = shard{slots: map[identity]*slot{}, turn: make(chan struct{}, 1), known: c == nil}
+		p.shards[i] = &shard{slots: map[identity]*slot{}}
+	}
+	for i, name := range all.Names {
+		s, one := p.shards[i], all
+		one.Names = []string{name}
+		s.store = cmstore.New(one, func(m *corev1.ConfigMap) error { return p.load(s, m) }, clock)
 	}
 	return p
 }
 
 // Unstored returns a Preserved that has no cluster behind it, for a policy test.
-func Unstored() *Preserved { return newPreserved(nil, clock.RealClock{}) }
+func Unstored() *Preserved { return newPreserved(cmstore.Set{}, clock.RealClock{}) }
 
 // slot makes one if there is none.
 func (p *Preserved) slot(id identity) *slot {
@@ -116,7 +128,7 @@ func (s *slot) rival(o object) *Rival {
 func (p *Preserved) Recall(ctx context.Context, o *policies.Object, given string) (map[policies.Key]string, *Rival, error) {
 	self := objectOf(o)
 	id := self.identity(given)
-	if err := p.know(ctx, id.shard()); err != nil {
+	if err := p.know(ctx, p.shards[id.shard()]); err != nil {
 		return nil, nil, err
 	}
 	p.mu.Lock()
@@ -195,6 +207,7 @@ func (p *Preserved) observe(o *policies.Object, id identity, values drift.Values
 	}
 	s = p.slot(id)
 	s.seenAt = o.ResourceVersion
+	s.checkAgainst(o, values.Keys)
 	next := remembered{identity: id, Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion, ForSeconds: int64(values.For.Seconds())}
 	if before != nil && before.UID == o.UID {
 		next.ForgottenAt = before.ForgottenAt
@@ -272,50 +285,4 @@ func (p *Preserved) Expire(namespace string, preserved func(schema.GroupKind) bo
 			p.startExpiry(s)
 		}
 	})
-}
-
-// Named returns the values that were last seen on an object of this name, whether or not that still exists.
-func (p *Preserved) Named(kind schema.GroupKind, namespace, name string) map[policies.Key]string {
-	values := map[policies.Key]string{}
-	p.eachNamed(kind, namespace, name, func(s *slot) { maps.Copy(values, s.current.values()) })
-	return values
-}
-
-func (p *Preserved) eachNamed(kind schema.GroupKind, namespace, name string, visit func(*slot)) {
-	p.each(namespace, func(s *slot) {
-		if r := s.current; r.Name == name && r.Kind == kind.String() {
-			visit(s)
-		}
-	})
-}
-
-// Forget drops keys that are remembered under an object's name, and stores that. If they are about to be removed
-// from the object, resourceVersion is its last with them. Should that removal fail, call takeBack.
-func (p *Preserved) Forget(
-	ctx context.Context, kind schema.GroupKind, namespace, name string, keys []policies.Key, resourceVersion string,
-) (takeBack func(context.Context, []policies.Key) error, err error) {
-	dropped := map[identity]map[policies.Key]string{}
-	change := func(ctx context.Context, forgottenAt func(before string) string, edit func(identity, map[policies.Key]string)) error {
-		p.eachNamed(kind, namespace, name, func(s *slot) {
-			values := s.current.values()
-			edit(s.current.identity, values)
-			r := s.current.with(values)
-			r.ForgottenAt = forgottenAt(r.ForgottenAt)
-			p.set(s, r)
-		})
-		return p.Flush(ctx)
-	}
-	err = change(ctx, func(before string) string { return cmp.Or(resourceVersion, before) }, func(id identity, values map[policies.Key]string) {
-		dropped[id] = maps.Clone(values)
-		maps.DeleteFunc(values, func(k policies.Key, _ string) bool { return slices.Contains(keys, k) })
-	})
-	return func(ctx context.Context, keys []policies.Key) error {
-		return change(ctx, func(string) string { return "" }, func(id identity, values map[policies.Key]string) {
-			for _, k := range keys {
-				if value, found := dropped[id][k]; found {
-					values[k] = value
-				}
-			}
-		})
-	}, err
 }

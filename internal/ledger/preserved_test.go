@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cmstore"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -34,14 +35,20 @@ func node(name string, version int) *policies.Object {
 
 func labelKey(name string) policies.Key { return policies.Key{Field: policies.Labels, Name: name} }
 
-// see observes labels, written as key=value, under the Node's name.
-func see(p *Preserved, o *policies.Object, labels ...string) {
+// see observes labels, written as key=value, under the Node's name. One that starts with "-" is recalled, but lost from the Node.
+func see(p *Preserved, o *policies.Object, labels ...string) { seeAs(p, o, "name:"+o.Name, labels...) }
+
+func seeAs(p *Preserved, o *policies.Object, identity string, labels ...string) {
 	values := &drift.Values{Keys: map[policies.Key]string{}, For: time.Hour}
+	o.Labels = map[string]string{}
 	for _, label := range labels {
+		label, lost := strings.CutPrefix(label, "-")
 		k, v, _ := strings.Cut(label, "=")
-		values.Keys[labelKey(k)] = v
+		if values.Keys[labelKey(k)] = v; !lost {
+			o.Labels[k] = v
+		}
 	}
-	p.Observe(o, &drift.Remember{ByIdentity: map[string]*drift.Values{"name:" + o.Name: values}, Stays: func(policies.Key) bool { return false }})
+	p.Observe(o, &drift.Remember{ByIdentity: map[string]*drift.Values{identity: values}, Stays: func(policies.Key) bool { return false }})
 }
 
 func (b *setup) values() *Preserved {
@@ -67,11 +74,11 @@ func TestAValueThatChangesEverySecondIsStoredTwiceAMinute(t *testing.T) {
 	b := newSetup(t)
 	now := clocktesting.NewFakeClock(time.Now())
 	p := b.open(now).Preserved()
-	i, writes := objectOf(node("n", 0)).identity("name:n").shard(), 0
+	its, writes := p.shards[objectOf(node("n", 0)).identity("name:n").shard()], 0
 	tick := func() {
-		before := p.shards[i].configMap
-		sandbox.Must(t, p.flush(t.Context(), i, func(s *slot) bool { return s.due(now.Now()) }))
-		if p.shards[i].configMap != before {
+		before := its.store.Seen()[0]
+		sandbox.Must(t, p.flush(t.Context(), its, func(s *slot) bool { return s.due(now.Now()) }))
+		if its.store.Seen()[0] != before {
 			writes++
 		}
 		now.Step(time.Second)
@@ -167,7 +174,7 @@ func TestValuesInFormat1AreReadAndDamagedOnesAreLeftAlone(t *testing.T) {
 		t.Fatalf("got %v, %v", values, err)
 	}
 	for damage, want := range map[string]string{"2": "from a newer release", "1": "is corrupt"} {
-		m.Data[versionKey], m.BinaryData[valuesKey] = damage, m.BinaryData[valuesKey][:40]
+		m.Data[cmstore.VersionKey], m.BinaryData[valuesKey] = damage, m.BinaryData[valuesKey][:40]
 		_, err = configMaps.Update(t.Context(), &m, metav1.UpdateOptions{})
 		sandbox.Must(t, err)
 		p := b.open(clock.RealClock{}).Preserved()

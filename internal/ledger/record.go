@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"k8s.io/utils/ptr"
+
+	"github.com/metadrift/metadrift/internal/cmstore"
 )
 
 const (
@@ -47,7 +49,6 @@ type pending struct {
 	waiting   map[write]Entry // for someone's turn
 	additions []Entry
 	outcome   outcome
-	lastWrite time.Time
 }
 
 func (l *Ledger) stamp(e Entry) Entry {
@@ -89,25 +90,22 @@ func (l *Ledger) Record(ctx context.Context, entries []Entry, upcoming iter.Seq[
 			delete(l.pending.waiting, e.write())
 		}
 	}()
-	for records == nil && err == nil {
-		err = l.inTurn(ctx, func(ctx context.Context) error {
-			if records = l.claim(entries); records != nil {
-				return errNothingToDo
-			}
-			if err := l.recentFailure(); err != nil {
+	err = l.store.InTurn(ctx, func(t *cmstore.Turn) error {
+		for records = l.claim(entries); records == nil; records = l.claim(entries) {
+			if err := l.store.Resting(); err != nil {
 				return err
 			}
-			l.clock.Sleep(max(0, writeGap-l.clock.Since(l.pending.lastWrite)))
-			err := l.storeRecords(ctx, l.batch(entries, upcoming))
+			l.clock.Sleep(max(0, writeGap-l.clock.Since(l.lastWrite)))
+			err := l.storeRecords(ctx, t, l.batch(entries, upcoming))
 			if errors.Is(err, ErrFull) {
-				err = l.storeRecords(ctx, l.batch(entries, nil))
+				err = l.storeRecords(ctx, t, l.batch(entries, nil))
 			}
-			if err == nil {
-				records = l.claim(entries)
+			if err != nil {
+				return err
 			}
-			return err
-		})
-	}
+		}
+		return nil
+	})
 	return records, err
 }
 
@@ -148,8 +146,8 @@ func (l *Ledger) batch(own []Entry, upcoming iter.Seq[Entry]) (batch []Entry) {
 }
 
 // storeRecords takes the outcomes so far along.
-func (l *Ledger) storeRecords(ctx context.Context, entries []Entry) error {
-	if err := l.storeWithOutcomes(ctx, entries); err != nil {
+func (l *Ledger) storeRecords(ctx context.Context, t *cmstore.Turn, entries []Entry) error {
+	if err := l.storeWithOutcomes(ctx, t, entries); err != nil {
 		return err
 	}
 	l.mu.Lock()
@@ -160,7 +158,7 @@ func (l *Ledger) storeRecords(ctx context.Context, entries []Entry) error {
 	return nil
 }
 
-func (l *Ledger) storeWithOutcomes(ctx context.Context, entries []Entry) error {
+func (l *Ledger) storeWithOutcomes(ctx context.Context, t *cmstore.Turn, entries []Entry) error {
 	c := chunk{Entries: entries}
 	l.mu.Lock()
 	o := l.pending.outcome
@@ -173,17 +171,33 @@ func (l *Ledger) storeWithOutcomes(ctx context.Context, entries []Entry) error {
 		c.Outcomes = []outcome{o}
 	}
 	if c.empty() {
-		return errNothingToDo
+		return nil
 	}
-	err := l.store.change(ctx, l.clock.Now, func() error { return l.store.add(ctx, c, l.store.expiry(l.clock.Now())) })
+	err := t.Change(ctx, func(t *cmstore.Turn) error { return l.add(ctx, t, c) })
+	l.lastWrite = l.clock.Now()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.pending.lastWrite = l.clock.Now()
 	if err != nil {
 		l.pending.outcome.Written = append(l.pending.outcome.Written, o.Written...)
 		l.pending.outcome.Void = append(l.pending.outcome.Void, o.Void...)
 	}
 	return err
+}
+
+// add looks harder before it says that the ledger is full: someone may have made room, and the index shows what is void.
+func (l *Ledger) add(ctx context.Context, t *cmstore.Turn, c chunk) error {
+	err := l.writer(t).add(ctx, c)
+	if !errors.Is(err, ErrFull) {
+		return err
+	}
+	if err := t.Read(ctx, l.clock.Now()); err != nil {
+		return err
+	}
+	w := l.writer(t)
+	if err := l.index.use(l.store, originsOnly, func(x indexes) { w.void = x.voidEntries() }); err != nil {
+		return err
+	}
+	return w.add(ctx, c)
 }
 
 // Fate is what became of a write.
@@ -235,7 +249,7 @@ func (l *Ledger) VoidUnused(until time.Time) {
 // Flush stores the additions and the outcomes so far. Additions for which there is no room are dropped.
 func (l *Ledger) Flush(ctx context.Context) error {
 	for more := true; more; {
-		err := l.inTurn(ctx, func(ctx context.Context) error {
+		err := l.store.InTurn(ctx, func(t *cmstore.Turn) error {
 			l.mu.Lock()
 			n, waiting := 0, len(l.pending.additions)
 			for size := 0; n < len(l.pending.additions) && (n == 0 || size+l.pending.additions[n].size() <= maxChunkSize); n++ {
@@ -243,11 +257,10 @@ func (l *Ledger) Flush(ctx context.Context) error {
 			}
 			additions := slices.Clone(l.pending.additions[:n])
 			l.mu.Unlock()
-			err := l.storeWithOutcomes(ctx, additions)
+			err := l.storeWithOutcomes(ctx, t, additions)
 			if errors.Is(err, ErrFull) {
-				_ = l.storeWithOutcomes(ctx, nil) // The outcomes stay pending if this fails too.
+				_ = l.storeWithOutcomes(ctx, t, nil) // The outcomes stay pending if this fails too.
 			} else if err != nil {
-				more = false
 				return err
 			}
 			l.mu.Lock()
@@ -276,7 +289,7 @@ func (l *Ledger) KeepFlushing(ctx context.Context) error {
 		case <-tick.C():
 		}
 		l.VoidUnused(l.clock.Now().Add(-unusedFor))
-		if l.recentFailure() == nil {
+		if l.store.Resting() == nil {
 			_ = l.Flush(lasting) // Err has it, and the next tick tries again.
 		}
 	}

@@ -1,22 +1,17 @@
 package ledger
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
-	"encoding/json"
-	"errors"
 	"hash/fnv"
-	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/metadrift/metadrift/internal/cmstore"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -57,7 +52,11 @@ type remembered struct {
 	ForgottenAt string `json:"forgottenAt,omitempty"`
 }
 
+// values returns a copy. r may be nil.
 func (r *remembered) values() map[policies.Key]string {
+	if r == nil {
+		return map[policies.Key]string{}
+	}
 	values := make(map[policies.Key]string, len(r.Labels)+len(r.Annotations))
 	for field, m := range map[policies.Field]map[string]string{policies.Labels: r.Labels, policies.Annotations: r.Annotations} {
 		for name, value := range m {
@@ -84,9 +83,6 @@ func (r remembered) with(values map[policies.Key]string) *remembered {
 
 // size is the bytes of its keys and values. r may be nil.
 func (r *remembered) size() (n int) {
-	if r == nil {
-		return 0
-	}
 	for k, value := range r.values() {
 		n += len(k.Name) + len(value)
 	}
@@ -151,40 +147,23 @@ func packValues(all []*remembered) (corev1.ConfigMap, error) {
 	slices.SortFunc(all, func(a, b *remembered) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Identity, b.Identity))
 	})
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	encoder := json.NewEncoder(w)
-	var err error
-	for _, r := range all {
-		err = cmp.Or(err, encoder.Encode(r))
-	}
-	err = cmp.Or(err, w.Close())
-	return corev1.ConfigMap{
-		Data: map[string]string{versionKey: strconv.Itoa(formatVersion)}, BinaryData: map[string][]byte{valuesKey: packed.Bytes()},
-	}, err
+	packed, err := cmstore.PackJSON(all...)
+	content := cmstore.Versioned(formatVersion)
+	content.BinaryData[valuesKey] = packed
+	return content, err
 }
 
 // unpackValues takes a ConfigMap that may be nil or empty.
 func unpackValues(m *corev1.ConfigMap) (map[identity]*remembered, error) {
 	all := map[identity]*remembered{}
-	if m == nil || len(m.Data)+len(m.BinaryData) == 0 {
+	if cmstore.Empty(m) {
 		return all, nil
 	}
 	if err := checkVersion(m); err != nil {
 		return nil, err
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(m.BinaryData[valuesKey]))
-	if err != nil {
+	if cmstore.UnpackJSON(m.BinaryData[valuesKey], func(r remembered) { all[r.identity] = &r }) != nil {
 		return nil, corrupt(m, valuesKey)
 	}
-	for decoder := json.NewDecoder(io.LimitReader(reader, maxUnpacked)); ; {
-		r := &remembered{}
-		switch err := decoder.Decode(r); {
-		case errors.Is(err, io.EOF):
-			return all, nil
-		case err != nil:
-			return nil, corrupt(m, valuesKey)
-		}
-		all[r.identity] = r
-	}
+	return all, nil
 }

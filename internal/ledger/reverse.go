@@ -47,12 +47,12 @@ type Live struct {
 	Prunable bool
 }
 
-// Verdict says whether a write can be taken back.
-type Verdict int
+// Reversibility says whether a write can be taken back.
+type Reversibility int
 
-// The verdicts.
+// Only a write that is Reversible can.
 const (
-	Reversible Verdict = iota
+	Reversible Reversibility = iota
 	AlreadyBack
 	ChangedSince
 	NotRecorded
@@ -60,7 +60,7 @@ const (
 
 // Reverse works out how to take back those of the writes that pass a test, of which there must be one.
 // It returns the entry whose old value the key should have.
-func (h KeyHistory) Reverse(test func(Entry) bool, live Live) (Entry, Verdict) {
+func (h KeyHistory) Reverse(test func(Entry) bool, live Live) (Entry, Reversibility) {
 	first := slices.IndexFunc(h, test)
 	if slices.ContainsFunc(h[first:], func(e Entry) bool { return e.Omitted }) {
 		return h[first], NotRecorded

@@ -28,7 +28,7 @@ func keyHistory(words string) (h KeyHistory) {
 func TestReverse(t *testing.T) {
 	for _, c := range []struct {
 		name, history, live, owner string
-		verdict                    Verdict
+		want                       Reversibility
 		to                         string
 	}{
 		{"an overwrite", "bad:a>b", "b", "ours", Reversible, "a"},
@@ -58,9 +58,9 @@ func TestReverse(t *testing.T) {
 		{"an earlier revision that was undone", "first:a>b bad:b>c undo:first:c>a", "a", "ours", ChangedSince, "b"},
 	} {
 		live := Live{Value: value(c.live), Ours: c.owner == "ours" || c.owner == "prunable", Prunable: c.owner == "prunable", Theirs: c.owner == "theirs"}
-		to, verdict := keyHistory(c.history).Reverse(func(e Entry) bool { return e.Revision == "bad" }, live)
-		if verdict != c.verdict || !ptr.Equal(to.Old, value(c.to)) {
-			t.Errorf("%s: got the verdict %d, and %q", c.name, verdict, ptr.Deref(to.Old, "-"))
+		to, got := keyHistory(c.history).Reverse(func(e Entry) bool { return e.Revision == "bad" }, live)
+		if got != c.want || !ptr.Equal(to.Old, value(c.to)) {
+			t.Errorf("%s: got %d, and %q", c.name, got, ptr.Deref(to.Old, "-"))
 		}
 	}
 }

@@ -7,17 +7,16 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/metadrift/metadrift/internal/cmstore"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
 const (
 	formatVersion = 1
 
-	versionKey  = "version"
 	revisionKey = "revision"
 	policiesKey = "policies.yaml.gz"
 	kindsKey    = "kinds"
@@ -28,51 +27,64 @@ const (
 	observedKey = "observed"
 	// pollKey changes with each request for a poll: from status, or from a replica that does not lead and got a push hook.
 	pollKey = "poll"
-	// pausesKey keeps its name and meaning in every later version, so that any release honours an emergency stop.
+	// pausesKey is read and written by itself, so that an emergency stop works whatever is wrong with the rest.
 	pausesKey = "pauses"
 	// unconfirmedKey is written with each change of the pauses, and deleted by the leader once that is in effect.
 	unconfirmedKey = "unconfirmed"
 )
 
+func unreadable(m *corev1.ConfigMap, problem string) error {
+	return fmt.Errorf("the state in ConfigMap %s/%s %s, or delete all its data to start afresh", m.Namespace, m.Name, problem)
+}
+
+func corrupt(m *corev1.ConfigMap, key string, err error) error {
+	return unreadable(m, fmt.Sprintf("is corrupt, in %q (%v), and is left as it is; correct that key", key, err))
+}
+
 // decode reads a ConfigMap. Even with an error, Pauses is set: to a pause of everything if they cannot be read.
 func decode(m *corev1.ConfigMap) (State, error) {
-	s := State{Unconfirmed: m.Data[unconfirmedKey], UID: m.UID, PollRequest: m.Data[pollKey]}
-	refuse := func(format string, args ...any) (State, error) {
-		return State{Pauses: s.Pauses, Unconfirmed: s.Unconfirmed}, fmt.Errorf("the state in ConfigMap %s/%s %s", m.Namespace, m.Name, fmt.Sprintf(format, args...))
+	pauses, err := decodePauses(m)
+	s := State{Pauses: pauses, Unconfirmed: m.Data[unconfirmedKey], UID: m.UID, PollRequest: m.Data[pollKey]}
+	if err == nil && !cmstore.Empty(m) { // It is installed empty.
+		err = s.decodeFields(m)
 	}
-	corrupt := func(key string, err error) (State, error) {
-		return refuse("is corrupt, in %q (%v), and is left as it is; correct that key, or delete all its data to start afresh", key, err)
+	if err != nil {
+		return State{Pauses: pauses, Unconfirmed: s.Unconfirmed}, err
 	}
+	return s, nil
+}
+
+func decodePauses(m *corev1.ConfigMap) (p Pauses, err error) {
 	if text, ok := m.Data[pausesKey]; ok {
-		if err := json.Unmarshal([]byte(text), &s.Pauses); err != nil {
-			s.Pauses = Pauses{All: true}
-			return corrupt(pausesKey, fmt.Errorf("%w, so everything counts as paused", err))
+		if err := json.Unmarshal([]byte(text), &p); err != nil {
+			return Pauses{All: true}, corrupt(m, pausesKey, fmt.Errorf("%w, so everything counts as paused", err))
 		}
 	}
-	switch version, err := strconv.Atoi(m.Data[versionKey]); {
-	case len(m.Data)+len(m.BinaryData) == 0:
-		return s, nil // as installed
-	case err != nil || version < 1:
-		return corrupt(versionKey, errors.New("not a version number"))
-	case version > formatVersion:
-		return refuse("is from a newer release, in format %d, and is left as it is; "+
-			"run that release, or delete all its data to start afresh", version)
+	return p, nil
+}
+
+func (s *State) decodeFields(m *corev1.ConfigMap) error {
+	switch err := cmstore.CheckVersion(m, formatVersion); {
+	case errors.Is(err, cmstore.ErrNoVersion):
+		return corrupt(m, cmstore.VersionKey, err)
+	case err != nil:
+		return unreadable(m, err.Error())
 	}
 	fields := s.fields()
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if text, ok := m.Data[key]; ok {
 			if err := json.Unmarshal([]byte(text), fields[key]); err != nil {
-				return corrupt(key, err)
+				return corrupt(m, key, err)
 			}
 		}
 	}
 	if s.Revision != nil && !s.Revision.TooLarge {
 		s.Revision.packed = m.BinaryData[policiesKey]
 		if _, err := s.Revision.Policies(); err != nil {
-			return corrupt(policiesKey, err)
+			return corrupt(m, policiesKey, err)
 		}
 	}
-	return s, nil
+	return nil
 }
 
 // fields are the JSON keys besides the pauses.
@@ -83,11 +95,17 @@ func (s *State) fields() map[string]any {
 	}
 }
 
-func (s State) encode(m *corev1.ConfigMap) error {
-	if m.Data == nil {
+// begin gives a ConfigMap that has no data its version.
+func begin(m *corev1.ConfigMap) {
+	if cmstore.Empty(m) {
+		m.Data = cmstore.Versioned(formatVersion).Data
+	} else if m.Data == nil {
 		m.Data = map[string]string{}
 	}
-	m.Data[versionKey] = strconv.Itoa(formatVersion)
+}
+
+func (s State) encode(m *corev1.ConfigMap) error {
+	begin(m)
 	m.BinaryData = nil
 	s.Kinds = report.NotNull(s.Kinds)
 	for key, value := range s.fields() {
@@ -120,14 +138,7 @@ func (p Pauses) encode(m *corev1.ConfigMap) error {
 	if len(p.Selectors()) == 0 {
 		return nil
 	}
-	type stored struct {
-		All       bool     `json:"all"`
-		Objects   []Object `json:"objects"`
-		Revisions bool     `json:"revisions,omitempty"`
-		Policies  []string `json:"policies,omitempty"`
-		Notes     []Note   `json:"notes,omitempty"`
-	}
-	text, err := json.Marshal(stored(p.withoutNulls()))
+	text, err := json.Marshal(p)
 	m.Data[pausesKey] = string(text)
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
@@ -72,57 +71,4 @@ func (c Contested) String() string {
 		rival = report.Owners(c.Rivals)
 	}
 	return fmt.Sprintf("%s: %s %s, with %s", c.Object, c.Field[:max(0, len(c.Field)-1)], c.Key, rival)
-}
-
-// Verdict says whether the newest revision has landed. It has if both lists are empty.
-type Verdict struct {
-	// Failures need a person. Pending are reasons that pass by themselves, or that someone chose.
-	Failures, Pending []string
-}
-
-// Verdict leaves out whether the source and the daemon can be reached, which says nothing of the revision.
-func (s State) Verdict() (v Verdict) {
-	fail := func(format string, args ...any) { v.Failures = append(v.Failures, fmt.Sprintf(format, args...)) }
-	if s.Refused != nil {
-		fail("the newest revision is refused: %s", report.Some(s.Refused.Problems, 1))
-	}
-	for _, h := range s.Held {
-		if h.Cause != string(WaitsForWindow) {
-			fail("held until it is approved: %s", h.Reason)
-		}
-	}
-	if pending := s.pending(); pending != "" {
-		v.Pending = append(v.Pending, pending)
-		return v // What follows is of an earlier revision, or is about to change.
-	}
-	for _, message := range s.LastSweep.Errors {
-		fail("the last sweep is incomplete: %s", message)
-	}
-	if len(s.Contested) > 0 {
-		fail("%s contested", hint.Count(len(s.Contested), "key"))
-	}
-	if s.Failing > 0 {
-		fail("repairs are blocked or failing on %s", hint.Count(s.Failing, "object"))
-	}
-	return v
-}
-
-func (s State) pending() string {
-	switch sweep := s.LastSweep; {
-	case s.Source.Waits == WaitsForResume:
-		return "new revisions are paused"
-	case s.Source.Waits == WaitsForWindow && s.Source.Opens.IsZero():
-		return "it waits for a window, and none is in sight"
-	case s.Source.Waits == WaitsForWindow:
-		return "it waits for a window, which opens at " + s.Source.Opens.Format(time.RFC3339)
-	case s.Revision == nil:
-		return "no revision is in force yet"
-	case s.Source.Behind > 0 && s.Refused == nil:
-		return "the newest revision is not in force yet"
-	case s.Pauses.All:
-		return "everything is paused"
-	case sweep == nil || sweep.Revision != s.Revision.ID || sweep.Held || sweep.Paused:
-		return "its sweep has not finished"
-	}
-	return ""
 }

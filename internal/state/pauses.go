@@ -9,7 +9,7 @@ import (
 	"github.com/metadrift/metadrift/internal/report"
 )
 
-// Pauses are the emergency stops. All and Objects keep their names and meaning in every release.
+// Pauses are the emergency stops.
 type Pauses struct {
 	All     bool     `json:"all"`
 	Objects []Object `json:"objects"`
@@ -148,9 +148,4 @@ func (n Note) words() (text string) {
 		text += fmt.Sprintf(" (%s)", report.Line(n.Reason))
 	}
 	return text
-}
-
-func (p Pauses) withoutNulls() Pauses {
-	p.Objects, p.Policies, p.Notes = report.NotNull(p.Objects), report.NotNull(p.Policies), report.NotNull(p.Notes)
-	return p
 }

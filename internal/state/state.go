@@ -3,14 +3,12 @@ package state
 
 import (
 	"bytes"
-	"compress/gzip"
-	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/metadrift/metadrift/internal/cmstore"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
@@ -68,36 +66,23 @@ type Sweep struct {
 
 // NewRevision packs rendered policies.
 func NewRevision(id, source string, policies []byte) (*Revision, error) {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	if _, err := w.Write(policies); err != nil {
-		return nil, err
-	}
-	if err := w.Close(); err != nil {
-		return nil, err
-	}
-	if packed.Len() > maxPolicyBytes || len(policies) > yamldoc.MaxTotalBytes {
+	packed := cmstore.Pack(policies)
+	if len(packed) > maxPolicyBytes || len(policies) > yamldoc.MaxTotalBytes {
 		return &Revision{ID: id, Source: source, TooLarge: true}, nil
 	}
-	return &Revision{ID: id, Source: source, packed: packed.Bytes()}, nil
+	return &Revision{ID: id, Source: source, packed: packed}, nil
 }
 
 // ErrTooLarge is the state of a revision whose policies did not fit.
 var ErrTooLarge = fmt.Errorf("the policies are too large to save, at more than %d KiB compressed, so a restart needs Git; "+
 	"split them between field managers", maxPolicyBytes>>10)
 
-// Policies unpacks the rendered policies. gzip's checksum tells if they were damaged.
+// Policies unpacks the rendered policies. It fails if they were damaged.
 func (r *Revision) Policies() ([]byte, error) {
 	if r.TooLarge {
 		return nil, ErrTooLarge
 	}
-	reader, err := gzip.NewReader(bytes.NewReader(r.packed))
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(reader, yamldoc.MaxTotalBytes+1))
-	if len(data) > yamldoc.MaxTotalBytes {
-		return nil, errors.New("it unpacks to too much")
-	}
-	return data, err
+	var policies bytes.Buffer
+	err := cmstore.Unpack(&policies, r.packed, yamldoc.MaxTotalBytes)
+	return policies.Bytes(), err
 }

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
+
+	"github.com/metadrift/metadrift/internal/cmstore"
 )
 
 // The fixture is what format 1 wrote. Every later release has to read it whole.
@@ -29,14 +31,27 @@ func TestFormat1(t *testing.T) {
 		t.Fatalf("got %+v, %q, %v", s, policies, err)
 	}
 	var written corev1.ConfigMap
-	if err := s.encode(&written); err != nil || !reflect.DeepEqual(written.Data, m.Data) || !reflect.DeepEqual(written.BinaryData, m.BinaryData) {
-		t.Fatalf("written again as %v, %v", written.Data, err)
+	err = s.encode(&written)
+	again, decodeErr := decode(&written)
+	if err = errors.Join(err, decodeErr); err != nil || !reflect.DeepEqual(again, s) {
+		t.Fatalf("read again as %+v, %v", again, err)
+	}
+	written.Data[pausesKey] = m.Data[pausesKey] // The fixture's leave out the fields that are empty.
+	if !reflect.DeepEqual(written.Data, m.Data) || !reflect.DeepEqual(written.BinaryData, m.BinaryData) {
+		t.Fatalf("written again as %v", written.Data)
 	}
 }
 
 func TestPausesThatCannotBeReadPauseEverything(t *testing.T) {
-	s, err := decode(&corev1.ConfigMap{Data: map[string]string{versionKey: "1", pausesKey: "{"}})
+	s, err := decode(&corev1.ConfigMap{Data: map[string]string{cmstore.VersionKey: "1", pausesKey: "{"}})
 	if err == nil || !s.Pauses.All {
+		t.Fatalf("got %+v, %v", s, err)
+	}
+}
+
+func TestPausesCountWhenTheRestIsCorrupt(t *testing.T) {
+	s, err := decode(&corev1.ConfigMap{Data: map[string]string{cmstore.VersionKey: "1", kindsKey: "{", pausesKey: `{"policies":["p"]}`}})
+	if err == nil || s.Pauses.String() != "policy p" {
 		t.Fatalf("got %+v, %v", s, err)
 	}
 }
@@ -45,7 +60,7 @@ func TestPoliciesThatDoNotFitReplaceTheOldOnes(t *testing.T) {
 	huge := make([]byte, 1<<20)
 	_, _ = rand.Read(huge) // It never fails.
 	revision, err := NewRevision("id", "source", huge)
-	m := corev1.ConfigMap{BinaryData: map[string][]byte{policiesKey: []byte("old")}}
+	m := corev1.ConfigMap{Data: map[string]string{cmstore.VersionKey: "1"}, BinaryData: map[string][]byte{policiesKey: []byte("old")}}
 	err = errors.Join(err, State{Revision: revision}.encode(&m))
 	s, decodeErr := decode(&m)
 	if err = errors.Join(err, decodeErr); err != nil || len(m.BinaryData) > 0 {

@@ -5,12 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,10 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/cmstore"
 )
 
 var (
@@ -102,19 +100,14 @@ func (s *Store) change(ctx context.Context, change func(*State) error) error {
 // It works whatever is wrong with the rest of the state, and leaves that as it is.
 func (s *Store) SetPause(ctx context.Context, n Note, paused bool) (pauses Pauses, err error) {
 	err = s.modify(ctx, func(m *corev1.ConfigMap) error {
-		state, err := decode(m)
-		if text, ok := m.Data[pausesKey]; ok && json.Unmarshal([]byte(text), &Pauses{}) != nil {
+		before, err := decodePauses(m)
+		if err != nil {
 			return err
 		}
-		state.Pauses = state.Pauses.At(time.Now()).with(n, paused)
-		pauses = state.Pauses
-		if err != nil && m.Data != nil {
-			err = pauses.encode(m)
-		} else {
-			err = cmp.Or(err, state.encode(m))
-		}
+		begin(m)
 		m.Data[unconfirmedKey] = rand.Text()
-		return err
+		pauses = before.At(time.Now()).with(n, paused)
+		return pauses.encode(m)
 	})
 	return pauses, err
 }
@@ -123,41 +116,28 @@ func (s *Store) SetPause(ctx context.Context, n Note, paused bool) (pauses Pause
 func (s *Store) RequestPoll(ctx context.Context) (request string, err error) {
 	request = rand.Text()
 	return request, s.modify(ctx, func(m *corev1.ConfigMap) error {
-		if len(m.Data) == 0 {
-			m.Data = map[string]string{versionKey: strconv.Itoa(formatVersion)}
-		}
+		begin(m)
 		m.Data[pollKey] = request
 		return nil
 	})
 }
 
+// modify has a cmstore.Store of its own for each call, so it starts from what the server has, and waits for no call that hangs.
 func (s *Store) modify(ctx context.Context, change func(*corev1.ConfigMap) error) error {
-	client := s.client.ConfigMaps(s.Namespace)
-	backoff := retry.DefaultRetry
-	backoff.Steps = 10
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return s.explain(retry.OnError(backoff, raced, func() error {
-		m, err := client.Get(ctx, s.Name, metav1.GetOptions{})
-		missing := apierrors.IsNotFound(err)
-		if missing {
-			m = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}}
-		} else if err != nil {
+	set := cmstore.Set{
+		Client: s.client, Names: []string{s.Name}, FieldManager: "metadrift-state", Creation: cmstore.ByCreate,
+		Namespace: func(context.Context) (string, error) { return s.Namespace, nil },
+		Explain:   func(err error, _ string) error { return s.explain(err) },
+	}
+	store := cmstore.New(set, func(*corev1.ConfigMap) error { return nil }, clock.RealClock{}) // Each change decodes what it needs.
+	return store.Change(ctx, func(t *cmstore.Turn) error {
+		m := cmp.Or(store.Seen()[0].DeepCopy(), &corev1.ConfigMap{})
+		if err := change(m); err != nil {
 			return err
 		}
-		before := m.DeepCopy()
-		err = change(m)
-		switch {
-		case err != nil:
-		case missing:
-			_, err = client.Create(ctx, m, metav1.CreateOptions{FieldManager: stateManager})
-		case !reflect.DeepEqual(before, m):
-			_, err = client.Update(ctx, m, metav1.UpdateOptions{FieldManager: stateManager})
-		}
-		return err
-	}))
+		return t.Put(ctx, 0, *m)
+	})
 }
-
-const stateManager = "metadrift-state"
 
 func (s *Store) explain(err error) error {
 	var status apierrors.APIStatus

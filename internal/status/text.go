@@ -1,10 +1,9 @@
-package state
+package status
 
 import (
 	"bytes"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -13,86 +12,11 @@ import (
 
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/internal/state"
 )
 
-const (
-	// overdue is how late a sweep may be, since a long one delays the next, before the daemon counts as stopped.
-	overdue = 30 * time.Minute
-	// shownInText is how many contested keys, and how many findings, the text has.
-	shownInText = 10
-)
-
-// Status is what the status command prints of one cluster.
-type Status struct {
-	Context   string `json:"context,omitempty"`
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	State
-	// Ledger is nil if there is none, or it may not be read.
-	Ledger *LedgerStatus `json:"ledger"`
-	// Problems is empty if the newest revision is in force, and nothing is held or failing.
-	Problems []string `json:"problems"`
-	// Error is why the state could not be read.
-	Error string `json:"error,omitempty"`
-
-	// NoLeaderSince is set if the daemon's Lease has lapsed.
-	NoLeaderSince time.Time `json:"-"`
-	// Unseen, if set, is a revision in Git that the daemon has not polled.
-	Unseen string `json:"-"`
-	// Unverified, if set, is why it is not known that the daemon has seen the newest revision.
-	Unverified string `json:"-"`
-}
-
-// LedgerStatus is how full the ledger is, or why it cannot be used.
-type LedgerStatus struct {
-	Entries int     `json:"entries"`
-	Used    float64 `json:"used"` // from 0 to 1
-	Error   string  `json:"error"`
-}
-
-// Judged returns the status as of now, with its Problems, and with no list that is null.
-func (s Status) Judged(now time.Time) Status {
-	s.Pauses = s.Pauses.At(now).withoutNulls()
-	s.Kinds, s.Held, s.Locks = report.NotNull(s.Kinds), report.NotNull(s.Held), report.NotNull(s.Locks)
-	s.Contested, s.Findings = report.NotNull(s.Contested), report.NotNull(s.Findings)
-	if s.Error != "" {
-		s.Problems = []string{s.Error}
-		return s
-	}
-	verdict := s.Verdict()
-	s.Problems = report.NotNull(slices.Concat(s.outages(now), verdict.Failures, verdict.Pending))
-	if s.Ledger != nil && s.Ledger.Error != "" {
-		s.Problems = append(s.Problems, s.Ledger.Error)
-	}
-	return s
-}
-
-// outages are the reasons why the rest may be out of date.
-func (s Status) outages(now time.Time) (lines []string) {
-	if stopped := s.stopped(now); stopped != "" {
-		lines = append(lines, stopped)
-	}
-	if s.Source.Error != "" {
-		lines = append(lines, "the daemon cannot read the source: "+s.Source.Error)
-	}
-	if s.Unseen != "" {
-		lines = append(lines, "the daemon has not seen "+s.Unseen+" yet")
-	}
-	if s.Unverified != "" {
-		lines = append(lines, "it is not known whether the source has a newer revision: "+s.Unverified)
-	}
-	return lines
-}
-
-func (s Status) stopped(now time.Time) string {
-	switch sweep := s.LastSweep; {
-	case !s.NoLeaderSince.IsZero():
-		return "no daemon has held the Lease for " + duration.HumanDuration(now.Sub(s.NoLeaderSince))
-	case sweep != nil && !sweep.Next.IsZero() && now.Sub(sweep.Next) > overdue:
-		return "the daemon seems to have stopped: a sweep was due " + duration.HumanDuration(now.Sub(sweep.Next)) + " ago"
-	}
-	return ""
-}
+// shownInText is how many contested keys, and how many findings, the text has.
+const shownInText = 10
 
 // rows is a table of two columns, whose second holds other people's text.
 type rows struct{ bytes.Buffer }
@@ -162,7 +86,7 @@ func firstFew(lines []string) []string {
 	if len(lines) <= shownInText {
 		return lines
 	}
-	return append(lines[:shownInText:shownInText], fmt.Sprintf("and more; -o json lists the first %d", Listed))
+	return append(lines[:shownInText:shownInText], fmt.Sprintf("and more; -o json lists the first %d", state.Listed))
 }
 
 func (s Status) addRevision(r *rows, now time.Time) {
@@ -170,7 +94,7 @@ func (s Status) addRevision(r *rows, now time.Time) {
 		r.add("Source:", "%s", revision.Source)
 		r.add("Revision:", "%s", revision.ID)
 		if revision.TooLarge {
-			r.add("Error:", "%v", ErrTooLarge)
+			r.add("Error:", "%v", state.ErrTooLarge)
 		}
 	}
 	r.list("Warning:", s.outages(now))
@@ -181,10 +105,10 @@ func (s Status) addRevision(r *rows, now time.Time) {
 		r.list("Refused:", append([]string{s.Refused.Revision}, s.Refused.Problems...))
 	}
 	switch sweep := s.LastSweep; {
-	case s.Source.Waits == WaitsForResume:
+	case s.Source.Waits == state.WaitsForResume:
 		r.add("Waiting:", "new revisions are paused; metadrift resume --revisions lets it in")
 	case s.Source.Waits != "":
-		r.add("Waiting:", "%s", s.pending())
+		r.add("Waiting:", "%s", pending(s.State))
 	case sweep != nil && sweep.Held && s.Revision == nil:
 		r.add("Waiting:", "%s is not in force, and no other is; until it is, nothing is written", sweep.Revision)
 	case sweep != nil && sweep.Held:
