@@ -3,7 +3,6 @@ package cmstore
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,7 +61,7 @@ func (s Set) swap(ctx context.Context, i int, seen *corev1.ConfigMap, content co
 	if err != nil {
 		return nil, err
 	}
-	client, conflict := s.Client.ConfigMaps(namespace), conflictError{i, fmt.Sprintf("%s/%s", namespace, s.Names[i])}
+	client, conflict := s.Client.ConfigMaps(namespace), conflictError{i, namespace + "/" + s.Names[i]}
 	if seen == nil && s.Creation == ByCreate {
 		content.ObjectMeta = metav1.ObjectMeta{Name: s.Names[i]}
 		m, err := client.Create(ctx, &content, metav1.CreateOptions{FieldManager: s.FieldManager})

@@ -15,6 +15,8 @@ import (
 // amendTries is how often others may undo an amendment before it fails. Each time takes a change of the object.
 const amendTries = 10
 
+var errChanging = errors.New("another process is changing what is remembered of this object; try again")
+
 // Named returns the values that were last seen on an object of this name, whether or not that still exists.
 func (p *Preserved) Named(kind schema.GroupKind, namespace, name string) map[policies.Key]string {
 	values := map[policies.Key]string{}
@@ -46,6 +48,9 @@ func (p *Preserved) Forget(
 		r.ForgottenAt = cmp.Or(resourceVersion, r.ForgottenAt)
 		return r.with(values)
 	})
+	if err == nil && len(dropped) == 0 && resourceVersion != "" { // They may be on their way to another identity's ConfigMap.
+		err = errChanging
+	}
 	return func(ctx context.Context, keys []policies.Key) error {
 		return p.amend(ctx, kind, namespace, name, func(r remembered) *remembered {
 			values := r.values()
@@ -78,7 +83,7 @@ func (p *Preserved) amend(ctx context.Context, kind schema.GroupKind, namespace,
 			return err
 		}
 	}
-	return errors.New("another process keeps storing this object's values; try again when it changes less often")
+	return errChanging
 }
 
 // takeIn merges what another process has stored. The keys that it has dropped do not come back by what we knew before.
@@ -104,14 +109,8 @@ func (p *Preserved) takeIn(s *slot, theirs *remembered) {
 		delete(s.dropped, k) // It has been taken back.
 	}
 	p.drop(s, dropped)
-	if !byForget {
-		return
-	}
-	for _, other := range p.byObject[theirs.object()] {
-		if other == s || other.stored == nil { // Forget cannot have seen an identity that is not stored.
-			r := *other.current
-			r.ForgottenAt = at
-			p.set(other, &r)
+	if byForget { // It may not have seen the object's newest identity.
+		for _, other := range p.byObject[theirs.object()] {
 			p.drop(other, dropped)
 		}
 	}

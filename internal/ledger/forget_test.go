@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -21,6 +22,19 @@ func (r race) reads()                             { sandbox.Must(r.t, r.daemon.R
 func (r race) forgets(version string) {
 	_, err := r.command.Forget(r.t.Context(), nodeKind, "", "n", []policies.Key{labelKey("a")}, version)
 	sandbox.Must(r.t, err)
+}
+
+func (r race) storesOnly(identity string) {
+	its := r.daemon.shards[objectOf(node("n", 0)).identity(identity).shard()]
+	sandbox.Must(r.t, r.daemon.flush(r.t.Context(), its, (*slot).changed))
+}
+
+// putsNothingBack does what the daemon does when it finds the label gone, with the identity "provider".
+func (r race) putsNothingBack() {
+	sandbox.Must(r.t, r.daemon.Reread(r.t.Context(), node("n", 6), []string{"provider"}, time.Now()))
+	if values, _, err := r.daemon.Recall(r.t.Context(), node("n", 6), "provider"); err != nil || len(values) != 1 {
+		r.t.Fatalf("it recalls %v, %v", values, err)
+	}
 }
 
 // triesAgain plays a Node that changes before the label is removed, so that the daemon rightly remembers it again.
@@ -68,9 +82,19 @@ func TestForgetBesideADaemon(t *testing.T) {
 		{"the daemon is about to store the key under a new identity", "map[b:v]", func(r race) {
 			seeAs(r.daemon, node("n", 5), "provider", "a=v", "b=v")
 			r.forgets("5")
-			sandbox.Must(r.t, r.daemon.Reread(r.t.Context(), node("n", 6), []string{"provider"}, time.Now()))
-			if values, _, err := r.daemon.Recall(r.t.Context(), node("n", 6), "provider"); err != nil || len(values) != 1 {
-				r.t.Fatalf("it would put back %v, %v", values, err)
+			r.putsNothingBack()
+		}},
+		{"the daemon stores the new identity just after the drop", "map[b:v]", func(r race) {
+			seeAs(r.daemon, node("n", 5), "provider", "a=v", "b=v")
+			r.forgets("5")
+			r.storesOnly("provider")
+			r.putsNothingBack()
+		}},
+		{"forget fails while the values are under neither identity", "map[a:v b:v]", func(r race) {
+			seeAs(r.daemon, node("n", 5), "provider", "a=v", "b=v")
+			r.storesOnly("name:n")
+			if _, err := r.command.Forget(r.t.Context(), nodeKind, "", "n", []policies.Key{labelKey("a")}, "5"); !errors.Is(err, errChanging) {
+				r.t.Fatalf("got %v", err)
 			}
 		}},
 		{"a key that is set again is remembered, also once it is lost", "map[a:v b:v]", func(r race) {

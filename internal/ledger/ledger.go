@@ -68,9 +68,9 @@ func (l *Ledger) Load(ctx context.Context, since time.Time) error { return l.sto
 
 // Usage is how full a ledger is.
 type Usage struct {
-	Entries int `json:"entries"`
+	Entries int
 	// Used is the share of its room, from 0 to 1, that overwrites and removals take. Additions give way to them.
-	Used float64 `json:"used"`
+	Used float64
 }
 
 // Usage returns how full the ledger was when it was last read or written. It is zero while that is not known.

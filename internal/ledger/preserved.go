@@ -39,6 +39,8 @@ type slot struct {
 	awaited bool
 	// writesUntil spaces out the writes for values that keep changing.
 	writesUntil time.Time
+	// beside marks the shards of the object's other identities, past ones too. Forget may have found the values there.
+	beside [shards]bool
 	// lost are the keys that were not on the object when it was last observed.
 	lost []policies.Key
 	// dropped are the values that another process has dropped, and that have not been on the object since.
@@ -178,6 +180,11 @@ func (p *Preserved) Observe(o *policies.Object, remember *drift.Remember) {
 	}
 	for id, values := range wanted {
 		p.observe(o, id, values, remember)
+	}
+	for _, s := range p.byObject[self] {
+		for id := range wanted {
+			s.beside[id.shard()] = true
+		}
 	}
 }
 

@@ -127,6 +127,7 @@ func merge(base, ours, theirs *remembered) *remembered {
 		merged = *ours
 	}
 	if base == nil {
+		merged.ForgottenAt = cmp.Or(theirs.ForgottenAt, ours.ForgottenAt)
 		return &merged
 	}
 	values, ourValues, theirValues := merged.values(), ours.values(), theirs.values()

@@ -96,15 +96,15 @@ func (p *Preserved) know(ctx context.Context, s *shard) error {
 // Reread reads what an object has or inherits by these identities, unless it was read at since or later.
 func (p *Preserved) Reread(ctx context.Context, o *policies.Object, given []string, since time.Time) (err error) {
 	var needed [shards]bool
-	self, unstored := objectOf(o), false
+	self := objectOf(o)
 	p.mu.Lock()
 	for _, s := range p.byObject[self] {
-		needed[s.current.shard()], unstored = true, unstored || s.stored == nil
+		for i, beside := range s.beside {
+			needed[i] = needed[i] || beside
+		}
+		needed[s.current.shard()] = true
 	}
 	p.mu.Unlock()
-	if unstored { // Forget may have found the values under an identity that the object had before.
-		return p.Read(ctx, since)
-	}
 	for _, identity := range given {
 		needed[self.identity(identity).shard()] = true
 	}
