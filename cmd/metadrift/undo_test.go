@@ -53,7 +53,7 @@ func TestABadMergeIsRevertedAndUndoneUnderTheInstalledRole(t *testing.T) {
 	if len(h.Entries) != 3 || h.Entries[0].Policy != "p1" || h.Entries[0].UID != s.Get(a).GetUID() {
 		t.Fatalf("got %+v", h)
 	}
-	holds(t, s.cli("status"), "0% full, with 8 writes")
+	sandbox.Eventually(t, "the added keys are recorded too", func() bool { return strings.Contains(s.cli("status"), "0% full, with 8 writes") })
 	d.metric("ledger_healthy 1")
 	holds(t, d.get("/metrics"), "metadrift_ledger_used_ratio ")
 	exits(t, 2, program(t, s.Config, "undo", "0000000", "--field-manager", s.ns))
