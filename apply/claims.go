@@ -3,7 +3,6 @@ package apply
 import (
 	"slices"
 
-	"github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -49,16 +48,16 @@ func (x *write) clearOmittedMaps(claims ownership.Claims, b body) (cleared bool,
 }
 
 func withoutPaths(entries []metav1.ManagedFieldsEntry, at int, paths *fieldpath.Set) ([]metav1.ManagedFieldsEntry, error) {
-	set, err := ssa.FieldsToSet(*entries[at].FieldsV1)
-	if err != nil {
+	set := fieldpath.NewSet()
+	if err := set.FromJSON(entries[at].FieldsV1.GetRawReader()); err != nil {
 		return nil, err
 	}
 	rest := set.RecursiveDifference(paths)
 	switch {
 	case !rest.Empty():
-		fields, err := ssa.SetToFields(*rest)
+		fields, err := rest.ToJSON()
 		entries = slices.Clone(entries)
-		entries[at].FieldsV1 = &fields
+		entries[at].FieldsV1 = metav1.NewFieldsV1(string(fields))
 		return entries, err
 	case len(entries) == 1:
 		return []metav1.ManagedFieldsEntry{{}}, nil // The server ignores an empty list, and takes this for one.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -70,8 +69,8 @@ func parse(entry metav1.ManagedFieldsEntry) (Claims, error) {
 	if entry.FieldsV1 == nil {
 		return c, nil
 	}
-	set, err := ssa.FieldsToSet(*entry.FieldsV1)
-	if err != nil {
+	set := fieldpath.NewSet()
+	if err := set.FromJSON(entry.FieldsV1.GetRawReader()); err != nil {
 		return c, fmt.Errorf("reading the managedFields entry of %q: %w", entry.Manager, err)
 	}
 	set.Iterate(func(path fieldpath.Path) {
@@ -145,11 +144,11 @@ func After(o *policies.Object, manager string, set map[policies.Key]string, diso
 				own(k)
 			}
 		}
-		fields, err := ssa.SetToFields(*paths)
+		fields, err := paths.ToJSON()
 		if err != nil {
 			return nil, err
 		}
-		entries[i].FieldsV1 = &fields
+		entries[i].FieldsV1 = metav1.NewFieldsV1(string(fields))
 	}
 	return entries, nil
 }
