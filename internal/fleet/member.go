@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/dump"
 	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/memo"
@@ -71,12 +72,12 @@ func (m *Member) Open(ctx context.Context) (Opened, error) {
 	if len(m.Dumps) > 0 {
 		m.Progress.Begin("reading the dump")
 		defer m.Progress.End()
-		dump, err := cluster.ReadDump(m.Dumps, os.Stdin, func() { m.Progress.Add(1) })
+		objects, err := dump.Read(m.Dumps, os.Stdin, func() { m.Progress.Add(1) })
 		if err != nil {
 			return Opened{}, err
 		}
-		config.Reader = dump
-		return Opened{config, dump.Catalog(), dump.Warnings()}, nil
+		config.Reader = objects
+		return Opened{config, objects.Catalog(), objects.Warnings()}, nil
 	}
 	client, catalog, err := m.Access.Connect(ctx)
 	if err != nil {

@@ -131,8 +131,10 @@ func readFile(name string) (*file, error) {
 			return nil, fmt.Errorf("%s:%d: a test needs apiVersion: %s, and objects under spec",
 				name, t.node.Content[0].Line, policies.APIVersion)
 		default:
-			if err := t.checkObjects(); err != nil {
-				return nil, err
+			for _, n := range slices.Concat(t.Spec.EarlierObjects, t.Spec.Objects) {
+				if _, err := t.objectJSON(&n); err != nil {
+					return nil, err
+				}
 			}
 			f.tests = append(f.tests, t)
 		}
@@ -145,33 +147,31 @@ func syntaxError(name string, line int, err error, text []byte) error {
 	return fmt.Errorf("%s:%d: %s; %s", name, line+d.Line-1, d.Cause, d.Fix)
 }
 
-// checkObjects refuses the objects that a decoder would: its own message would quote them, and one may be a copy of a real Secret.
-func (t *test) checkObjects() error {
-	for _, n := range slices.Concat(t.Spec.EarlierObjects, t.Spec.Objects) {
-		var object map[string]any
-		var typed struct {
-			Metadata struct{ Labels, Annotations map[string]string }
-		}
-		err := cmp.Or(n.Decode(&object), n.Decode(&typed))
-		if metadata, ok := object["metadata"].(map[string]any); ok {
-			delete(metadata, "labels") // These are taken as typed, so any scalar will do.
-			delete(metadata, "annotations")
-		}
-		_, notJSON := json.Marshal(object)
-		_, misshapen := errors.AsType[*yaml.TypeError](err)
-		switch repeated := yamldoc.Duplicates(&n, yamldoc.MaxDepth); {
-		case err != nil && len(repeated) > 0:
-			return fmt.Errorf("%s:%d: %s", t.file, repeated[0].Line, repeated[0].Message)
-		case misshapen:
-			return fmt.Errorf("%s:%d: an object and its metadata must be maps, and its labels and annotations maps of text; "+
-				"check the indentation and dashes", t.file, n.Line)
-		case err != nil:
-			return syntaxError(t.file, n.Line, err, nil)
-		case notJSON != nil:
-			return fmt.Errorf("%s:%d: the object has a key that is not text, or a number that JSON lacks; put it in quotes", t.file, n.Line)
-		}
+// objectJSON words its errors itself: a decoder's would quote the object, which may be a copy of a real Secret.
+func (t *test) objectJSON(n *yaml.Node) ([]byte, error) {
+	var object map[string]any
+	var typed struct {
+		Metadata struct{ Labels, Annotations map[string]string }
 	}
-	return nil
+	err := cmp.Or(n.Decode(&object), n.Decode(&typed))
+	if metadata, ok := object["metadata"].(map[string]any); ok {
+		metadata["labels"] = typed.Metadata.Labels // These are taken as typed, so any scalar will do.
+		metadata["annotations"] = typed.Metadata.Annotations
+	}
+	data, notJSON := json.Marshal(object)
+	_, misshapen := errors.AsType[*yaml.TypeError](err)
+	switch repeated := yamldoc.Duplicates(n, yamldoc.MaxDepth); {
+	case err != nil && len(repeated) > 0:
+		return nil, fmt.Errorf("%s:%d: %s", t.file, repeated[0].Line, repeated[0].Message)
+	case misshapen:
+		return nil, fmt.Errorf("%s:%d: an object and its metadata must be maps, and its labels and annotations maps of text; "+
+			"check the indentation and dashes", t.file, n.Line)
+	case err != nil:
+		return nil, syntaxError(t.file, n.Line, err, nil)
+	case notJSON != nil:
+		return nil, fmt.Errorf("%s:%d: the object has a key that is not text, or a number that JSON lacks; put it in quotes", t.file, n.Line)
+	}
+	return data, nil
 }
 
 // setExpect replaces a test's expectations, and leaves the rest of its text.

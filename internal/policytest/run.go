@@ -1,9 +1,7 @@
 package policytest
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/dump"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
@@ -121,18 +119,18 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*reconcile.Loader
 	return actual, nil
 }
 
-func (t *test) bind(revision *reconcile.Revision, objects []yaml.Node) (*cluster.Dump, *reconcile.Binding, error) {
-	dump, err := t.dump(revision, objects)
+func (t *test) bind(revision *reconcile.Revision, objects []yaml.Node) (*dump.Dump, *reconcile.Binding, error) {
+	d, err := t.dump(revision, objects)
 	if err != nil {
 		return nil, nil, err
 	}
 	scope := reconcile.Scope{Vars: t.Spec.Vars}
-	for _, kind := range dump.Catalog().Kinds() {
+	for _, kind := range d.Catalog().Kinds() {
 		scope.AlsoScan = append(scope.AlsoScan, kind.String())
 	}
-	binding := reconcile.Bind(revision, dump.Catalog(), scope)
+	binding := reconcile.Bind(revision, d.Catalog(), scope)
 	binding.Errors = nil // A test need not have objects of every kind.
-	return dump, binding, nil
+	return d, binding, nil
 }
 
 func outcomeOf(id reconcile.ObjectID, v reconcile.Verdict) expectation {
@@ -185,34 +183,25 @@ func (t *test) withSettings(revision reconcile.Revision) (*reconcile.Revision, e
 	return &revision, nil
 }
 
-func (t *test) dump(revision *reconcile.Revision, objects []yaml.Node) (*cluster.Dump, error) {
-	dump := cluster.NewDump("the test")
+func (t *test) dump(revision *reconcile.Revision, objects []yaml.Node) (*dump.Dump, error) {
+	d := dump.New("the test")
 	for _, n := range objects {
-		var object map[string]any
-		var typed struct {
-			Metadata struct{ Labels, Annotations map[string]string }
-		}
-		err := errors.Join(n.Decode(&object), n.Decode(&typed))
-		if metadata, ok := object["metadata"].(map[string]any); ok {
-			metadata["labels"] = typed.Metadata.Labels
-			metadata["annotations"] = typed.Metadata.Annotations
-		}
-		data, marshalErr := json.Marshal(object)
-		if err = cmp.Or(err, marshalErr); err == nil {
-			err = dump.Add(data)
-		}
+		data, err := t.objectJSON(&n)
 		if err != nil {
+			return nil, err
+		}
+		if err := d.Add(data); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", t.file, n.Line, err)
 		}
 	}
 	// A related kind with no objects here has none, as in a cluster.
-	given := dump.Catalog()
+	given := d.Catalog()
 	for _, p := range revision.Set.Policies() {
 		for name := range p.Related() {
 			if given.Resolve(name).Err != nil {
-				dump.AddKind(schema.ParseGroupKind(name).WithVersion("v1"), name != "Namespace")
+				d.AddKind(schema.ParseGroupKind(name).WithVersion("v1"), name != "Namespace")
 			}
 		}
 	}
-	return dump, nil
+	return d, nil
 }

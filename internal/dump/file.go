@@ -1,4 +1,4 @@
-package cluster
+package dump
 
 import (
 	"errors"
@@ -12,13 +12,11 @@ import (
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
 
-// No error here passes on a parser's message, or quotes more than a well-formed object's kind and name: the text may be a Secret's.
-
 const howToDump = "give the output of kubectl get -o yaml --show-managed-fields"
 
-// ReadDump reads what kubectl get printed, from files and folders. The file "-" is stdin. It calls progress after each object.
-func ReadDump(paths []string, stdin io.Reader, progress func()) (*Dump, error) {
-	d := NewDump("the dump " + strings.Join(paths, ", "))
+// Read reads what kubectl get printed, from files and folders. The file "-" is stdin. It calls progress after each object.
+func Read(paths []string, stdin io.Reader, progress func()) (*Dump, error) {
+	d := New("the dump " + strings.Join(paths, ", "))
 	d.fromFiles, d.progress = true, progress
 	for _, path := range paths {
 		documents, err := d.readPath(path, stdin)

@@ -1,4 +1,4 @@
-package cluster
+package dump
 
 import (
 	"bufio"
@@ -24,8 +24,8 @@ var (
 	anchor    = regexp.MustCompile(`[:,\[{-]\s+&[\w-]|[\[{,]&[\w-]`)
 )
 
-// dumpStream reads a file into a dump line by line. It holds one document at a time, and of a long list only the last few items.
-type dumpStream struct {
+// stream reads a file into a dump line by line. It holds one document at a time, and of a long list only the last few items.
+type stream struct {
 	dump      *Dump
 	file      string
 	documents int // that were not empty
@@ -49,7 +49,7 @@ type openList struct {
 }
 
 func (d *Dump) readStream(file string, r io.Reader) (documents int, err error) {
-	s := &dumpStream{dump: d, file: file, startLine: 1}
+	s := &stream{dump: d, file: file, startLine: 1}
 	lines := bufio.NewReaderSize(yamldoc.Decode(r), 64<<10)
 	for s.line = 1; ; s.line++ {
 		line, readErr := lines.ReadBytes('\n')
@@ -68,7 +68,7 @@ func (d *Dump) readStream(file string, r io.Reader) (documents int, err error) {
 }
 
 // take also splits what >> has joined with no "---": JSON values, and YAML that kubectl printed, which always starts with apiVersion.
-func (s *dumpStream) take(line []byte) (err error) {
+func (s *stream) take(line []byte) (err error) {
 	apiVersion := []byte("apiVersion:")
 	switch {
 	case len(line) == 0:
@@ -92,12 +92,12 @@ func (s *dumpStream) take(line []byte) (err error) {
 }
 
 // hasWholeJSON reports whether the text is one JSON object that ends with a line of its own, as kubectl's and jq's do.
-func (s *dumpStream) hasWholeJSON() bool {
+func (s *stream) hasWholeJSON() bool {
 	return bytes.HasSuffix(bytes.TrimRight(s.text, "\r\n"), []byte("\n}")) && json.Valid(s.text)
 }
 
 // followList comes before a line is added to the text.
-func (s *dumpStream) followList(line []byte) {
+func (s *stream) followList(line []byte) {
 	switch l := &s.list; {
 	case l.whole:
 	case !l.begun:
@@ -112,7 +112,7 @@ func (s *dumpStream) followList(line []byte) {
 
 // addBatch adds the items that the text has, and leaves blank lines in their place. If they do not stand alone it reports false:
 // reading the document whole will then do better, or give the error with its line. Adding an object twice changes nothing.
-func (s *dumpStream) addBatch() bool {
+func (s *stream) addBatch() bool {
 	text := s.text[s.list.start:]
 	batch := document{text: text}
 	if bytes.HasSuffix(s.list.prefix, []byte("{")) {
@@ -134,7 +134,7 @@ func (s *dumpStream) addBatch() bool {
 	return true
 }
 
-func (s *dumpStream) endDocument() error {
+func (s *stream) endDocument() error {
 	for _, document := range splitJSON(document{text: s.text, line: s.startLine}) {
 		data, line, err := document.toJSON()
 		if err == nil && string(data) != "null" {

@@ -1,4 +1,4 @@
-package cluster
+package dump
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -28,14 +29,14 @@ func contents(t *testing.T, files map[string]string) string {
 			t.Fatal(err)
 		}
 	}
-	d, err := ReadDump([]string{"."}, nil, nil)
+	d, err := Read([]string{"."}, nil, nil)
 	if err != nil {
 		return err.Error()
 	}
 	var found []string
 	for _, kind := range d.Catalog().Kinds() {
 		found = append(found, kind.Resource.Resource)
-		err := d.List(t.Context(), Query{Kind: kind, Whole: true}, func(page []*policies.Object) {
+		err := d.List(t.Context(), cluster.Query{Kind: kind, Whole: true}, func(page []*policies.Object) {
 			for _, o := range page {
 				found = append(found, fmt.Sprint(kind.Resource.Resource, "/", o.Namespace, "/", o.Name, o.Labels["k"], o.Body["data"]))
 			}
@@ -123,19 +124,9 @@ func TestADumpThatCannotBeTrustedIsRefused(t *testing.T) {
 	}
 }
 
-func TestResourcesAreGuessedAsControllerGenDoes(t *testing.T) {
-	for kind, want := range map[string]string{
-		"Gateway": "gateways", "NetworkPolicy": "networkpolicies", "GatewayClass": "gatewayclasses", "Mesh": "meshes", "HTTPProxy": "httpproxies", "Machine": "machines",
-	} {
-		if got := GuessResource(kind); got != want {
-			t.Errorf("%s: got %s, want %s", kind, got, want)
-		}
-	}
-}
-
 func TestADumpWarnsOfWhatItLeavesOut(t *testing.T) {
 	contents(t, map[string]string{"pods.txt": "x", "d.yaml": kubectlList("Node", "name: a, managedFields: [{manager: m}]") + kubectlList("Namespace", "name: b")})
-	d, err := ReadDump([]string{"."}, nil, nil)
+	d, err := Read([]string{"."}, nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package cluster
+package dump
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -43,18 +44,18 @@ func TestALongListIsReadInParts(t *testing.T) {
 		},
 	} {
 		early := 0
-		_, err := ReadDump([]string{"-"}, io.MultiReader(strings.NewReader(c.text), iotest.ErrReader(io.ErrClosedPipe)), func() { early++ })
+		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(c.text), iotest.ErrReader(io.ErrClosedPipe)), func() { early++ })
 		if err == nil || c.inParts != (early > longList/2) {
 			t.Errorf("%s: %d objects were read before the end (%v)", name, early, err)
 		}
-		d, err := ReadDump([]string{"-"}, strings.NewReader(c.text), nil)
+		d, err := Read([]string{"-"}, strings.NewReader(c.text), nil)
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		whole := 0
-		err = d.List(t.Context(), Query{Kind: d.Catalog().Resolve("cm").Kind, Namespace: "ns", Whole: true}, func(page []*policies.Object) {
+		err = d.List(t.Context(), cluster.Query{Kind: d.Catalog().Resolve("cm").Kind, Namespace: "ns", Whole: true}, func(page []*policies.Object) {
 			for _, o := range page {
-				if data, _ := FieldText(o, "data.k"); len(data) >= batchBytes/20 {
+				if data, _ := cluster.FieldText(o, "data.k"); len(data) >= batchBytes/20 {
 					whole++
 				}
 			}
@@ -73,7 +74,7 @@ func TestAFaultInALongListIsFoundAtItsLine(t *testing.T) {
 		{"name: c25,", "name: c25, name: d,", "-:155: a key is repeated"},
 		{"kind: List\n", "", "-:1: it lacks apiVersion, kind"},
 	} {
-		_, err := ReadDump([]string{"-"}, strings.NewReader(strings.Replace(text, c.old, c.faulty, 1)), nil)
+		_, err := Read([]string{"-"}, strings.NewReader(strings.Replace(text, c.old, c.faulty, 1)), nil)
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}

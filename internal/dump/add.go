@@ -1,0 +1,129 @@
+package dump
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// itemError is a fault in one item of a list.
+type itemError struct {
+	index int
+	cause error
+}
+
+func (e *itemError) Error() string { return fmt.Sprintf("item %d: %v", e.index+1, e.cause) }
+
+// Add takes an object, a list or an array of them, as JSON.
+func (d *Dump) Add(data []byte) error {
+	var content any
+	if json.Unmarshal(data, &content) != nil {
+		return errNoObject
+	}
+	return d.add(content, schema.GroupVersionKind{})
+}
+
+var errNoObject = errors.New("it is not an object; " + howToDump)
+
+// add gives an object that has neither apiVersion nor kind those of its list.
+func (d *Dump) add(content any, ofList schema.GroupVersionKind) error {
+	if items, isArray := content.([]any); isArray {
+		return d.addItems(items, ofList)
+	}
+	fields, isObject := content.(map[string]any)
+	if !isObject {
+		return errNoObject
+	}
+	u := &unstructured.Unstructured{Object: fields}
+	if u.GetKind() == "" && u.GetAPIVersion() == "" {
+		u.SetGroupVersionKind(ofList)
+	}
+	gvk := u.GroupVersionKind()
+	_, hasItems := fields["items"]
+	switch {
+	case gvk.Group == "meta.k8s.io":
+		return errors.New("it is a table or partial metadata, which does not say what kind its objects are; " + howToDump)
+	case gvk.Group == "" && gvk.Kind == "Status":
+		return errors.New("it is an error that the API server sent, and holds no objects; make the dump again")
+	case strings.HasSuffix(gvk.Kind, "List") && u.GetName() == "" && hasItems:
+		return d.addList(u)
+	case gvk.Version == "" || gvk.Kind == "" || u.GetName() == "":
+		return errors.New("it lacks apiVersion, kind or metadata.name; add what is missing")
+	}
+	o, err := cluster.FromUnstructured(u)
+	if err != nil {
+		return errors.New("its metadata is malformed; check that every label and annotation is a quoted string")
+	}
+	if d.progress != nil {
+		d.progress()
+	}
+	return d.addObject(o)
+}
+
+func (d *Dump) addList(list *unstructured.Unstructured) error {
+	items, isArray := list.Object["items"].([]any)
+	switch {
+	case !isArray && list.Object["items"] != nil:
+		return errors.New("its items are not a list; " + howToDump)
+	case list.GetContinue() != "":
+		return errors.New("it is only one page of a list; make the dump without a limit")
+	}
+	itemKind := list.GroupVersionKind()
+	itemKind.Kind = strings.TrimSuffix(itemKind.Kind, "List")
+	if itemKind.Kind != "" && itemKind.Version != "" && len(items) == 0 {
+		d.AddKind(itemKind, true) // Unlike kubectl's List, it says which kind has no objects.
+	}
+	return d.addItems(items, itemKind)
+}
+
+func (d *Dump) addItems(items []any, kind schema.GroupVersionKind) error {
+	for i, item := range items {
+		if err := d.add(item, kind); err != nil {
+			return &itemError{i, err}
+		}
+	}
+	return nil
+}
+
+func (d *Dump) addObject(o *policies.Object) (err error) {
+	kind := d.kind(o.GroupVersionKind())
+	switch {
+	case !kind.builtin || !d.fromFiles:
+		kind.Namespaced = o.Namespace != "" || kind.Namespaced && len(kind.objects) > 0
+	case !kind.Namespaced:
+		o.Namespace = "" // Charts often give one, and the server ignores it.
+	}
+	if o.Namespace == "" {
+		kind.bare = o.Name
+	}
+	name := types.NamespacedName{Namespace: o.Namespace, Name: o.Name}
+	earlier := kind.objects[name].metadata
+	switch {
+	case earlier == nil || !d.fromFiles || cluster.Newer(o, earlier):
+	case cluster.Newer(earlier, o):
+		return nil
+	case !maps.Equal(earlier.Labels, o.Labels) || !maps.Equal(earlier.Annotations, o.Annotations):
+		return fmt.Errorf("%s %q is in the dump twice, with different labels or annotations; keep one of the two",
+			o.Kind, strings.TrimPrefix(name.String(), "/"))
+	case len(o.ManagedFields) == 0 || o.APIVersion != kind.APIVersion():
+		return nil
+	}
+	if kind.ID() == (schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}) {
+		var defined schema.GroupKind
+		defined.Group, _ = cluster.FieldText(o, "spec.group")
+		defined.Kind, _ = cluster.FieldText(o, "spec.names.kind")
+		d.customCategories[defined], _, _ = unstructured.NestedStringSlice(o.Body, "spec", "names", "categories")
+	}
+	kind.owned = kind.owned || len(o.ManagedFields) > 0
+	kind.objects[name], err = newDumpedObject(o)
+	return err
+}

@@ -1,0 +1,195 @@
+package dump
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/policies"
+)
+
+// Dump is objects from a file, which stand in for a cluster.
+type Dump struct {
+	name    string
+	builtin []cluster.Kind
+	kinds   map[schema.GroupKind]*dumpedKind
+	// fromFiles is false in a policy test, whose objects need not be complete.
+	fromFiles  bool
+	progress   func()   // may be nil
+	passedOver []string // files in its folders
+	// customCategories are those that the CRDs in the dump give their kinds.
+	customCategories map[schema.GroupKind][]string
+}
+
+type dumpedKind struct {
+	cluster.Kind
+	builtin bool
+	objects map[types.NamespacedName]dumpedObject
+	owned   bool   // some object has managedFields
+	bare    string // the name of an object with no namespace
+}
+
+// dumpedObject keeps its Body as JSON, which takes a small part of the memory, and which most policies never read.
+type dumpedObject struct {
+	metadata *policies.Object
+	body     []byte // nil if it has none
+	runsOn   string // the Node of a Pod that has not ended
+}
+
+func newDumpedObject(o *policies.Object) (dumped dumpedObject, err error) {
+	if o.Body != nil {
+		dumped.body, err = json.Marshal(o.Body)
+	}
+	if phase, _ := cluster.FieldText(o, "status.phase"); phase != "Succeeded" && phase != "Failed" {
+		dumped.runsOn, _ = cluster.FieldText(o, "spec.nodeName")
+	}
+	o.Body, dumped.metadata = nil, o
+	return dumped, err
+}
+
+// as returns the object with as much of it as a query asks for.
+func (d dumpedObject) as(q cluster.Query) (*policies.Object, error) {
+	if !q.Whole || d.body == nil {
+		return d.metadata, nil
+	}
+	whole := *d.metadata
+	err := json.Unmarshal(d.body, &whole.Body)
+	return &whole, err
+}
+
+// New returns an empty dump, which errors call by this name.
+func New(name string) *Dump {
+	return &Dump{
+		name: name, builtin: cluster.BuiltinCatalog().Kinds(),
+		kinds: map[schema.GroupKind]*dumpedKind{}, customCategories: map[schema.GroupKind][]string{},
+	}
+}
+
+func (d *Dump) kind(gvk schema.GroupVersionKind) *dumpedKind {
+	if known := d.kinds[gvk.GroupKind()]; known != nil {
+		return known
+	}
+	kind := &dumpedKind{objects: map[types.NamespacedName]dumpedObject{}}
+	kind.Kind = cluster.Kind{Resource: gvk.GroupVersion().WithResource(cluster.GuessResource(gvk.Kind)), Name: gvk.Kind}
+	for _, builtin := range d.builtin {
+		if builtin.ID() == gvk.GroupKind() {
+			kind.builtin = true
+			kind.Resource.Resource, kind.Namespaced = builtin.Resource.Resource, builtin.Namespaced
+		}
+	}
+	d.kinds[gvk.GroupKind()] = kind
+	return kind
+}
+
+// AddKind makes a kind known even if it has no objects.
+func (d *Dump) AddKind(gvk schema.GroupVersionKind, namespaced bool) {
+	if kind := d.kind(gvk); !kind.builtin && len(kind.objects) == 0 {
+		kind.Namespaced = namespaced
+	}
+}
+
+// Catalog has only the kinds in the dump.
+func (d *Dump) Catalog() *cluster.Catalog {
+	var kinds []cluster.Kind
+	for _, kind := range d.kinds {
+		kinds = append(kinds, kind.Kind)
+	}
+	return cluster.DumpCatalog(d.name, kinds, d.customCategories)
+}
+
+// Warnings says what the dump cannot tell.
+func (d *Dump) Warnings() []string {
+	warnings := d.ownershipWarnings()
+	if len(d.passedOver) > 0 {
+		warnings = append(warnings, fmt.Sprintf("only .yaml, .yml and .json files are read from a folder, which leaves out %s, such as %s",
+			hint.Count(len(d.passedOver), "file"), d.passedOver[0]))
+	}
+	return warnings
+}
+
+func (d *Dump) ownershipWarnings() []string {
+	var unowned []string
+	someOwned := false
+	for _, kind := range d.kinds {
+		someOwned = someOwned || kind.owned
+		if !kind.owned && len(kind.objects) > 0 {
+			unowned = append(unowned, kind.String())
+		}
+	}
+	if len(unowned) == 0 {
+		return nil
+	}
+	which := ""
+	if someOwned {
+		slices.Sort(unowned)
+		which = " for " + hint.List(unowned, "or")
+	}
+	return []string{d.name + " has no managedFields" + which + ", so ownership is unknown: metadrift's own keys look like conflicts, " +
+		"and no orphan shows; make it with --show-managed-fields"}
+}
+
+// objects fails for a kind whose objects cannot be told apart, or tested against a policy's namespaces.
+func (d *Dump) objects(id schema.GroupKind) (map[types.NamespacedName]dumpedObject, error) {
+	kind := d.kinds[id]
+	switch {
+	case kind == nil:
+		return nil, nil
+	case d.fromFiles && kind.Namespaced && kind.bare != "":
+		return nil, fmt.Errorf("in %s, %s %q has no metadata.namespace, so it is not known where it would be; "+
+			"render it with its namespace, as kustomize's namespace field does", d.name, kind.Name, kind.bare)
+	}
+	return kind.objects, nil
+}
+
+// pageSize is how many objects List unpacks at once.
+const pageSize = 500
+
+// List calls visit with each page of objects.
+func (d *Dump) List(ctx context.Context, q cluster.Query, visit func([]*policies.Object)) error {
+	objects, err := d.objects(q.Kind.ID())
+	if err != nil {
+		return err
+	}
+	var page []*policies.Object
+	namespace := namespaceOf(q)
+	for name, dumped := range objects {
+		if namespace != "" && name.Namespace != namespace || q.Node != "" && dumped.runsOn != q.Node {
+			continue
+		}
+		o, err := dumped.as(q)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if page = append(page, o); len(page) == pageSize {
+			visit(page)
+			page = nil
+		}
+	}
+	if len(page) > 0 {
+		visit(page)
+	}
+	return nil
+}
+
+// Get returns an object, or nil.
+func (d *Dump) Get(_ context.Context, q cluster.Query, name string) (*policies.Object, error) {
+	objects, err := d.objects(q.Kind.ID())
+	if err != nil {
+		return nil, err
+	}
+	return objects[types.NamespacedName{Namespace: namespaceOf(q), Name: name}].as(q)
+}
+
+func namespaceOf(q cluster.Query) string {
+	if q.Kind.Namespaced {
+		return q.Namespace
+	}
+	return ""
+}
