@@ -1,10 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-
-	"github.com/metadrift/metadrift/internal/reconcile"
 )
 
 // exitCode ends the program without a message: the command has printed its result.
@@ -16,24 +13,6 @@ const (
 )
 
 func (c exitCode) Error() string { return fmt.Sprint("exit ", int(c)) }
-
-// errorLines splits an error into the separate faults that it stands for.
-func errorLines(err error) []string {
-	var lines []string
-	var invalid *reconcile.InvalidError
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, err := range joined.Unwrap() {
-			lines = append(lines, errorLines(err)...)
-		}
-	} else if errors.As(err, &invalid) {
-		for _, p := range invalid.Problems {
-			lines = append(lines, p.String())
-		}
-	} else {
-		lines = []string{err.Error()}
-	}
-	return lines
-}
 
 // verdict is the exit code: an incomplete answer beats a finding.
 func verdict(incomplete, found bool) error {

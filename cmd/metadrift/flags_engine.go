@@ -49,8 +49,7 @@ func (e *engineFlags) addWriting(cmd *cobra.Command, dryRunHelp string) {
 }
 
 func (e *engineFlags) addStateNamespace(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&e.options.StateNamespace, "state-namespace", "",
-		stateNamespaceHelp)
+	cmd.Flags().StringVar(&e.options.StateNamespace, "state-namespace", "", stateNamespaceHelp)
 }
 
 func (e *engineFlags) addObjects(cmd *cobra.Command) {
@@ -92,7 +91,7 @@ func (e *engineFlags) members(cmd *cobra.Command, location string) ([]*fleet.Mem
 	o.Scope.Namespace = e.cluster.namespace()
 	o.NamesObject = namesObject(cmd)
 	if name := cmd.Name(); name == "run" || name == "sync" { // An install runs one of these.
-		o.Scope.Remedy = installRemedy(o, name == "sync")
+		o.Scope.Remedy = o.InstallRemedy(name == "sync")
 	}
 	o.Progress = progress()
 	return fleet.Members(cmd.Context(), o)

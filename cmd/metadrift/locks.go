@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,10 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/fleet"
-	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/locks"
 	"github.com/metadrift/metadrift/internal/report"
-	"github.com/metadrift/metadrift/internal/state"
 )
 
 type locksCommand struct {
@@ -51,37 +48,14 @@ func (c *locksCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	m := members[0]
-	o := locks.Options{Scope: m.Scope, Allow: c.allow}
-	if o.Revision, err = m.Revision(); err != nil {
-		return err
-	}
-	var notes report.Report
-	if _, o.Catalog, err = m.Kinds(cmd.Context(), c.offline); err != nil && !c.check {
-		notes.Warnings = []string{err.Error()}
-	}
-	o.Namespace = cmp.Or(m.StateNamespace, m.Scope.Namespace, state.DefaultNamespace)
-	if err == nil && !c.offline {
-		found, err := m.Home(cmd.Context(), o.Revision.Settings.Manager)
-		if err != nil {
-			return err
-		}
-		if found.Found >= home.ByState {
-			o.Namespace = found.Namespace
-		}
-	}
-	set, err := locks.Make(o)
+	set, warnings, err := members[0].Locks(cmd.Context(), c.allow, c.offline)
 	if err != nil {
 		return err
 	}
 	if c.check {
-		return checkLocks(cmd, m, set)
+		return checkLocks(cmd, members[0], set)
 	}
-	if !locks.Any(o.Revision) {
-		notes.Warnings = append(notes.Warnings, "no policy has a lock; add lock: warn or lock: deny to a policy's spec")
-	}
-	notes.Warnings = append(notes.Warnings, set.Notes...)
-	notes.WriteProblems(cmd.ErrOrStderr())
+	(&report.Report{Warnings: warnings}).WriteProblems(cmd.ErrOrStderr())
 	manifests, err := set.YAML()
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
@@ -35,7 +36,7 @@ func run() int {
 	case errors.As(err, &code):
 		return int(code)
 	}
-	for _, line := range errorLines(err) {
+	for _, line := range fleet.ErrorLines(err) {
 		fmt.Fprintln(os.Stderr, "error:", report.Line(line))
 	}
 	return int(exitFailed)

@@ -1,16 +1,15 @@
-package main
+package fleet
 
 import (
 	"strings"
 
-	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/gitrepo"
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/reconcile"
 )
 
-// installRemedy gives the command that brings the role of the install which runs with these options up to date.
-func installRemedy(o fleet.Options, cronJob bool) string {
+// InstallRemedy gives the command that brings the role of the install which runs with these options up to date.
+func (o Options) InstallRemedy(cronJob bool) string {
 	words := []string{"metadrift install", "SOURCE"} // A folder is only the install's copy of the policies.
 	flags := [][2]string{{"-n", o.Scope.Namespace}, {"--field-manager", o.Origin.Flags.FieldManager}, {"--state-namespace", o.StateNamespace}}
 	if loader, err := reconcile.NewLoader(o.Origin); err == nil && gitrepo.IsURL(o.Origin.Location) {
