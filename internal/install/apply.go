@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/csaupgrade"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/metadrift/metadrift/internal/hint"
@@ -107,21 +108,17 @@ func (l *live) takeOverFromKubectl(ctx context.Context, o object, existing []obj
 	if i < 0 {
 		return nil
 	}
-	var err error
-	for range 5 { // A controller may be updating its status.
-		var patch []byte
-		var found object
-		if found, err = l.get(ctx, o.GroupVersionKind(), o.GetNamespace(), o.GetName()); found == nil {
-			break
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error { // A controller may be updating its status.
+		found, err := l.get(ctx, o.GroupVersionKind(), o.GetNamespace(), o.GetName())
+		if found == nil {
+			return err
 		}
-		if patch, err = csaupgrade.UpgradeManagedFieldsPatch(found, sets.New("kubectl-client-side-apply"), installManager); patch == nil {
-			break
+		patch, err := csaupgrade.UpgradeManagedFieldsPatch(found, sets.New("kubectl-client-side-apply"), installManager)
+		if patch == nil {
+			return err
 		}
-		if err = l.Patch(ctx, found, client.RawPatch(types.JSONPatchType, patch)); !apierrors.IsConflict(err) {
-			break
-		}
-	}
-	return err
+		return l.Patch(ctx, found, client.RawPatch(types.JSONPatchType, patch))
+	})
 }
 
 // checkKinds fails before anything is written if the cluster lacks a kind, as it does a ServiceMonitor without the Prometheus Operator.
