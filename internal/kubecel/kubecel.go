@@ -2,6 +2,8 @@
 //
 // Those libraries are built on cel-go under its earlier module path, whose types are not ours. So each function is declared
 // again, and its arguments and result are converted. k8s.io/apiserver v0.38, which needs Go 1.27, makes this package unnecessary.
+// Until then our expressions cannot move to the earlier path: it has no memory limit and no functions that are bound for
+// one evaluation, and its cost tracking takes time in the square of a loop's length.
 package kubecel
 
 import (
