@@ -3,8 +3,6 @@ package gitrepo
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5"
@@ -70,21 +68,16 @@ func (l local) object(hash plumbing.Hash) (plumbing.EncodedObject, error) {
 	return object, err
 }
 
-func (l local) expand(prefix string) (plumbing.Hash, error) {
-	commits, err := l.repo.Storer.IterEncodedObjects(plumbing.CommitObject)
+func (l local) commits() (hashes []plumbing.Hash, err error) {
+	all, err := l.repo.Storer.IterEncodedObjects(plumbing.CommitObject)
 	if err != nil {
-		return plumbing.ZeroHash, err
+		return nil, err
 	}
-	var matches []plumbing.Hash
-	if err := commits.ForEach(func(o plumbing.EncodedObject) error {
-		if strings.HasPrefix(o.Hash().String(), prefix) {
-			matches = append(matches, o.Hash())
-		}
+	err = all.ForEach(func(o plumbing.EncodedObject) error {
+		hashes = append(hashes, o.Hash())
 		return nil
-	}); err != nil {
-		return plumbing.ZeroHash, fmt.Errorf("listing commits: %w", err)
-	}
-	return oneCommit(prefix, matches)
+	})
+	return hashes, err
 }
 
 func (local) Close() error { return nil }

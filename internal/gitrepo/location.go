@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -36,14 +35,12 @@ func parseLocation(raw string) (location, error) {
 	prefix := anyScheme.FindString(raw)
 	scheme := strings.ToLower(strings.TrimSuffix(prefix, "://"))
 	if scheme == "file" {
-		path := strings.TrimPrefix(raw[len(prefix):], "localhost/")
-		if unescaped, err := url.PathUnescape(path); err == nil {
-			if _, err := os.Stat(path); err != nil {
-				path = unescaped
-			}
+		path := raw[len(prefix):]
+		if strings.HasPrefix(path, "localhost/") {
+			path = path[len("localhost"):]
 		}
-		if strings.HasPrefix(raw[len(prefix):], "localhost/") {
-			path = "/" + path
+		if unescaped, err := url.PathUnescape(path); err == nil { // As in git, a % that starts no escape is itself.
+			path = unescaped
 		}
 		if filepath.VolumeName(strings.TrimPrefix(path, "/")) != "" {
 			path = strings.TrimPrefix(path, "/") // file:///C:/repo

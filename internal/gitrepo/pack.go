@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/cache"
@@ -28,12 +27,12 @@ var ErrTooLarge = errors.New("the object is too large")
 // memory, so one large file elsewhere in the repository would decide our memory
 // use. This one streams, and passes over what is too large to be a policy.
 type pack struct {
-	ctx     context.Context
-	file    *os.File
-	scanner *packfile.Scanner
-	offsets map[plumbing.Hash]int64
-	commits []plumbing.Hash
-	recent  *cache.BufferLRU // by offset; the first byte is the type
+	ctx          context.Context
+	file         *os.File
+	scanner      *packfile.Scanner
+	offsets      map[plumbing.Hash]int64
+	commitHashes []plumbing.Hash
+	recent       *cache.BufferLRU // by offset; the first byte is the type
 	// lacksLargeFiles says that the server was asked to leave them out, or that we passed over some.
 	lacksLargeFiles bool
 }
@@ -138,7 +137,7 @@ func (p *pack) add(hash plumbing.Hash, kind plumbing.ObjectType, offset int64) {
 	}
 	p.offsets[hash] = offset
 	if kind == plumbing.CommitObject {
-		p.commits = append(p.commits, hash)
+		p.commitHashes = append(p.commitHashes, hash)
 	}
 }
 
@@ -210,12 +209,4 @@ func (p *pack) object(hash plumbing.Hash) (plumbing.EncodedObject, error) {
 	return o, err
 }
 
-func (p *pack) expand(prefix string) (plumbing.Hash, error) {
-	var matches []plumbing.Hash
-	for _, hash := range p.commits {
-		if strings.HasPrefix(hash.String(), prefix) {
-			matches = append(matches, hash)
-		}
-	}
-	return oneCommit(prefix, matches)
-}
+func (p *pack) commits() ([]plumbing.Hash, error) { return p.commitHashes, nil }

@@ -138,7 +138,13 @@ func (r refs) highest(c *semver.Constraints) (target, error) {
 	return best, nil
 }
 
-func oneCommit(prefix string, matches []plumbing.Hash) (plumbing.Hash, error) {
+// expand completes an abbreviated commit hash.
+func expand(store objects, prefix string) (plumbing.Hash, error) {
+	commits, err := store.commits()
+	if err != nil {
+		return plumbing.ZeroHash, fmt.Errorf("listing commits: %w", err)
+	}
+	matches := slices.DeleteFunc(slices.Clone(commits), func(h plumbing.Hash) bool { return !strings.HasPrefix(h.String(), prefix) })
 	switch len(matches) {
 	case 0:
 		return plumbing.ZeroHash, fmt.Errorf("it has no branch, tag or commit %q; check --ref", prefix)

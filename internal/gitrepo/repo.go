@@ -91,8 +91,7 @@ type Commit struct {
 type objects interface {
 	// object returns ErrTooLarge rather than load more than maxObjectBytes.
 	object(plumbing.Hash) (plumbing.EncodedObject, error)
-	// expand completes an abbreviated commit hash.
-	expand(prefix string) (plumbing.Hash, error)
+	commits() ([]plumbing.Hash, error)
 	io.Closer
 }
 
@@ -177,7 +176,7 @@ func open(store objects, t target, keys *keyring, stamp string) (*Commit, error)
 	hash := t.hash
 	if t.prefix != "" {
 		var err error
-		hash, err = store.expand(t.prefix)
+		hash, err = expand(store, t.prefix)
 		if err != nil {
 			return nil, err
 		}
