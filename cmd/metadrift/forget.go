@@ -3,12 +3,9 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 )
@@ -60,27 +57,7 @@ func (c *forgetCommand) run(cmd *cobra.Command, args []string) error {
 	if c.output.format == "json" {
 		err = report.WriteJSON(cmd.OutOrStdout(), r)
 	} else if len(r.Findings) > 0 {
-		err = c.writeText(cmd.OutOrStdout(), r)
+		err = r.WriteForgotten(cmd.OutOrStdout(), c.output.style())
 	}
 	return cmp.Or(err, verdict(r.Incomplete(), r.Any(report.NeedsAttention)))
-}
-
-func (c *forgetCommand) writeText(w io.Writer, r *report.Report) error {
-	forgotten := 0
-	for _, f := range r.Findings {
-		if f.Result == drift.Done || f.Result == drift.Planned {
-			forgotten++
-		}
-	}
-	for _, line := range report.FindingLines(r.Findings, c.output.style()) {
-		fmt.Fprintln(w, line)
-	}
-	summary := "Forgot " + hint.Count(forgotten, "key") + "."
-	if r.DryRun {
-		summary = "Would forget " + hint.Count(forgotten, "key") + " (dry run)."
-	} else if r.Summary.Written > 0 {
-		summary += " To take that back, run: metadrift undo " + r.Revision + " (with --source, if no daemon runs)"
-	}
-	_, err := fmt.Fprintln(w, "\n"+summary)
-	return err
 }

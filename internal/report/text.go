@@ -20,10 +20,10 @@ type Style struct {
 // ANSI colours.
 const (
 	Bold   = "1"
-	Dim    = "2"
+	dim    = "2"
 	Red    = "31"
-	Green  = "32"
-	Yellow = "33"
+	green  = "32"
+	yellow = "33"
 )
 
 // Paint colours text, if the style has colour.
@@ -34,7 +34,7 @@ func (s Style) Paint(color, text string) string {
 	return "\x1b[" + color + "m" + text + "\x1b[0m"
 }
 
-var signColors = map[string]string{"+": Green, "~": Yellow, "-": Red, "!": Bold + ";" + Red}
+var signColors = map[string]string{"+": green, "~": yellow, "-": Red, "!": Bold + ";" + Red}
 
 // WriteText prints the findings like a diff, and a closing line of totals.
 func (r *Report) WriteText(w io.Writer, style Style, wrote bool) error {
@@ -50,7 +50,7 @@ func writeFindings(b *bytes.Buffer, findings []Finding, style Style) {
 		fmt.Fprintln(b, style.Paint(Bold, Title(g.context, g.kind, g.names)))
 		for i, f := range g.findings {
 			s := sign(f.Finding)
-			fmt.Fprintf(b, "  %s  %s\n", style.Paint(signColors[s], s+" "+change(f.Finding)), style.Paint(Dim, "("+details(f.Finding)+")"))
+			fmt.Fprintf(b, "  %s  %s\n", style.Paint(signColors[s], s+" "+change(f.Finding)), style.Paint(dim, "("+details(f.Finding)+")"))
 			// Keys that share a reason have it said once.
 			if f.Reason != "" && (i+1 == len(g.findings) || why(g.findings[i+1].Finding) != why(f.Finding)) {
 				fmt.Fprintf(b, "      %s\n", why(f.Finding))

@@ -15,10 +15,10 @@ func (s *size) add(other size, line int) error {
 	s.nodes += other.nodes
 	s.bytes += other.bytes
 	s.depth = max(s.depth, other.depth)
-	if s.nodes > MaxTotalNodes || s.bytes > MaxTotalBytes {
+	if s.nodes > maxTotalNodes || s.bytes > MaxTotalBytes {
 		return errorAt(line, "with aliases expanded, the source holds more than %d values or %d MiB; "+
 			"repeat less, or point --path at a smaller folder",
-			MaxTotalNodes, MaxTotalBytes>>20)
+			maxTotalNodes, MaxTotalBytes>>20)
 	}
 	return nil
 }

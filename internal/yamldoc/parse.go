@@ -21,7 +21,7 @@ import (
 const (
 	MaxFileBytes  = 4 << 20
 	MaxTotalBytes = 32 << 20
-	MaxTotalNodes = 2_000_000
+	maxTotalNodes = 2_000_000
 	MaxDepth      = 100
 )
 
