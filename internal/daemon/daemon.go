@@ -192,7 +192,7 @@ func (d *daemon) pollEverywhere(ctx context.Context) {
 
 // notReady says why the replica is not ready, or "".
 func (d *daemon) notReady() string {
-	var saved *state.Revision
+	var saved *state.Saved
 	if d.stateKnown.Load() {
 		saved = d.state.current().revisionOf(d.config.Loader)
 	}

@@ -105,7 +105,7 @@ func (t *term) observeHeld(p *published) {
 func heldAsSaved(h *caps.Held) state.Held {
 	saved := state.Held{ID: h.ID, Cause: string(h.Cause), Revision: h.Revision, Count: h.Count, Reason: h.Reason}
 	if h.Cause == caps.ByEdit {
-		saved.Object = new(state.Object(h.Edited))
+		saved.Object = new(h.Edited)
 	}
 	for _, c := range h.Commonest {
 		saved.Changes = append(saved.Changes, state.Change{Change: c.Words, Objects: c.Objects})

@@ -28,7 +28,7 @@ const (
 
 // wantedState is the part of the state that the leader keeps. What is nil is not known yet, and stays as the last leader left it.
 type wantedState struct {
-	revision  *state.Revision
+	revision  *state.Saved
 	lastSweep *state.Sweep
 	held      *[]state.Held
 	locks     *[]string
@@ -95,11 +95,11 @@ func (t *term) saveRevision(ctx context.Context, b *revision.Binding, isNew, cou
 	if isNew {
 		rendered, err := r.Set.YAML()
 		if err == nil {
-			packed, err = state.NewRevision(r.ID, r.Source, rendered)
+			packed, err = state.NewSaved(r.ID, r.Source, rendered)
 		}
 		if err != nil {
 			t.log.Error("the revision cannot be saved", "error", err)
-			packed = &state.Revision{ID: r.ID, Source: r.Source, TooLarge: true} // Its id still keeps the next leader from going back.
+			packed = &state.Saved{ID: r.ID, Source: r.Source, TooLarge: true} // Its id still keeps the next leader from going back.
 		}
 	}
 	var written []string

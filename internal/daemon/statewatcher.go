@@ -33,7 +33,7 @@ type knownState struct {
 }
 
 // revisionOf returns the saved revision, or nil if there is none of this source.
-func (s knownState) revisionOf(source *revision.Loader) *state.Revision {
+func (s knownState) revisionOf(source *revision.Loader) *state.Saved {
 	if s.Revision == nil || !source.Follows(s.Revision, "") {
 		return nil
 	}

@@ -93,7 +93,7 @@ func (d *daemon) newTerm(m mandate) (t *term, err error) {
 	var edited []object.ID
 	for _, h := range saved.Held {
 		if h.Object != nil {
-			edited = append(edited, object.ID(*h.Object))
+			edited = append(edited, *h.Object)
 		}
 	}
 	t.held = caps.NewHolder(edited)

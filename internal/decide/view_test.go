@@ -14,6 +14,7 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
+	"github.com/metadrift/metadrift/internal/dump"
 	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/revision"
 	"github.com/metadrift/metadrift/internal/state"
@@ -22,7 +23,7 @@ import (
 
 // newView is of a Namespace that has lost its label, and of a ConfigMap that copies it.
 func newView(t *testing.T, decider decide.Decider) (*decide.View, func() decide.Decision) {
-	objects := cluster.NewDump("the test")
+	objects := dump.New("the test")
 	for _, text := range []string{"{apiVersion: v1, kind: Namespace, metadata: {name: shop}}", "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: shop}}"} {
 		data, err := yaml.YAMLToJSON([]byte(text))
 		sandbox.Must(t, errors.Join(err, objects.Add(data)))
@@ -40,7 +41,7 @@ func newView(t *testing.T, decider decide.Decider) (*decide.View, func() decide.
 
 func TestARelatedObjectIsSeenAsItsRepairWillLeaveIt(t *testing.T) {
 	shop := object.ID{Kind: "Namespace", Name: "shop"}
-	paused := func() state.Pauses { return state.Pauses{Objects: []state.Object{state.Object(shop)}} }
+	paused := func() state.Pauses { return state.Pauses{Objects: []object.ID{shop}} }
 	for name, c := range map[string]struct {
 		waited map[object.ID]bool
 		pauses func() state.Pauses

@@ -13,6 +13,7 @@ import (
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/decide"
+	"github.com/metadrift/metadrift/internal/dump"
 	"github.com/metadrift/metadrift/internal/home"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/memo"
@@ -72,12 +73,12 @@ func (m *Member) Open(ctx context.Context) (Opened, error) {
 	if len(m.Dumps) > 0 {
 		m.Progress.Begin("reading the dump")
 		defer m.Progress.End()
-		dump, err := cluster.ReadDump(m.Dumps, os.Stdin, func() { m.Progress.Add(1) })
+		objects, err := dump.Read(m.Dumps, os.Stdin, func() { m.Progress.Add(1) })
 		if err != nil {
 			return Opened{}, err
 		}
-		config.Reads = cluster.NewReads(dump)
-		return Opened{config, dump.Catalog(), dump.Warnings()}, nil
+		config.Reads = cluster.NewReads(objects)
+		return Opened{config, objects.Catalog(), objects.Warnings()}, nil
 	}
 	client, catalog, err := m.Access.Connect(ctx)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
@@ -85,8 +86,8 @@ func (fs *Fights) record(uid types.UID, findings []drift.Finding) {
 		if f.backoff() > 0 {
 			group := schema.FromAPIVersionAndKind(finding.APIVersion, finding.Kind).Group
 			f.shown = &state.Contested{
-				Object: state.Object{Group: group, Kind: finding.Kind, Namespace: finding.Namespace, Name: finding.Name},
-				Field:  string(finding.Field), Key: finding.Key, Policy: finding.Policy, Rivals: report.NotNull(fs.rivals(finding)),
+				ID:    object.ID{Group: group, Kind: finding.Kind, Namespace: finding.Namespace, Name: finding.Name},
+				Field: string(finding.Field), Key: finding.Key, Policy: finding.Policy, Rivals: report.NotNull(fs.rivals(finding)),
 			}
 		}
 		fs.keys[k] = f

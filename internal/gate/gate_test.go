@@ -31,7 +31,7 @@ func TestWhatEachFactHolds(t *testing.T) {
 	}
 	const all, destructive, removals = "add adopt overwrite prune put-back release remove", "overwrite prune put-back remove", "prune put-back remove"
 	pauses := func(p state.Pauses) func() state.Pauses { return func() state.Pauses { return p } }
-	other := state.Object(id)
+	other := id
 	other.Group = "example.com"
 	var tally caps.Tally
 	tally.Add(true, true)
@@ -48,8 +48,8 @@ func TestWhatEachFactHolds(t *testing.T) {
 	}{
 		"nothing":          {},
 		"a pause of all":   {facts: Facts{Pauses: pauses(state.Pauses{All: true})}, holds: all},
-		"of the object":    {facts: Facts{Pauses: pauses(state.Pauses{Objects: []state.Object{state.Object(id)}})}, holds: all, inCounts: all},
-		"of its namesake":  {facts: Facts{Pauses: pauses(state.Pauses{Objects: []state.Object{other}})}},
+		"of the object":    {facts: Facts{Pauses: pauses(state.Pauses{Objects: []object.ID{id}})}, holds: all, inCounts: all},
+		"of its namesake":  {facts: Facts{Pauses: pauses(state.Pauses{Objects: []object.ID{other}})}},
 		"of the policy":    {facts: Facts{Pauses: pauses(state.Pauses{Policies: []string{"p"}})}, holds: all, inCounts: all},
 		"of another":       {facts: Facts{Pauses: pauses(state.Pauses{Policies: []string{"q"}})}, holds: "prune put-back release", inCounts: "prune put-back release"},
 		"a lost lease":     {facts: Facts{LeaseExpired: func() bool { return true }}, holds: all},

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/metadrift/metadrift/drift"
-	"github.com/metadrift/metadrift/internal/state"
 )
 
 // The reasons for a write that is not to be made just now.
@@ -30,7 +29,7 @@ func pausedByName(f *Facts, w Write) Verdict {
 		return Verdict{}
 	}
 	switch pauses := f.Pauses(); {
-	case slices.Contains(pauses.Objects, state.Object(w.ID)):
+	case slices.Contains(pauses.Objects, w.ID):
 		return skip(Paused, paused)
 	case w.Finding.Policy != "" && slices.Contains(pauses.Policies, w.Finding.Policy):
 		return skip(Paused, policyPaused)

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/dump"
 	"github.com/metadrift/metadrift/internal/impact"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -18,12 +19,12 @@ import (
 // check changes the labels of the first object, and returns the effects in words.
 func check(t *testing.T, before, after string, objects ...string) string {
 	t.Helper()
-	dump := cluster.NewDump("the test")
+	given := dump.New("the test")
 	var first policies.Object
 	for i, text := range objects {
 		data, err := yaml.YAMLToJSON([]byte(text))
 		if err == nil {
-			err = dump.Add(data)
+			err = given.Add(data)
 		}
 		if err == nil && i == 0 {
 			var head struct {
@@ -47,7 +48,7 @@ func check(t *testing.T, before, after string, objects ...string) string {
 	}
 	first.Labels = parse(before)
 	change := impact.Change{Kind: first.GroupVersionKind().GroupKind(), Object: &first, After: parse(after)}
-	result := impact.NewChecker(cluster.NewReads(dump), 0).Check(t.Context(), impact.Scope{Catalog: dump.Catalog()}, change)
+	result := impact.NewChecker(cluster.NewReads(given), 0).Check(t.Context(), impact.Scope{Catalog: given.Catalog()}, change)
 	var words []string
 	for _, e := range result.Effects {
 		verb := map[bool]string{true: "starts", false: "stops"}[e.Starts]

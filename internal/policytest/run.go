@@ -1,9 +1,7 @@
 package policytest
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +18,7 @@ import (
 	"github.com/metadrift/metadrift/internal/caps"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/decide"
+	"github.com/metadrift/metadrift/internal/dump"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/reconcile"
@@ -125,17 +124,17 @@ func (t *test) outcome(ctx context.Context, loaders map[string]*revision.Loader)
 	return actual, nil
 }
 
-func (t *test) bind(loaded *revision.Revision, objects []yaml.Node) (*cluster.Dump, *revision.Binding, error) {
-	dump, err := t.dump(loaded, objects)
+func (t *test) bind(loaded *revision.Revision, objects []yaml.Node) (*dump.Dump, *revision.Binding, error) {
+	d, err := t.dump(loaded, objects)
 	if err != nil {
 		return nil, nil, err
 	}
 	scope := revision.Scope{Vars: t.Spec.Vars}
-	for _, kind := range dump.Catalog().Kinds() {
+	for _, kind := range d.Catalog().Kinds() {
 		scope.AlsoScan = append(scope.AlsoScan, kind.String())
 	}
-	binding := revision.Bind(loaded, dump.Catalog(), scope)
-	return dump, binding.Reporting(nil, nil), nil // A test need not have objects of every kind.
+	binding := revision.Bind(loaded, d.Catalog(), scope)
+	return d, binding.Reporting(nil, nil), nil // A test need not have objects of every kind.
 }
 
 func outcomeOf(id object.ID, v decide.Decision) expectation {
@@ -188,34 +187,25 @@ func (t *test) withSettings(loaded revision.Revision) (*revision.Revision, error
 	return &loaded, nil
 }
 
-func (t *test) dump(loaded *revision.Revision, objects []yaml.Node) (*cluster.Dump, error) {
-	dump := cluster.NewDump("the test")
+func (t *test) dump(loaded *revision.Revision, objects []yaml.Node) (*dump.Dump, error) {
+	d := dump.New("the test")
 	for _, n := range objects {
-		var object map[string]any
-		var typed struct {
-			Metadata struct{ Labels, Annotations map[string]string }
-		}
-		err := errors.Join(n.Decode(&object), n.Decode(&typed))
-		if metadata, ok := object["metadata"].(map[string]any); ok {
-			metadata["labels"] = typed.Metadata.Labels
-			metadata["annotations"] = typed.Metadata.Annotations
-		}
-		data, marshalErr := json.Marshal(object)
-		if err = cmp.Or(err, marshalErr); err == nil {
-			err = dump.Add(data)
-		}
+		data, err := t.objectJSON(&n)
 		if err != nil {
+			return nil, err
+		}
+		if err := d.Add(data); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", t.file, n.Line, err)
 		}
 	}
 	// A related kind with no objects here has none, as in a cluster.
-	given := dump.Catalog()
+	given := d.Catalog()
 	for _, p := range loaded.Set.Policies() {
 		for name := range p.Related() {
 			if given.Resolve(name).Err != nil {
-				dump.AddKind(schema.ParseGroupKind(name).WithVersion("v1"), name != "Namespace")
+				d.AddKind(schema.ParseGroupKind(name).WithVersion("v1"), name != "Namespace")
 			}
 		}
 	}
-	return dump, nil
+	return d, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
+	"github.com/metadrift/metadrift/internal/dump"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/revision"
 )
@@ -223,12 +224,12 @@ func TestGuardAutoFollowsTheWebhooks(t *testing.T) {
 
 // The oldest servers that we support lack the kind, so this one is read from a dump.
 func TestGuardAutoFollowsAdmissionPolicies(t *testing.T) {
-	dump := cluster.NewDump("test")
-	dump.AddKind(admissionv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"), false)
-	sandbox.Must(t, dump.Add([]byte(`{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingAdmissionPolicy", "metadata": {"name": "p"}, "spec": {"matchConstraints":
+	given := dump.New("test")
+	given.AddKind(admissionv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration"), false)
+	sandbox.Must(t, given.Add([]byte(`{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingAdmissionPolicy", "metadata": {"name": "p"}, "spec": {"matchConstraints":
 		{"resourceRules": [{"operations": ["*"], "apiGroups": ["apps"], "resources": ["*"]}, {"operations": ["CREATE"], "apiGroups": [""], "resources": ["pods"]},
 		{"operations": ["UPDATE"], "apiGroups": ["*"], "resources": ["nodes/status", "jobs/*"]}]}}}`)))
-	mutators := cluster.NewReads(dump).Mutators(t.Context(), dump.Catalog(), time.Time{}, 0)
+	mutators := cluster.NewReads(given).Mutators(t.Context(), given.Catalog(), time.Time{}, 0)
 	for resource, want := range map[string]bool{"deployments.apps": true, "jobs.batch": true, "pods": false, "nodes": false} {
 		equal(t, mutators.Cover(schema.ParseGroupResource(resource)), want)
 	}

@@ -101,7 +101,7 @@ func (r *Revision) LacksLedger() (problems policies.Problems) {
 }
 
 // CompileSaved makes a revision of a daemon's saved one, for these flags.
-func CompileSaved(saved *state.Revision, flags *policies.Settings) (*Revision, error) {
+func CompileSaved(saved *state.Saved, flags *policies.Settings) (*Revision, error) {
 	rendered, err := saved.Policies()
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ func (l *Loader) String() string {
 
 // Follows reports whether a saved revision came from this source, however either was spelt.
 // newest, which may be "", is the id of the source's newest revision. It tells which branch a remote's HEAD is.
-func (l *Loader) Follows(saved *state.Revision, newest string) bool {
+func (l *Loader) Follows(saved *state.Saved, newest string) bool {
 	rest, folder, _ := strings.Cut(saved.Source, " --path ")
 	location, ref, _ := strings.Cut(rest, " --ref ")
 	plain := func(location, folder string) [2]string {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
@@ -22,9 +23,9 @@ type Held struct {
 	Cause    string `json:"cause"` // revision, sweep, edit or window
 	Revision string `json:"revision"`
 	// Object is the one that was edited, or nil.
-	Object *Object `json:"object"`
-	Count  int     `json:"count"` // of objects
-	Reason string  `json:"reason"`
+	Object *object.ID `json:"object"`
+	Count  int        `json:"count"` // of objects
+	Reason string     `json:"reason"`
 	// Changes are the commonest, and Examples the first few objects.
 	Changes  []Change `json:"changes"`
 	Examples []string `json:"examples"`

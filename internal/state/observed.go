@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
@@ -57,7 +58,7 @@ type Refused struct {
 
 // Contested is a key whose repair something keeps undoing.
 type Contested struct {
-	Object
+	object.ID
 	Field  string `json:"field"`
 	Key    string `json:"key"`
 	Policy string `json:"policy"`
@@ -70,5 +71,5 @@ func (c Contested) String() string {
 	if len(c.Rivals) > 0 {
 		rival = report.Owners(c.Rivals)
 	}
-	return fmt.Sprintf("%s: %s %s, with %s", c.Object, c.Field[:max(0, len(c.Field)-1)], c.Key, rival)
+	return fmt.Sprintf("%s: %s %s, with %s", c.ID, c.Field[:max(0, len(c.Field)-1)], c.Key, rival)
 }

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
 // Pauses are the emergency stops.
 type Pauses struct {
-	All     bool     `json:"all"`
-	Objects []Object `json:"objects"`
+	All     bool        `json:"all"`
+	Objects []object.ID `json:"objects"`
 	// Revisions keeps the revision in force.
 	Revisions bool     `json:"revisions"`
 	Policies  []string `json:"policies"`
@@ -20,21 +21,11 @@ type Pauses struct {
 	Notes []Note `json:"notes"`
 }
 
-// Object names a paused object. The pause outlasts the object, so that it covers a Node that registers again.
-type Object struct {
-	Group     string `json:"group"`
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-}
-
-func (o Object) String() string { return o.Kind + " " + report.ObjectName(o.Namespace, o.Name) }
-
 // Selector names one pause. The zero one is that of everything.
 type Selector struct {
-	Object    Object `json:"object,omitzero"`
-	Policy    string `json:"policy,omitempty"`
-	Revisions bool   `json:"revisions,omitempty"`
+	Object    object.ID `json:"object,omitzero"`
+	Policy    string    `json:"policy,omitempty"`
+	Revisions bool      `json:"revisions,omitempty"`
 }
 
 func (s Selector) String() string {
@@ -43,7 +34,7 @@ func (s Selector) String() string {
 		return "new revisions"
 	case s.Policy != "":
 		return "policy " + report.Line(s.Policy)
-	case s.Object != Object{}:
+	case s.Object != object.ID{}:
 		return s.Object.String()
 	}
 	return "everything"
@@ -92,7 +83,7 @@ func (p Pauses) with(n Note, paused bool) Pauses {
 		p.Revisions = paused
 	case n.Policy != "":
 		p.Policies = toggled(p.Policies, n.Policy, paused)
-	case n.Object != Object{}:
+	case n.Object != object.ID{}:
 		p.Objects = toggled(p.Objects, n.Object, paused)
 	default:
 		p.All = paused

@@ -18,11 +18,11 @@ const maxPolicyBytes = 800 << 10
 
 // State is what the ConfigMap holds.
 type State struct {
-	Revision  *Revision `json:"revision"`
-	Kinds     []string  `json:"kinds"` // that may carry keys of ours
-	LastSweep *Sweep    `json:"lastSweep"`
-	Pauses    Pauses    `json:"pauses"`
-	Held      []Held    `json:"held"`
+	Revision  *Saved   `json:"revision"`
+	Kinds     []string `json:"kinds"` // that may carry keys of ours
+	LastSweep *Sweep   `json:"lastSweep"`
+	Pauses    Pauses   `json:"pauses"`
+	Held      []Held   `json:"held"`
 	// Locks has a line for each that is missing or stale.
 	Locks []string `json:"locks"`
 	Observed
@@ -35,8 +35,8 @@ type State struct {
 	PollRequest string `json:"-"`
 }
 
-// Revision is the one in force.
-type Revision struct {
+// Saved is the revision in force, as the state has it.
+type Saved struct {
 	ID string `json:"id"`
 	// Source says where it came from. A daemon that is given another source does not use it.
 	Source string `json:"source"`
@@ -64,13 +64,13 @@ type Sweep struct {
 	Next time.Time `json:"next,omitzero"`
 }
 
-// NewRevision packs rendered policies.
-func NewRevision(id, source string, policies []byte) (*Revision, error) {
+// NewSaved packs rendered policies.
+func NewSaved(id, source string, policies []byte) (*Saved, error) {
 	packed := cmstore.Pack(policies)
 	if len(packed) > maxPolicyBytes || len(policies) > yamldoc.MaxTotalBytes {
-		return &Revision{ID: id, Source: source, TooLarge: true}, nil
+		return &Saved{ID: id, Source: source, TooLarge: true}, nil
 	}
-	return &Revision{ID: id, Source: source, packed: packed}, nil
+	return &Saved{ID: id, Source: source, packed: packed}, nil
 }
 
 // ErrTooLarge is the state of a revision whose policies did not fit.
@@ -78,7 +78,7 @@ var ErrTooLarge = fmt.Errorf("the policies are too large to save, at more than %
 	"split them between field managers", maxPolicyBytes>>10)
 
 // Policies unpacks the rendered policies. It fails if they were damaged.
-func (r *Revision) Policies() ([]byte, error) {
+func (r *Saved) Policies() ([]byte, error) {
 	if r.TooLarge {
 		return nil, ErrTooLarge
 	}

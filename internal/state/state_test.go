@@ -59,7 +59,7 @@ func TestPausesCountWhenTheRestIsCorrupt(t *testing.T) {
 func TestPoliciesThatDoNotFitReplaceTheOldOnes(t *testing.T) {
 	huge := make([]byte, 1<<20)
 	_, _ = rand.Read(huge) // It never fails.
-	revision, err := NewRevision("id", "source", huge)
+	revision, err := NewSaved("id", "source", huge)
 	m := corev1.ConfigMap{Data: map[string]string{cmstore.VersionKey: "1"}, BinaryData: map[string][]byte{policiesKey: []byte("old")}}
 	err = errors.Join(err, State{Revision: revision}.encode(&m))
 	s, decodeErr := decode(&m)

@@ -14,7 +14,7 @@ var now = time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)
 
 func landed() Status {
 	return Status{Context: "prod", Namespace: "metadrift", Name: "metadrift-state", State: state.State{
-		Revision:  &state.Revision{ID: "a", Source: "repo"},
+		Revision:  &state.Saved{ID: "a", Source: "repo"},
 		LastSweep: &state.Sweep{Revision: "a", Time: now.Add(-time.Hour)},
 		Observed:  state.Observed{Source: state.Source{Newest: "a"}},
 	}}
