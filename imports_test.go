@@ -7,11 +7,12 @@ import (
 )
 
 // A program that only decides must not have to link a client, nor one that also writes a controller's framework.
-func TestThePublicPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
+func TestPackagesLinkOnlyWhatTheyNeed(t *testing.T) {
 	const clientGo, controllerRuntime, flux = "k8s.io/client-go", "sigs.k8s.io/controller-runtime", "github.com/fluxcd/"
 	for pkg, unwanted := range map[string][]string{
-		"./drift": {clientGo, controllerRuntime, flux}, // It imports policies, so this holds for that too.
-		"./apply": {controllerRuntime, flux},
+		"./drift":         {clientGo, controllerRuntime, flux}, // It imports policies, so this holds for that too.
+		"./apply":         {controllerRuntime, flux},
+		"./cmd/metadrift": {"github.com/google/cel-go"}, // It is cel.dev/cel-go under another name.
 	} {
 		deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", pkg).Output()
 		if err != nil {
