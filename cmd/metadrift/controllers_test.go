@@ -250,9 +250,10 @@ func anUnreadSelectorHasNoRunaway(s *site) {
 	d.logs("let another object go right after the same change")
 	sandbox.Eventually(s.t, "the ReplicaSet's Pods have their other label", func() bool { return len(s.pods("app=web,team=a")) == 3 })
 	d.sweep()
+	sandbox.Eventually(s.t, "the ReplicaSet has 3 Pods", func() bool { return len(s.pods("app=web")) == 3 })
 	// The writes that were under way when the first Pod was let go cannot be called back.
-	if kept, all := len(s.pods("app=web")), len(s.pods("")); kept != 3 || all > 9 {
-		s.t.Fatalf("3 Pods became %d, of which the ReplicaSet has %d", all, kept)
+	if all := len(s.pods("")); all > 9 {
+		s.t.Fatalf("3 Pods became %d", all)
 	}
 
 	s.t.Log("an excuse is bounded too")

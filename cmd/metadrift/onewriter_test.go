@@ -22,15 +22,14 @@ func TestSyncAndTheDaemonAreOneWriter(t *testing.T) {
 	s.has(a, "team:a")
 
 	t.Log("it obeys each kind of pause")
-	s.strip(a)
 	for _, what := range [][]string{nil, {"--policy", "p0"}, {"sa/a", "-n", s.ns}} {
 		s.cli(append([]string{"pause"}, what...)...)
+		s.strip(a)
 		holds(t, s.command(1, "sync"), "paused")
 		s.has(a, "")
 		s.cli(append([]string{"resume"}, what...)...)
 		s.await(a, "team:a")
 		d.sweep()
-		s.strip(a)
 	}
 
 	t.Log("it may be ahead of the daemon on the same source, unless new revisions are kept out")

@@ -150,7 +150,7 @@ func TestItRestsAfterAFailure(t *testing.T) {
 	s := newSetup(t)
 	store, ctx := s.open(), t.Context()
 	s.refuse(http.MethodGet)
-	if store.Read(ctx, s.now.Now()) == nil || store.Read(ctx, s.now.Now()) == nil {
+	if first, again := store.Read(ctx, s.now.Now()), store.Read(ctx, s.now.Now()); first == nil || again == nil {
 		t.Fatal("a read worked")
 	}
 	s.sent(1)

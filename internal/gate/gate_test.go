@@ -64,7 +64,7 @@ func TestWhatEachFactHolds(t *testing.T) {
 		"no record":        {facts: Facts{Turn: turn(func(t *Turn) { t.RecordErr = io.EOF })}, holds: destructive, inCounts: destructive},
 		"a full ledger":    {facts: Facts{Turn: turn(func(t *Turn) { t.RecordErr = ledger.ErrFull })}, holds: "overwrite prune remove", inCounts: "overwrite prune remove"},
 		"but for undo":     {facts: Facts{Turn: turn(func(t *Turn) { t.RecordErr, t.Undoing = ledger.ErrFull, true })}},
-		"another's turn":   {facts: Facts{Turn: Turn{ID: object.ID(other), RecordErr: io.EOF}, Decision: Decision{ImpactChecked: true}}},
+		"another's turn":   {facts: Facts{Turn: Turn{ID: other, RecordErr: io.EOF}, Decision: Decision{ImpactChecked: true}}},
 		"no origins":       {facts: Facts{Decision: Decision{OriginErr: io.EOF}}, holds: "prune put-back", inCounts: "prune put-back"},
 		"an impact":        {facts: Facts{Decision: Decision{Objections: map[string]string{"team": "why"}}}, holds: all, inCounts: all},
 	} {

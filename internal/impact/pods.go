@@ -79,7 +79,7 @@ func (x *check) levelReachesPods(level Selector) bool {
 	before, after := enforcedBy(x.change.Object.Labels), enforcedBy(x.change.After)
 	_, named := x.change.After[psa.EnforceLevelLabel] // The server's own default is not known.
 	order := psa.CompareLevels(after.Level, before.Level)
-	raises := named && (order > 0 || order == 0 && !after.Version.Older(before.Version))
+	raises := named && (order > 0 || order == 0 && !after.Older(before.Version))
 	pods := x.podsInNamespace(level)
 	return pods.violate || pods.any && !raises
 }

@@ -21,10 +21,10 @@ import (
 type History struct {
 	Warnings []string `json:"-"`
 	// Namespace and Used are the ledger's. Of several, they are the fullest one's.
-	Namespace string     `json:"namespace"`
-	Used      float64    `json:"used"`
-	Revisions []Revision `json:"revisions"`
-	Entries   []Entry    `json:"entries"`
+	Namespace string   `json:"namespace"`
+	Used      float64  `json:"used"`
+	Revisions []Totals `json:"revisions"`
+	Entries   []Entry  `json:"entries"`
 	// Errors has the clusters of a fleet whose ledger could not be read.
 	Errors []report.Error `json:"errors"`
 
@@ -32,10 +32,10 @@ type History struct {
 	fleet    bool
 }
 
-// Revision is a ledger.Revision in one of possibly several clusters.
-type Revision struct {
+// Totals are those of one revision, in one of possibly several clusters.
+type Totals struct {
 	Context string `json:"context,omitempty"`
-	ledger.Revision
+	ledger.Totals
 }
 
 // Entry is a ledger.Entry in one of possibly several clusters.
@@ -61,7 +61,7 @@ func ReadHistory(ctx context.Context, members []*fleet.Member, kind, name, revis
 		return part{h, err, m.OtherLedgers(ctx, namespace)}
 	})
 	known := slices.ContainsFunc(parts, func(p part) bool { return p.err == nil })
-	all := History{Revisions: []Revision{}, Entries: []Entry{}, Errors: []report.Error{}, narrowed: kind != "" || revision != "", fleet: members[0].Name != ""}
+	all := History{Revisions: []Totals{}, Entries: []Entry{}, Errors: []report.Error{}, narrowed: kind != "" || revision != "", fleet: members[0].Name != ""}
 	for i, p := range parts {
 		context := members[i].Name
 		if p.err != nil && (!known || !errors.Is(p.err, ledger.ErrNoWrite)) {
@@ -74,7 +74,7 @@ func ReadHistory(ctx context.Context, members []*fleet.Member, kind, name, revis
 			all.Namespace, all.Used = p.Namespace, p.Used
 		}
 		for _, r := range p.Revisions() {
-			all.Revisions = append(all.Revisions, Revision{context, r})
+			all.Revisions = append(all.Revisions, Totals{context, r})
 		}
 		for _, e := range p.Entries {
 			all.Entries = append(all.Entries, Entry{context, e})
@@ -141,7 +141,7 @@ func (h History) WriteText(w io.Writer, _ report.Style) error {
 	} else {
 		row("CLUSTER", "REVISION\tFIRST WRITE\tLAST WRITE\tOBJECTS\tADDED\tOVERWRITTEN\tREMOVED")
 		for _, r := range h.Revisions {
-			row(r.Context, "%s\t%s\t%s\t%d\t%d\t%d\t%d", ledger.Abbreviate(cmp.Or(r.Commit, r.Revision.Revision)), r.First.Format(time.RFC3339),
+			row(r.Context, "%s\t%s\t%s\t%d\t%d\t%d\t%d", ledger.Abbreviate(cmp.Or(r.Commit, r.Revision)), r.First.Format(time.RFC3339),
 				r.Last.Format(time.RFC3339), r.Objects, r.Added, r.Overwritten, r.Removed)
 		}
 		which := "The ledger in namespace " + h.Namespace

@@ -97,8 +97,8 @@ func (h History) Only(test func(Entry) bool) History {
 	return only
 }
 
-// Revision sums up one revision's entries.
-type Revision struct {
+// Totals sums up one revision's entries.
+type Totals struct {
 	Revision    string    `json:"revision"`
 	Commit      string    `json:"commit,omitempty"`
 	First       time.Time `json:"first"`
@@ -110,13 +110,13 @@ type Revision struct {
 }
 
 // Revisions returns them in the order of their first entries.
-func (h History) Revisions() []Revision {
-	revisions, at, seen := []Revision{}, map[string]int{}, map[[2]string]bool{}
+func (h History) Revisions() []Totals {
+	revisions, at, seen := []Totals{}, map[string]int{}, map[[2]string]bool{}
 	for _, e := range h.Entries {
 		name := e.Revision + e.Commit
 		if _, known := at[name]; !known {
 			at[name] = len(revisions)
-			revisions = append(revisions, Revision{Revision: e.Revision, Commit: e.Commit, First: e.Time})
+			revisions = append(revisions, Totals{Revision: e.Revision, Commit: e.Commit, First: e.Time})
 		}
 		r := &revisions[at[name]]
 		r.Last = e.Time

@@ -1,4 +1,3 @@
-// Package object names the objects that the engine works on.
 package object
 
 import (
