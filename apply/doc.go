@@ -8,6 +8,9 @@
 // each response. With [Request.Guard] it first dry-runs the change, and blocks it
 // if admission would alter anything else.
 //
+// A claim in managedFields makes another tool's unforced apply fail. So on an object
+// that another tool applies to, a second request turns ours into yielding claims.
+//
 // A write is tried once. After [ErrStale] the caller reads the object and decides
 // again. No dry run can show a CRD default that is filled in on read, or what a
 // controller will do about a label.

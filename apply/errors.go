@@ -39,7 +39,7 @@ func explain(err error, resource schema.GroupVersionResource) error {
 		return nil
 	}
 	switch {
-	case apierrors.IsConflict(err), apierrors.IsNotFound(err), apistatus.IsOtherUID(err):
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err), apistatus.IsOtherUID(err), apistatus.IsFailedTest(err):
 		return ErrStale
 	case apistatus.IsRemovedVersion(err):
 		return fmt.Errorf("%s: %w", versionCure, err)

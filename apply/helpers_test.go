@@ -112,7 +112,7 @@ func (s *subject) has(want ...string) {
 
 func (s *subject) ours() ownership.Claims {
 	s.t.Helper()
-	claims, err := ownership.Ours(s.change().Object, us)
+	claims, err := ownership.Applied(s.change().Object, us)
 	sandbox.Must(s.t, err)
 	return claims
 }

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/metadrift/metadrift/internal/apistatus"
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -118,9 +117,6 @@ func (x *write) send(p patch, dryRun bool) (*policies.Object, error) {
 		return nil, err
 	}
 	answer, err := x.asMetadata().Patch(x.ctx, x.object.Name, p.kind, data, x.options(p, dryRun))
-	if p.kind == types.JSONPatchType && apistatus.IsFailedTest(err) {
-		return nil, ErrStale
-	}
 	if err != nil {
 		return nil, explain(err, x.request.Resource)
 	}

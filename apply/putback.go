@@ -28,7 +28,9 @@ func (x *write) handOver() {
 	other.opts.Manager = names.Restored(x.opts.Manager)
 	request := x.request
 	request.Change = drift.Change{Object: x.object, Set: adopt, Hidden: x.change.Hidden}
-	out := other.Write(x.ctx, request)
+	adoption := other.begin(x.ctx, request)
+	adoption.run() // Its claim must not yield yet, or our release would delete the key.
+	out := adoption.out
 	if out.Latest != nil {
 		x.object, x.out.Latest = &policies.Object{TypeMeta: x.object.TypeMeta, ObjectMeta: *out.Latest}, out.Latest
 	}

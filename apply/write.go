@@ -46,7 +46,7 @@ func (x *write) run() {
 		// Both halves are vetted before either is written.
 		err = x.vetRemovals()
 	}
-	if err == nil && len(x.change.Set)+len(x.change.Release) > 0 {
+	if err == nil && (len(x.change.Set) > 0 || slices.ContainsFunc(x.change.Release, func(k policies.Key) bool { return claims.Keys[k] })) {
 		err = x.apply(claims)
 	}
 	if err != nil {
@@ -78,7 +78,7 @@ func (x *write) check() (ownership.Claims, error) {
 	case x.request.Busy && !x.change.OnlyAdds():
 		return ownership.Claims{}, errors.New("only a change that adds missing keys may go without a resourceVersion")
 	}
-	claims, err := ownership.Ours(x.object, x.opts.Manager)
+	claims, err := ownership.Applied(x.object, x.opts.Manager)
 	if claims.Keys[policies.LastApplied] {
 		claims.Other = policies.LastApplied.String()
 	}
@@ -228,6 +228,6 @@ func ownsMoreThan(o *policies.Object, removed []policies.Key) bool {
 				return true
 			}
 		}
-		return err != nil || claims.Other != ""
+		return err != nil || claims.Other != "" || len(claims.Yielding) > 0
 	})
 }

@@ -84,12 +84,19 @@ type Outcome struct {
 	Errors map[policies.Key]error
 	// Latest is the object's metadata after the last write that was stored, or nil if none was.
 	Latest *metav1.ObjectMeta
+	// ClaimsLeft says that claims which should yield do not. The next decision about the object finds them.
+	ClaimsLeft bool
 }
 
 // Write makes the change: first the apply, then a patch for what is put back and, if both fully succeeded, one for the removals.
-// What is put back gets the field manager NAME-restored.
+// What is put back gets the field manager NAME-restored. Where another tool applies to the object, a last patch makes our claims yield to it.
 func (w *Writer) Write(ctx context.Context, r Request) Outcome {
-	x := &write{Writer: w, ctx: ctx, request: r, change: r.Change, object: r.Change.Object, out: Outcome{Errors: map[policies.Key]error{}}}
+	x := w.begin(ctx, r)
 	x.run()
+	x.yield()
 	return x.out
+}
+
+func (w *Writer) begin(ctx context.Context, r Request) *write {
+	return &write{Writer: w, ctx: ctx, request: r, change: r.Change, object: r.Change.Object, out: Outcome{Errors: map[policies.Key]error{}}}
 }

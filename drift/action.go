@@ -39,3 +39,9 @@ func Resolve(findings []Finding, result Result, reason string) {
 		}
 	}
 }
+
+// Adopting returns the finding with a write that leaves an ordinary claim, even where another tool applies to the object.
+func (f Finding) Adopting() Finding {
+	f.adopts = true
+	return f
+}

@@ -69,9 +69,9 @@ func Evaluate(ctx context.Context, rules *policies.Rules, o *policies.Object, op
 }
 
 func (e *evaluation) decide() Decision {
-	claims, err := ownership.Ours(e.live, e.opts.Manager)
+	ours, err := ownership.Ours(e.live, e.opts.Manager)
 	for err == nil {
-		decision, settled := e.converge(claims.Keys)
+		decision, settled := e.converge(ours)
 		if err = e.err; err == nil && settled {
 			return decision
 		}
@@ -97,7 +97,7 @@ type evaluation struct {
 
 // converge plays syncs until one changes nothing, and merges them into one change.
 // If a later sync would write a key again, it notes that key as frozen or renamed, and has to be called again.
-func (e *evaluation) converge(ours map[policies.Key]bool) (d Decision, settled bool) {
+func (e *evaluation) converge(ours ownership.Owned) (d Decision, settled bool) {
 	planned := map[policies.Key]bool{}
 	for o := e.live; ; {
 		intent, findings, looping := e.oneSync(o, ours)
@@ -126,6 +126,7 @@ func (e *evaluation) converge(ours map[policies.Key]bool) (d Decision, settled b
 			}
 		}
 		if last {
+			d.Findings = e.withYields(d.Findings, ours, intent)
 			slices.SortFunc(d.Findings, Finding.Compare)
 			d.Change = NewChange(e.live, d.Findings)
 			hideUnchanged(&d.Change, d.Intent)
@@ -143,11 +144,11 @@ func (e *evaluation) feedsBack(findings []Finding) bool {
 	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Result == Planned && e.rules.MayRead(f.ID()) })
 }
 
-func ownedAfter(ours map[policies.Key]bool, c Change) map[policies.Key]bool {
-	after := make(map[policies.Key]bool, len(ours)+len(c.Set))
+func ownedAfter(ours ownership.Owned, c Change) ownership.Owned {
+	after := make(ownership.Owned, len(ours)+len(c.Set))
 	maps.Copy(after, ours)
 	for k := range c.Set {
-		after[k] = true
+		after[k] = ownership.Ordinary
 	}
 	for _, k := range slices.AppendSeq(slices.Concat(c.Release, c.Remove), maps.Keys(c.PutBack)) {
 		delete(after, k)
@@ -158,7 +159,7 @@ func ownedAfter(ours map[policies.Key]bool, c Change) map[policies.Key]bool {
 // oneSync works out one sync. Policies see what the others are about to set, so
 // that none acts on a label's being lost while another is putting it back. They do
 // not see removals, which are written last, so that a rename keeps its value.
-func (e *evaluation) oneSync(o *policies.Object, ours map[policies.Key]bool) (*policies.Intent, []Finding, []policies.Key) {
+func (e *evaluation) oneSync(o *policies.Object, ours ownership.Owned) (*policies.Intent, []Finding, []policies.Key) {
 	var pending map[policies.Key]policies.Pending
 	for round := 1; ; round++ {
 		intent := e.rules.Intent(e.ctx, o, pending, e.opts.Resolver)

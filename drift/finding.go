@@ -2,6 +2,9 @@ package drift
 
 import (
 	"cmp"
+	"slices"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/metadrift/metadrift/policies"
 )
@@ -18,6 +21,7 @@ const (
 	Unadopted Status = "unadopted" // right, not ours, and adopt is on
 	Shared    Status = "shared"    // right, ours, and also owned by a manager in handOverTo
 	Renamed   Status = "renamed"   // ours, and made from a key that is gone
+	Claimed   Status = "claimed"   // ours, by a claim that would make another tool's apply fail
 	Required  Status = "required"  // absent, and listed in require
 	Ambiguous Status = "ambiguous" // the policies disagree
 	Unknown   Status = "unknown"   // a policy could not be evaluated
@@ -34,6 +38,7 @@ const (
 	Remove  Action = "remove"
 	Adopt   Action = "adopt"    // co-own it
 	Release Action = "release"  // stop co-owning it
+	Yield   Action = "yield"    // own it in a way that conflicts with nobody
 	PutBack Action = "put-back" // give it a value that is not in Git, without making that ours
 	None    Action = "none"
 )
@@ -68,6 +73,7 @@ type Finding struct {
 	Result     Result         `json:"result"`
 	Reason     string         `json:"reason"`
 
+	adopts     bool
 	hidden     bool
 	hiddenWant *string
 }
@@ -75,9 +81,9 @@ type Finding struct {
 // ID returns the key that the finding is about.
 func (f Finding) ID() policies.Key { return policies.Key{Field: f.Field, Name: f.Key} }
 
-// IsDrift reports whether the finding counts as drift. Skipped and kept keys never do, and orphans only when pruned.
+// IsDrift reports whether the finding counts as drift. Skipped, kept and claimed keys never do, and orphans only when pruned.
 func (f Finding) IsDrift() bool {
-	return f.Result != Skipped && f.Status != Kept && (f.Status != Orphaned || f.Action != None)
+	return f.Result != Skipped && f.Status != Kept && f.Status != Claimed && (f.Status != Orphaned || f.Action != None)
 }
 
 // writes reports whether the key is to be written, now or once a gate lets it pass.
@@ -92,6 +98,14 @@ func (f Finding) Compare(g Finding) int {
 	)
 }
 
+// SameButForObject reports whether two findings differ at most in their objects' names.
+func (f Finding) SameButForObject(g Finding) bool {
+	return f.ID() == g.ID() && ptr.Equal(f.Have, g.Have) && ptr.Equal(f.Want, g.Want) && ptr.Equal(f.Value(), g.Value()) &&
+		f.APIVersion == g.APIVersion && f.Kind == g.Kind && f.adopts == g.adopts &&
+		f.Status == g.Status && f.Policy == g.Policy && f.Action == g.Action && f.Result == g.Result && f.Reason == g.Reason &&
+		slices.Equal(f.Managers, g.Managers)
+}
+
 // Change is everything that is to be written to one object.
 type Change struct {
 	// Object is the state that the decision was made on.
@@ -99,6 +113,9 @@ type Change struct {
 	Set     map[policies.Key]string // keys to set or adopt
 	Release []policies.Key
 	Remove  []policies.Key
+	// Where another tool applies to the object, our claims on what is written yield to it. Adopt has the
+	// keys in Set whose claims do not, and Yield has the keys that need nothing else.
+	Adopt, Yield []policies.Key
 	// PutBack has values that do not come from the policies, and that we are not to own.
 	PutBack map[policies.Key]string
 	// Hidden has the keys whose values must not be shown or recorded, whether or not they are written.
@@ -106,7 +123,9 @@ type Change struct {
 }
 
 // Empty reports whether there is nothing to write.
-func (c Change) Empty() bool { return len(c.Set)+len(c.Release)+len(c.Remove)+len(c.PutBack) == 0 }
+func (c Change) Empty() bool {
+	return len(c.Set)+len(c.Release)+len(c.Remove)+len(c.PutBack)+len(c.Yield) == 0
+}
 
 // OnlyAdds reports whether the change does nothing but add keys that are missing.
 func (c Change) OnlyAdds() bool {
@@ -132,6 +151,8 @@ func NewChange(o *policies.Object, findings []Finding) Change {
 		}
 		switch {
 		case f.Result != Planned:
+		case f.Action == Yield:
+			c.Yield = append(c.Yield, f.ID())
 		case f.Action == Remove:
 			c.Remove = append(c.Remove, f.ID())
 		case f.Action == Release && f.Status != Renamed:
@@ -146,6 +167,9 @@ func NewChange(o *policies.Object, findings []Finding) Change {
 				c.Set = map[policies.Key]string{}
 			}
 			c.Set[f.ID()] = *f.Value()
+			if f.adopts {
+				c.Adopt = append(c.Adopt, f.ID())
+			}
 		}
 	}
 	return c

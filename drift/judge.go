@@ -10,7 +10,7 @@ import (
 )
 
 // judge compares each key with what is wanted of it.
-func (e *evaluation) judge(o *policies.Object, ours map[policies.Key]bool, intent *policies.Intent) []Finding {
+func (e *evaluation) judge(o *policies.Object, ours ownership.Owned, intent *policies.Intent) []Finding {
 	renamedBy := renamesAmong(ours, o, intent)
 	state := func(id policies.Key) key {
 		value, present := o.Value(id)
@@ -66,7 +66,7 @@ func (e *evaluation) judge(o *policies.Object, ours map[policies.Key]bool, inten
 }
 
 // renamesAmong returns the policy of each key of ours that a rename has left.
-func renamesAmong(ours map[policies.Key]bool, o *policies.Object, intent *policies.Intent) (renamedBy map[policies.Key]string) {
+func renamesAmong(ours ownership.Owned, o *policies.Object, intent *policies.Intent) (renamedBy map[policies.Key]string) {
 	for id := range ours {
 		if _, present := o.Value(id); !present {
 			continue
@@ -94,11 +94,11 @@ func (e *evaluation) orphan(id policies.Key, k key, policy string) Finding {
 func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Status, action Action) Finding {
 	o := e.live
 	f := Finding{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Field: id.Field, Key: id.Name,
-		Status: status, Managers: []string{}, Policy: w.Policy, Action: action, Result: Planned}
+		Status: status, Managers: []string{}, Policy: w.Policy, Action: action, Result: Planned, adopts: w.Adopt}
 	if k.present {
 		f.Have = new(k.value)
 		f.Managers = append(f.Managers, k.others()...)
-		if k.ours {
+		if k.ours() {
 			f.Managers = ownership.With(f.Managers, e.opts.Manager)
 		}
 	}
@@ -111,11 +111,10 @@ func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Sta
 	if w.Mode == policies.Audit {
 		f.Action = None
 	}
-	ignore, _ := o.Value(policies.Ignore)
 	switch {
 	case w.Suspended:
 		f.Result, f.Reason = Skipped, "the policy is suspended"
-	case ignore == "true" && w.Mode != policies.Enforce:
+	case isIgnored(o) && w.Mode != policies.Enforce:
 		f.Result = Skipped
 		f.Reason = "the object is ignored: it is annotated " + policies.Ignore.Name
 	case f.Action == None:

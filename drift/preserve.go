@@ -110,7 +110,7 @@ func (e *evaluation) classifyRemembered(id policies.Key, k key, remembered strin
 	case !k.present:
 		return Missing, true
 	case k.value == remembered, w.Goal == policies.Absent:
-		return "", !k.ours
+		return "", !k.ours()
 	}
 	// A default got in first, as it does before an identity is known, or while the ledger cannot be read.
 	return Outdated, true
@@ -118,7 +118,7 @@ func (e *evaluation) classifyRemembered(id policies.Key, k key, remembered strin
 
 // fromGit reports whether a key's value is one that a policy gave it, and that goes or changes with that policy.
 func (e *evaluation) fromGit(id policies.Key, k key, intent *policies.Intent) bool {
-	if k.present && k.ours {
+	if k.present && k.ours() {
 		return len(k.others()) == 0 && !k.renamed
 	}
 	if w := intent.Wants[id]; !k.present || !w.Unowned || w.Goal != policies.Present || w.Value != k.value {

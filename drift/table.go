@@ -11,10 +11,12 @@ import (
 type key struct {
 	value   string
 	present bool
-	ours    bool
+	claim   ownership.Claim
 	renamed bool            // it is ours, and has the only copy of another key's value
 	others  func() []string // its other managers; parsed only when it matters
 }
+
+func (k key) ours() bool { return k.claim != 0 }
 
 // classify is the table of findings. An empty status means that the key is fine.
 func classify(k key, w policies.Want) (Status, Action) {
@@ -34,9 +36,9 @@ func classify(k key, w policies.Want) (Status, Action) {
 		return Missing, PutBack
 	case !k.present:
 		return Missing, Set
-	case k.value == w.Value && w.Adopt && !k.ours:
+	case k.value == w.Value && w.Adopt && k.claim != ownership.Ordinary:
 		return Unadopted, Adopt
-	case (k.value == w.Value || w.Mode == policies.Fill) && k.ours && w.HandsOver() && slices.ContainsFunc(k.others(), w.HandsOverTo):
+	case (k.value == w.Value || w.Mode == policies.Fill) && k.ours() && w.HandsOver() && slices.ContainsFunc(k.others(), w.HandsOverTo):
 		return Shared, Release
 	case k.value == w.Value, w.Mode == policies.Fill:
 		return "", None
@@ -62,7 +64,7 @@ func withoutOwning(status Status, action Action) (Status, Action) {
 func onlyOurs(k key, w policies.Want) bool {
 	others := k.others()
 	if len(others) == 0 {
-		return k.ours
+		return k.ours()
 	}
 	return w.Mode == policies.Restore && !slices.ContainsFunc(others, func(m string) bool { return !w.TakesOverFrom(m) })
 }

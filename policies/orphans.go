@@ -42,6 +42,19 @@ func (in *Intent) Kept(k Key) (policy, reason string) {
 	return a.policy, a.reason
 }
 
+// Yields reports whether our claim on a key may give way to other tools, and names its policy if it has one.
+// It may not if that policy adopts the key, or is not to write.
+func (in *Intent) Yields(k Key) (policy string, yields bool) {
+	if w, wanted := in.Wants[k]; wanted && w.Goal != Required {
+		return w.Policy, !w.Adopt && !w.Suspended && w.Mode != Audit
+	}
+	a := in.account(k)
+	holds := func(p *Policy) bool {
+		return (p.decides(k) || p.copies(k, in.live)) && (p.document.Spec.Adopt || !p.Writes() || in.isSuspended(p))
+	}
+	return a.policy, a.standing == orphaned || !slices.ContainsFunc(in.rules.policies, holds)
+}
+
 func (in *Intent) account(k Key) account {
 	claims := in.claims[k]
 	if slices.ContainsFunc(claims, func(c claim) bool { return c.goal != Required }) {

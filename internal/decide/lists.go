@@ -69,7 +69,7 @@ func mayPrune(b *revision.Binding, o *policies.Object, paths []string) bool {
 			return false
 		}
 		ours, _ := ownership.Ours(o, b.Revision.Settings.Manager) // The object's own decision reports that.
-		return ours.Keys[policies.Key{Field: policies.Field(field), Name: name}]
+		return ours[policies.Key{Field: policies.Field(field), Name: name}] != 0
 	})
 }
 

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -104,7 +105,14 @@ func leaveAlone(f *drift.Finding, reason string) {
 
 // LiveKeys returns what the ledger needs to know of an object's keys to take a write back, and each key's managers.
 func LiveKeys(o *policies.Object, manager string) (func(policies.Key) (ledger.Live, []string), error) {
-	owners, err := ownership.Others(o, "")
+	owners, err := ownership.Others(o, manager)
+	ours, oursErr := ownership.Ours(o, manager)
+	if err := cmp.Or(err, oursErr); err != nil {
+		return nil, err
+	}
+	for k := range ours {
+		owners[k] = ownership.With(owners[k], manager)
+	}
 	return func(k policies.Key) (ledger.Live, []string) {
 		var live ledger.Live
 		value, present := o.Value(k)
@@ -118,7 +126,7 @@ func LiveKeys(o *policies.Object, manager string) (func(policies.Key) (ledger.Li
 			live.Theirs = live.Theirs || !ours && owner != ownership.BeforeFirstApply
 		}
 		return live, report.NotNull(owners[k])
-	}, err
+	}, nil
 }
 
 // Decide implements Decider.
@@ -145,6 +153,9 @@ func (u *Undo) Decide(ctx context.Context, t *revision.Target, o *policies.Objec
 			f.APIVersion, f.Managers = o.APIVersion, managers
 			if intent.Unrecorded(k) {
 				f = f.Hide()
+			}
+			if intent.Wants[k].Adopt {
+				f = f.Adopting()
 			}
 			d.Findings = append(d.Findings, f)
 		}

@@ -74,7 +74,7 @@ func (fs *Fights) record(uid types.UID, findings []drift.Finding) {
 	}
 	for _, finding := range findings {
 		// A key that the server drops as we write it is a fight too.
-		if finding.Result != drift.Done && finding.Result != drift.Failed {
+		if finding.Result != drift.Done && finding.Result != drift.Failed || finding.Action == drift.Yield {
 			continue
 		}
 		k := fightKey{uid, finding.ID()}

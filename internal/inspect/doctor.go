@@ -112,7 +112,7 @@ func (d *doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err
 	}
 	for field, entries := range claimants {
 		entry := o.ManagedFields[entries[0]]
-		applies := entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
+		applies := entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && !ownership.IsYielding(entry)
 		if len(entries) > 1 || !applies || entry.Manager == d.manager || slices.Contains(neverOmitAMap, entry.Manager) {
 			continue
 		}

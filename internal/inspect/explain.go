@@ -236,6 +236,9 @@ func (m Owner) String() string {
 	if m.Time != nil {
 		how += ", " + m.Time.Format(time.RFC3339)
 	}
+	if m.Yielding {
+		how += "; it yields to other tools"
+	}
 	if m.Manager == ownership.BeforeFirstApply {
 		how += "; " + ownership.BeforeFirstApplyMeans
 	}

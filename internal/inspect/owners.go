@@ -15,20 +15,24 @@ type Owner struct {
 	Operation   string     `json:"operation"`
 	Subresource string     `json:"subresource,omitempty"`
 	Time        *time.Time `json:"time"`
+	// Yielding says that the claim gives way to another tool's apply.
+	Yielding bool `json:"yielding,omitempty"`
 }
 
 func owners(o *policies.Object) (map[policies.Key][]Owner, error) {
 	all := map[policies.Key][]Owner{}
 	for _, entry := range o.ManagedFields {
-		claims, err := ownership.Read(entry)
+		keys, err := ownership.KeysOf(o, entry)
 		if err != nil {
 			return nil, err
 		}
-		owner := Owner{Manager: entry.Manager, Operation: string(entry.Operation), Subresource: entry.Subresource}
+		owner := Owner{
+			Manager: ownership.ManagerOf(entry, ""), Operation: string(entry.Operation), Subresource: entry.Subresource, Yielding: ownership.IsYielding(entry),
+		}
 		if entry.Time != nil {
 			owner.Time = new(entry.Time.UTC())
 		}
-		for k := range claims.Keys {
+		for k := range keys {
 			all[k] = append(all[k], owner)
 		}
 	}

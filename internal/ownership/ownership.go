@@ -2,8 +2,11 @@
 package ownership
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
@@ -24,6 +27,8 @@ const (
 type Claims struct {
 	// Keys may name keys that the object lacks: a webhook can drop a key and leave the claim.
 	Keys map[policies.Key]bool
+	// Yielding has the hash in each yielding claim.
+	Yielding map[policies.Key]string
 	// Maps has each map that the entry names, with or without keys.
 	Maps map[policies.Field]bool
 	// Other is a field that it owns besides labels and annotations, or "".
@@ -35,8 +40,47 @@ func IsOurs(entry metav1.ManagedFieldsEntry, manager string) bool {
 	return entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 }
 
-// Ours reads the entry of our field manager. It is empty if there is none.
-func Ours(o *policies.Object, manager string) (Claims, error) {
+// Claim is how a key is ours. The zero one says that it is not.
+type Claim int
+
+// The claims.
+const (
+	Ordinary Claim = iota + 1
+	Yielding
+)
+
+// Owned has the keys that are ours.
+type Owned map[policies.Key]Claim
+
+// Ours returns the keys of our field manager.
+func Ours(o *policies.Object, manager string) (Owned, error) {
+	owned := Owned{}
+	for _, entry := range o.ManagedFields {
+		if claim := claimIn(entry, manager); claim != 0 {
+			keys, err := KeysOf(o, entry)
+			if err != nil {
+				return nil, err
+			}
+			for k := range keys {
+				owned[k] = claim
+			}
+		}
+	}
+	return owned, nil
+}
+
+func claimIn(entry metav1.ManagedFieldsEntry, manager string) Claim {
+	switch {
+	case IsOurs(entry, manager):
+		return Ordinary
+	case IsYielding(entry) && ManagerOf(entry, manager) == manager:
+		return Yielding
+	}
+	return 0
+}
+
+// Applied reads the entry that our applies maintain. It is empty if there is none.
+func Applied(o *policies.Object, manager string) (Claims, error) {
 	for _, entry := range o.ManagedFields {
 		if IsOurs(entry, manager) {
 			return Read(entry)
@@ -65,7 +109,7 @@ func Read(entry metav1.ManagedFieldsEntry) (Claims, error) {
 }
 
 func parse(entry metav1.ManagedFieldsEntry) (Claims, error) {
-	c := Claims{Keys: map[policies.Key]bool{}, Maps: map[policies.Field]bool{}}
+	c := Claims{Keys: map[policies.Key]bool{}, Yielding: map[policies.Key]string{}, Maps: map[policies.Field]bool{}}
 	if entry.FieldsV1 == nil {
 		return c, nil
 	}
@@ -83,8 +127,10 @@ func parse(entry metav1.ManagedFieldsEntry) (Claims, error) {
 		switch field := policies.Field(name(1)); {
 		case name(0) == "metadata" && (field == policies.Labels || field == policies.Annotations):
 			c.Maps[field] = true
-			if len(path) > 2 {
-				c.Keys[policies.Key{Field: field, Name: name(2)}] = true
+			if key, hash, yields := strings.Cut(name(2), "="); yields {
+				c.Yielding[policies.Key{Field: field, Name: key}] = hash
+			} else if len(path) > 2 {
+				c.Keys[policies.Key{Field: field, Name: key}] = true
 			}
 		case c.Other == "" && (name(0) != "metadata" || len(path) > 1):
 			c.Other = path.String()
@@ -93,19 +139,19 @@ func parse(entry metav1.ManagedFieldsEntry) (Claims, error) {
 	return c, nil
 }
 
-// Others maps each key to the sorted names of its managers, our own entry aside.
+// Others maps each key to the sorted names of its managers, our own entries aside.
 func Others(o *policies.Object, manager string) (map[policies.Key][]string, error) {
 	managers := map[policies.Key][]string{}
 	for _, entry := range o.ManagedFields {
-		if IsOurs(entry, manager) {
+		if claimIn(entry, manager) != 0 {
 			continue
 		}
-		claims, err := Read(entry)
+		keys, err := KeysOf(o, entry)
 		if err != nil {
 			return nil, err
 		}
-		for k := range claims.Keys {
-			managers[k] = With(managers[k], entry.Manager)
+		for k := range keys {
+			managers[k] = With(managers[k], ManagerOf(entry, manager))
 		}
 	}
 	return managers, nil
@@ -123,32 +169,16 @@ func With(names []string, name string) []string {
 // After returns managedFields that say who owns which key once we have set some, and others have lost their owners.
 // They say nothing else, so they are only for deciding from.
 func After(o *policies.Object, manager string, set map[policies.Key]string, disowned []policies.Key) ([]metav1.ManagedFieldsEntry, error) {
-	entries := slices.Clone(o.ManagedFields)
-	if !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return IsOurs(e, manager) }) {
-		entries = append(entries, metav1.ManagedFieldsEntry{Manager: manager, Operation: metav1.ManagedFieldsOperationApply})
+	fields, err := Fields(slices.Collect(maps.Keys(set)))
+	entries := []metav1.ManagedFieldsEntry{{Manager: manager, Operation: metav1.ManagedFieldsOperationApply, FieldsV1: fields}}
+	for _, entry := range o.ManagedFields {
+		keys, readErr := KeysOf(o, entry)
+		fields, writeErr := Fields(slices.DeleteFunc(slices.Collect(maps.Keys(keys)), func(k policies.Key) bool {
+			_, taken := set[k]
+			return taken || slices.Contains(disowned, k)
+		}))
+		entry.Manager, entry.FieldsV1, err = ManagerOf(entry, manager), fields, cmp.Or(err, readErr, writeErr)
+		entries = append(entries, entry)
 	}
-	for i, entry := range entries {
-		claims, err := Read(entry)
-		if err != nil {
-			return nil, err
-		}
-		paths := fieldpath.NewSet()
-		own := func(k policies.Key) { paths.Insert(fieldpath.MakePathOrDie("metadata", string(k.Field), k.Name)) }
-		for k := range claims.Keys {
-			if _, taken := set[k]; !taken && !slices.Contains(disowned, k) {
-				own(k)
-			}
-		}
-		for k := range set {
-			if IsOurs(entry, manager) {
-				own(k)
-			}
-		}
-		fields, err := paths.ToJSON()
-		if err != nil {
-			return nil, err
-		}
-		entries[i].FieldsV1 = metav1.NewFieldsV1(string(fields))
-	}
-	return entries, nil
+	return entries, err
 }

@@ -35,8 +35,8 @@ type Plan struct {
 	cluster string // what its headings call the cluster
 }
 
-var conditions = []string{"impact", "set", "remove", "adopt", "release", "put-back", "none",
-	"missing", "outdated", "conflict", "unwanted", "unadopted", "shared", "renamed", "required", "ambiguous", "unknown", "orphaned", "kept", "blocked"}
+var conditions = []string{"impact", "set", "remove", "adopt", "release", "yield", "put-back", "none",
+	"missing", "outdated", "conflict", "unwanted", "unadopted", "shared", "renamed", "claimed", "required", "ambiguous", "unknown", "orphaned", "kept", "blocked"}
 
 // checkFailOn validates the words of --fail-on.
 func checkFailOn(words []string) error {

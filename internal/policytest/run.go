@@ -144,7 +144,7 @@ func outcomeOf(id object.ID, v decide.Decision) expectation {
 		if f.Status == drift.Unknown {
 			unknown = append(unknown, fmt.Sprintf("  %s is unknown: %s", report.Key(f.Field, f.Key), f.Reason))
 		}
-		if f.Status != drift.Kept { // That says only why nothing happens, which the labels and annotations show.
+		if f.Status != drift.Kept && f.Status != drift.Claimed { // Those are about keys that stay as they are, which the labels and annotations show.
 			findings = append(findings, fmt.Sprintf("%s is %s", report.Key(f.Field, f.Key), f.Status))
 		}
 		if f.Result == drift.Blocked {

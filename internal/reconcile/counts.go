@@ -30,7 +30,7 @@ func (c counting) object(id object.ID, d decide.Decision, limits caps.Limits) *c
 	var changes []caps.Change
 	for _, f := range d.Findings {
 		capped := limits.Changes != caps.None || f.IsRemoval() && limits.Removals != caps.None
-		if f.IsPlanned() && (c == countAll || c == countCapped && capped) {
+		if f.IsPlanned() && f.Action != drift.Yield && (c == countAll || c == countCapped && capped) {
 			changes = append(changes, caps.Change{
 				ID: gate.ChangeID(d.Change.Object.UID, f), Words: unique.Make(describe(f)), Destructive: f.IsDestructive(), Removal: f.IsRemoval(),
 			})

@@ -63,7 +63,8 @@ type entry struct {
 
 	// What the scan planned.
 	removes bool
-	changes bool // anything but a removal
+	changes bool // anything but a removal or a yield
+	yields  bool // which no cap counts
 	waits   bool // for a related object
 
 	// What has become of it. The sweep's lock guards these, and detail.
@@ -86,7 +87,10 @@ func newEntry(kind *kindScan, o *policies.Object, d decide.Decision, keepFinding
 	e := &entry{
 		kind: kind, namespace: o.Namespace, name: o.Name,
 		removes: slices.ContainsFunc(d.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && f.IsRemoval() }),
-		changes: slices.ContainsFunc(d.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && !f.IsRemoval() }),
+		changes: slices.ContainsFunc(d.Findings, func(f drift.Finding) bool {
+			return f.Result == drift.Planned && !f.IsRemoval() && f.Action != drift.Yield
+		}),
+		yields:  len(d.Change.Yield) > 0,
 		waits:   len(d.WaitingFor) > 0,
 		drifted: slices.ContainsFunc(d.Findings, drift.Finding.IsDrift),
 	}
@@ -131,7 +135,7 @@ func (e *entry) ID() object.ID { return object.NewID(e.kind.target.Kind.ID(), e.
 
 func (e *entry) readFailed() bool { return e.detail != nil && len(e.detail.failures) > 0 }
 
-func (e *entry) planned() bool { return e.removes || e.changes }
+func (e *entry) planned() bool { return e.removes || e.changes || e.yields }
 
 // Stopped reports whether the entry's sweep has been stopped, so that its count no longer allows a write.
 func (e *entry) Stopped() bool { return e.kind.sweep.ctx.Err() != nil }
@@ -155,7 +159,7 @@ func (e *entry) take(result Result, last bool) {
 		return
 	}
 	e.finished = true
-	e.drifted = e.written || slices.ContainsFunc(findings, drift.Finding.IsDrift)
+	e.drifted = e.written && (e.drifted || !e.yields) || slices.ContainsFunc(findings, drift.Finding.IsDrift)
 	e.clean = !slices.ContainsFunc(findings, func(f drift.Finding) bool { return f.Result != drift.Done })
 	if e.detail != nil || len(result.Failures) > 0 {
 		e.details().object = cluster.Packed{}
@@ -175,7 +179,7 @@ func withDone(findings, earlier []drift.Finding) []drift.Finding {
 		case !listed:
 			positions[done.ID()] = len(findings)
 			findings = append(findings, done)
-		case findings[i].Status == drift.Unknown, findings[i].Result == drift.Planned:
+		case findings[i].Status == drift.Unknown, findings[i].Result == drift.Planned, findings[i].Action == drift.Yield && findings[i].Result == drift.Done:
 			findings[i] = done
 		}
 	}

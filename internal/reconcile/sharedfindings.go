@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/utils/ptr"
-
 	"github.com/metadrift/metadrift/drift"
 )
 
@@ -25,7 +23,9 @@ func (s *sharedFindings) share(findings []drift.Finding) []drift.Finding {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	at := slices.IndexFunc(s.recent, func(known []drift.Finding) bool { return slices.EqualFunc(known, findings, sameButForObject) })
+	at := slices.IndexFunc(s.recent, func(known []drift.Finding) bool {
+		return slices.EqualFunc(known, findings, drift.Finding.SameButForObject)
+	})
 	if at < 0 {
 		nameless := slices.Clone(findings)
 		for i := range nameless {
@@ -38,11 +38,4 @@ func (s *sharedFindings) share(findings []drift.Finding) []drift.Finding {
 	copy(s.recent[1:], s.recent[:at])
 	s.recent[0] = shared
 	return shared
-}
-
-func sameButForObject(a, b drift.Finding) bool {
-	return a.ID() == b.ID() && ptr.Equal(a.Have, b.Have) && ptr.Equal(a.Want, b.Want) && ptr.Equal(a.Value(), b.Value()) &&
-		a.APIVersion == b.APIVersion && a.Kind == b.Kind &&
-		a.Status == b.Status && a.Policy == b.Policy && a.Action == b.Action && a.Result == b.Result && a.Reason == b.Reason &&
-		slices.Equal(a.Managers, b.Managers)
 }

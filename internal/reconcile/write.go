@@ -71,6 +71,9 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 	} else if search { // After a part was stored, the search waits for the next try, on the object as it is now.
 		return cmp.Or(r.findRefused(ctx, request, refusals[0]), errRefused)
 	}
+	if out.ClaimsLeft && again == nil && len(change.Yield) == 0 {
+		return apply.ErrStale
+	}
 	return again
 }
 

@@ -57,7 +57,7 @@ func change(f drift.Finding) string {
 // details is the status, the managers and the policy.
 func details(f drift.Finding) string {
 	parts := []string{string(f.Status)}
-	if f.Action == drift.Adopt || f.Action == drift.Release || f.Action == drift.PutBack {
+	if f.Action == drift.Adopt || f.Action == drift.Release || f.Action == drift.PutBack || f.Action == drift.Yield {
 		parts = append(parts, string(f.Action))
 	}
 	if f.Have != nil {

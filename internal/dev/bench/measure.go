@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
@@ -55,8 +55,8 @@ func (b *bench) fill(namespace string, n int, meta metav1.ObjectMeta) {
 	b.inParallel(n, func(i int) error {
 		labels := map[string]string{"app": name(i)}
 		maps.Copy(labels, meta.Labels)
-		m := corev1ac.ConfigMap(name(i), namespace).WithLabels(labels).WithAnnotations(meta.Annotations).WithData(data)
-		_, err := b.Client.CoreV1().ConfigMaps(namespace).Apply(b.ctx, m, metav1.ApplyOptions{FieldManager: "creator"})
+		m := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name(i), Labels: labels, Annotations: meta.Annotations}, Data: data}
+		_, err := b.Client.CoreV1().ConfigMaps(namespace).Create(b.ctx, m, metav1.CreateOptions{FieldManager: "creator"})
 		return err
 	})
 }

@@ -180,12 +180,21 @@ func (a Actor) PatchObject(ref, manager, patch string) {
 // Apply forces a server-side apply of fields of metadata, given as "labels: {a: b}", or of none.
 func (a Actor) Apply(ref, manager, fields string) {
 	a.t.Helper()
+	Must(a.t, a.apply(ref, manager, fields, true))
+}
+
+// TryApply is Apply without force, as Helm 4 sends it.
+func (a Actor) TryApply(ref, manager, fields string) error {
+	return a.apply(ref, manager, fields, false)
+}
+
+func (a Actor) apply(ref, manager, fields string, force bool) error {
 	resource, name := a.Resource(ref)
 	kind := a.Kind(strings.Split(ref, "/")[0])
 	body := fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %q, %s}", kind.APIVersion(), kind.Name, name, fields)
 	_, err := resource.Patch(context.Background(), name, types.ApplyPatchType, []byte(body),
-		metav1.PatchOptions{FieldManager: manager, Force: new(true)})
-	Must(a.t, err)
+		metav1.PatchOptions{FieldManager: manager, Force: &force})
+	return err
 }
 
 // Disown leaves an object's keys with no owner while it still has managedFields, as an upgrade can.

@@ -99,14 +99,20 @@ type Tool struct {
 var (
 	Gitea = Tool{Name: "gitea", Version: "1.25.5", Conda: "gitea"}
 	Helm  = Tool{Name: "helm", Version: "4.2.0", Conda: "kubernetes-helm", Go: "helm.sh/helm/v4/cmd/helm"}
+	Helm3 = Tool{Name: "helm", Version: "3.19.0", Conda: "kubernetes-helm", Go: "helm.sh/helm/v3/cmd/helm"}
 )
 
 // Path finds the program on PATH, or else installs it into the cache: from conda-forge, or without micromamba from source.
 func (t Tool) Path(ctx context.Context, log io.Writer) (string, error) {
-	name, version := t.Name, t.Version
-	if path, err := exec.LookPath(name); err == nil {
+	if path, err := exec.LookPath(t.Name); err == nil {
 		return path, nil
 	}
+	return t.Exactly(ctx, log)
+}
+
+// Exactly is Path for a test that needs this very version, so it does not look on PATH.
+func (t Tool) Exactly(ctx context.Context, log io.Writer) (string, error) {
+	name, version := t.Name, t.Version
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
