@@ -14,6 +14,7 @@ import (
 	"github.com/metadrift/metadrift/apply"
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
+	"github.com/metadrift/metadrift/policies"
 )
 
 // Where a test has a "the server" part, that pins the behaviour which makes the rest necessary.
@@ -175,7 +176,11 @@ func TestOnlyAdoptingMakesTheRealOwnerConflict(t *testing.T) {
 	s.Apply(s.ref, "owner", "labels: {k: one}")
 	s.do("other=v")
 	sandbox.Must(t, s.unforced("owner", `"labels":{"k":"two"}`))
-	s.do("k=two")
+	adoption := s.change("k=two")
+	adoption.Adopt = []policies.Key{key("k")}
+	if errs := s.write(adoption); len(errs) > 0 {
+		t.Fatal(errs)
+	}
 	if err := s.unforced("owner", `"labels":{"k":"three"}`); !apierrors.IsConflict(err) {
 		t.Fatalf("got %v", err)
 	}

@@ -140,6 +140,13 @@ func TestDecisions(t *testing.T) {
 			"new missing put-back planned; old unwanted remove planned"},
 		"a rename whose value is invalid keeps the old key": {[]string{`labels: {new: {expr: "object.metadata.labels.old + '!'"}}, remove: {labels: old}`}, "old=v",
 			"new unknown none reported; old unwanted remove blocked"},
+		"a conflict holds back only its own rename": {[]string{`labels: {a: {expr: "object.metadata.labels.?x"}, b: {expr: "object.metadata.labels.?z"}}, remove: {labels: [x, z]}`},
+			"x=v z=v a=other@rival", "a conflict none reported; b missing put-back planned; x unwanted remove blocked; z unwanted remove planned"},
+		"also among those of a glob": {[]string{`copy: {from: "{'labels': object.metadata.labels.transformMapEntry(k, v, k.startsWith('old-'), {'new-' + k.substring(4): v})}", labels: 'new-*'}, remove: {labels: 'old-*'}`},
+			"old-a=v old-b=v new-a=other@rival", "new-a conflict none reported; new-b missing put-back planned; old-a unwanted remove blocked; old-b unwanted remove planned"},
+		"one of two keys that would do stays": {[]string{`labels: {a: {expr: "object.metadata.labels.?x.or(object.metadata.labels.?z)"}}, remove: {labels: [x, z]}`},
+			"x=v z=v a=other@rival", "a conflict none reported; x unwanted remove planned; z unwanted remove blocked"},
+		"a glob says that it spares the kubelet's key": {[]string{"remove: {labels: 'old-*'}"}, "old-a=v@kubelet old-b=v@rival", "old-a kept none reported; old-b unwanted remove planned"},
 		"policies that undo each other write nothing of that": {[]string{on("!a", "labels: {b: v}"), on("!b", "labels: {a: v}"), "labels: {c: v}"}, "",
 			"a ambiguous none reported; b ambiguous none reported; c missing set planned"},
 		"a value that feeds on itself is not written": {[]string{`annotations: {k: {expr: "object.metadata.annotations.?k.orValue('') + 'x'"}}`}, "", "k ambiguous none reported"},
@@ -206,5 +213,25 @@ func TestPoliciesThatMakeUpKeysWithoutEndWriteNothing(t *testing.T) {
 	runaway := rules(t, `copy: {from: "{'labels': {capiLabelValue(object.metadata.labels.map(k, k).join() + '!'): 'v'}}", labels: "*"}`)
 	if d := drift.Evaluate(t.Context(), runaway, node(""), drift.Options{}); len(d.Findings)+len(d.Failures) == 0 || !d.Change.Empty() {
 		t.Fatalf("got %+v", d)
+	}
+}
+
+func TestWhatIsNotKeptIsNeverJudged(t *testing.T) {
+	lastApplied := "'" + policies.LastApplied.Name + "'"
+	o := node("a=v@rival").With(map[policies.Key]string{policies.LastApplied: `{"spec": {}}`}, nil)
+	for when, want := range map[string]string{
+		"object.metadata.annotations[" + lastApplied + "].contains('spec')":          "so it is not kept",
+		"object.metadata.annotations[?" + lastApplied + "].orValue('') != ''":        "so it is not kept",
+		"object.metadata.annotations.exists(k, v, v.contains('spec'))":               "so it is not kept",
+		"has(object.metadata.managedFields)":                                         "managedFields is not kept",
+		"'managedFields' in object.metadata":                                         "managedFields is not kept",
+		"object.metadata.?managedFields.orValue([]).exists(m, m.manager == 'rival')": "managedFields is not kept",
+		"object.metadata.?resourceVersion.hasValue()":                                "resourceVersion is not kept",
+		lastApplied + " in object.metadata.annotations":                              "",
+	} {
+		d := drift.Evaluate(t.Context(), rules(t, fmt.Sprintf("target: {kinds: Node, when: %q}, labels: {k: v}", when)), o, drift.Options{})
+		if len(d.Findings) != 1 || (d.Findings[0].Status == drift.Unknown) != (want != "") || !strings.Contains(d.Findings[0].Reason, want) {
+			t.Errorf("%s: got %+v", when, d.Findings)
+		}
 	}
 }

@@ -26,7 +26,7 @@ const (
 	Ambiguous Status = "ambiguous" // the policies disagree
 	Unknown   Status = "unknown"   // a policy could not be evaluated
 	Orphaned  Status = "orphaned"  // ours, and no policy accounts for it
-	Kept      Status = "kept"      // ours, no policy has a value for it, and yet it is no orphan
+	Kept      Status = "kept"      // left as it is on purpose: ours and no orphan, or spared by a glob
 )
 
 // Action is what would put a key right.

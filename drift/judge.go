@@ -3,6 +3,7 @@ package drift
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/ownership"
@@ -23,6 +24,8 @@ func (e *evaluation) judge(o *policies.Object, ours ownership.Owned, intent *pol
 	var findings []Finding
 	for id, w := range intent.Wants {
 		if w.ByGlob && slices.ContainsFunc(e.otherManagers(id), names.IsKubeletOrServer) {
+			w.Reason = "a glob spares a key that the kubelet or the API server has set; name it exactly to remove it"
+			findings = append(findings, e.finding(id, state(id), w, Kept, None))
 			continue
 		}
 		status, action := classify(state(id), w)
@@ -132,22 +135,30 @@ func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Sta
 
 // keepInputs holds back the removal of a key that another key is made from, until that one can be written.
 func keepInputs(findings []Finding, intent *policies.Intent) {
+	var going []policies.Key
+	slices.SortFunc(findings, Finding.Compare) // If either of two keys would do, the same one stays each time.
 	for i := range findings {
 		removal := &findings[i]
 		if removal.Action != Remove && removal.Action != PutBack || removal.Have == nil || removal.Result != Planned {
 			continue
 		}
-		var waiting []policies.Key
-		for _, f := range findings {
+		without := sync.OnceValue(func() *policies.Intent { return intent.Without(append(slices.Clip(going), removal.ID())) })
+		waiting := slices.IndexFunc(findings, func(f Finding) bool {
 			want := intent.Wants[f.ID()]
 			unwritten := want.Goal == policies.Present && want.Mode != policies.Audit && f.Status != Unadopted && f.Status != Shared && f.Status != Renamed && f.Result != Planned
-			if (unwritten || f.Status == Unknown || f.Status == Ambiguous) && want.DependsOn(removal.ID()) {
-				waiting = append(waiting, f.ID())
+			switch {
+			case !unwritten && f.Status != Unknown && f.Status != Ambiguous, !want.DependsOn(removal.ID()):
+				return false
+			case !unwritten || removal.Action != Remove:
+				return true
 			}
-		}
-		if len(waiting) > 0 {
-			removal.Result = Blocked
-			removal.Reason = fmt.Sprintf("%s depends on it and cannot be written yet", slices.MinFunc(waiting, policies.Key.Compare))
+			then := without().Wants[f.ID()]
+			return then.Goal != want.Goal || then.Value != want.Value || then.Policy != want.Policy
+		})
+		if waiting < 0 {
+			going = append(going, removal.ID())
+		} else {
+			removal.Result, removal.Reason = Blocked, fmt.Sprintf("%s depends on it and cannot be written yet", findings[waiting].ID())
 		}
 	}
 }

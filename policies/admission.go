@@ -144,6 +144,7 @@ var admissionEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.OptionalTypes(cel.OptionalTypesVersion(1)), ext.Strings(ext.StringsVersion(2)), ext.Sets(), kubecel.Oldest(),
 		cel.HomogeneousAggregateLiterals(), cel.CrossTypeNumericComparisons(true), cel.EnableMacroCallTracking(),
 		cel.Variable("object", cel.DynType), cel.Variable("namespaceObject", cel.DynType), cel.Variable("vars", cel.DynType),
+		cel.Variable("oldObject", cel.DynType), cel.Variable("variables", cel.DynType),
 	)
 })
 
@@ -178,15 +179,29 @@ func (p *Policy) admissionWhen() (string, error) {
 		ast.PostOrderVisit(call, rewrite)
 	}
 	// Printed from its tree, it has no comment, and nothing that could reach beyond its parentheses.
-	return parser.Unparse(tree.Expr(), tree.SourceInfo(), parser.WrapOnColumn(maxExpressionLength))
+	when, err := parser.Unparse(tree.Expr(), tree.SourceInfo(), parser.WrapOnColumn(maxExpressionLength))
+	if err != nil {
+		return "", err
+	}
+	checked, issues := env.Compile(when)
+	switch {
+	case issues.Err() != nil:
+		return "", fmt.Errorf("its when: %s", strings.ReplaceAll(issues.Errors()[0].Message, "\n", " "))
+	case checked.OutputType().TypeName() == types.OptionalType.TypeName():
+		return "(" + when + ").orValue(false)", nil
+	}
+	return when, nil
 }
+
+// namesInAdmission leaves each as untyped as it is here. The server's own types would refuse what ours accept.
+var namesInAdmission = map[string]string{"object": "oldObject", "vars": "dyn(variables.vars)", "namespaceObject": "dyn(namespaceObject)"}
 
 // forAdmission renames our variables, and makes labels and annotations maps even where the object has none.
 func forAdmission(e ast.Expr, nextID func() int64) {
 	factory := ast.NewExprFactory()
 	switch e.Kind() {
 	case ast.IdentKind:
-		if name, ours := map[string]string{"object": "oldObject", "vars": "variables.vars"}[strings.TrimPrefix(e.AsIdent(), ".")]; ours {
+		if name, ours := namesInAdmission[strings.TrimPrefix(e.AsIdent(), ".")]; ours {
 			e.SetKindCase(factory.NewIdent(e.ID(), name))
 		}
 	case ast.SelectKind:

@@ -105,12 +105,15 @@ func ownerReference(o *Object, kind string) (metav1.OwnerReference, error) {
 
 // eval returns an expression's value, errNoOpinion, or why the value is unknown.
 func (e *evaluator) eval(x *expression, o *Object) (ref.Val, error) {
+	if x.unjudged != nil {
+		return nil, x.unjudged
+	}
 	// || and && swallow errors and keep only the first of two, so failures are noted here as well.
 	var unreadable, missing error
 	value := func(related *Object, err error) ref.Val {
 		switch {
 		case err == nil:
-			return types.DefaultTypeAdapter.NativeToValue(related.celValue())
+			return types.DefaultTypeAdapter.NativeToValue(related.celValue(x.copying))
 		case errors.As(err, &readError{}):
 			unreadable = err
 		case !errors.Is(err, errNoOpinion):
@@ -162,6 +165,12 @@ func (e *evaluator) eval(x *expression, o *Object) (ref.Val, error) {
 		return nil, err
 	}
 	out, _, err := x.program.Eval(activation)
+	for optional, ok := out.(*types.Optional); ok && optional.HasValue(); optional, ok = out.(*types.Optional) {
+		out = optional.GetValue()
+	}
+	if held, isError := out.(*types.Err); isError { // An optional can hold one.
+		err = held
+	}
 	var ours wrapped
 	switch {
 	case unreadable != nil:
@@ -173,13 +182,7 @@ func (e *evaluator) eval(x *expression, o *Object) (ref.Val, error) {
 	case err != nil:
 		return nil, e.explain(x, err)
 	}
-	for optional, ok := out.(*types.Optional); ok; optional, ok = out.(*types.Optional) {
-		if !optional.HasValue() {
-			return nil, errNoOpinion
-		}
-		out = optional.GetValue()
-	}
-	if out == types.NullValue {
+	if _, isNone := out.(*types.Optional); isNone || out == types.NullValue {
 		return nil, errNoOpinion
 	}
 	return out, nil

@@ -43,6 +43,8 @@ type expression struct {
 	source      string
 	program     cel.Program
 	wholeObject bool
+	copying     bool               // it is a copy.from
+	unjudged    error              // why it can have no value on any object
 	hidesValues bool               // its policy has record: false
 	related     map[string]bool    // kind -> read whole
 	listed      map[string]listing // by kind
@@ -82,7 +84,7 @@ func compileExpression(source string, gives resultType) (*expression, error) {
 		return nil, fmt.Errorf("the expression gives %s and must give %s", t, gives.fix)
 	}
 	e := &expression{source: source, related: map[string]bool{}, listed: map[string]listing{}, words: map[string]bool{}, variables: map[string]bool{}}
-	e.ownKeys = map[Key]bool{}
+	e.ownKeys, e.copying = map[Key]bool{}, gives == givesMap
 	nodes := ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.AllMatcher())
 	for _, node := range nodes {
 		if err := cmp.Or(e.note(node), checkLiterals(node)); err != nil {
@@ -92,6 +94,14 @@ func compileExpression(source string, gives resultType) (*expression, error) {
 			e.warnings = append(e.warnings, warning)
 		}
 	}
+	if slices.ContainsFunc(nodes, func(node ast.NavigableExpr) bool { return namesInMetadata(node, "managedFields") }) {
+		e.unjudged = errors.New("metadata.managedFields is not kept, since metadrift's own writes change it; to go by a key's manager, use takeOverFrom")
+	} else if slices.ContainsFunc(nodes, func(node ast.NavigableExpr) bool { return namesInMetadata(node, "resourceVersion") }) {
+		e.unjudged = errors.New("metadata.resourceVersion is not kept, since metadrift's own writes change it; use generation or uid")
+	}
+	if e.unjudged != nil {
+		e.warnings = append(e.warnings, e.unjudged.Error())
+	}
 	limits := []cel.ProgramOption{cel.CostLimit(maxExpressionCost), cel.CostTracking(costs())}
 	if slices.ContainsFunc(nodes, multiplies) {
 		// Sizing every value is slow, so only the expressions that need it pay for it.
@@ -100,6 +110,19 @@ func compileExpression(source string, gives resultType) (*expression, error) {
 	}
 	e.program, err = env.Program(checked, limits...)
 	return e, err
+}
+
+// namesInMetadata reports whether a node is something whose metadata has this field taken from it, or tested for.
+func namesInMetadata(node ast.NavigableExpr, field string) bool {
+	if selectedField(node) != "metadata" {
+		return false
+	}
+	metadata, _ := node.Parent()
+	if test, ok := metadata.Parent(); ok && isCall(test, operators.In) {
+		name, _ := stringLiteral(test.AsCall().Args()[0])
+		return name == field
+	}
+	return selectedField(metadata) == field
 }
 
 // multiplies reports whether a node can turn many cheap references to one value into as many copies.

@@ -51,7 +51,7 @@ func (r *Rules) Intent(ctx context.Context, o *Object, pending map[Key]Pending, 
 	in := &Intent{rules: r, evaluator: evaluator{ctx, resolver, r.vars}, live: o, pending: pending, claims: map[Key][]claim{}}
 	in.next = o
 	if len(pending) > 0 {
-		in.next, in.pendingBy = in.without(""), map[string][]Key{}
+		in.next, in.pendingBy = in.withoutPending(""), map[string][]Key{}
 		for k, p := range pending {
 			in.pendingBy[p.Policy] = append(in.pendingBy[p.Policy], k)
 		}
@@ -89,11 +89,16 @@ func (r *Rules) Intent(ctx context.Context, o *Object, pending map[Key]Pending, 
 		}
 		_, present := o.Value(k)
 		if w, ok := resolve(claims, present); ok {
-			w.object = o
+			w.object, w.key = o, k
 			in.Wants[k] = w
 		}
 	}
 	return in
+}
+
+// Without returns what the policies would want if the object lacked some keys.
+func (in *Intent) Without(keys []Key) *Intent {
+	return in.rules.Intent(in.evaluator.ctx, in.live.With(nil, keys), in.pending, in.evaluator.resolver)
 }
 
 // meetsSuspendWhen takes no opinion for false.
@@ -118,13 +123,13 @@ func (in *Intent) isSuspended(p *Policy) bool {
 func (in *Intent) seenBy(p *Policy) *Object {
 	computes := p.target.when != nil || p.suspendWhen != nil
 	if slices.ContainsFunc(in.pendingBy[p.name], func(k Key) bool { return computes || p.selectsOn(k, in.live) }) {
-		return in.without(p.name)
+		return in.withoutPending(p.name)
 	}
 	return in.next
 }
 
-// without returns the object with the pending values of all policies but one.
-func (in *Intent) without(policy string) *Object {
+// withoutPending returns the object with the pending values of all policies but one.
+func (in *Intent) withoutPending(policy string) *Object {
 	set := make(map[Key]string, len(in.pending))
 	for k, p := range in.pending {
 		if p.Policy != policy {

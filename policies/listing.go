@@ -178,7 +178,7 @@ func (e *evaluator) list(x *expression, args []ref.Val) (ref.Val, error) {
 	}
 	items := make([]any, len(objects))
 	for i, o := range objects {
-		items[i] = l.tree.Keep(o.celValue())
+		items[i] = l.tree.Keep(o.celValue(x.copying))
 	}
 	return types.NewDynamicList(types.DefaultTypeAdapter, items), nil
 }

@@ -105,8 +105,8 @@ func (o *Object) namespace() string {
 
 // celValue is the object as an expression sees it. It lacks resourceVersion and
 // managedFields, which our own writes change.
-func (o *Object) celValue() map[string]any {
-	metadata := map[string]any{"name": o.Name, "uid": string(o.UID), "labels": o.Labels, "annotations": o.celAnnotations()}
+func (o *Object) celValue(copying bool) map[string]any {
+	metadata := map[string]any{"name": o.Name, "uid": string(o.UID), "labels": o.Labels, "annotations": o.celAnnotations(copying)}
 	put := func(name string, present bool, value any) {
 		if present {
 			metadata[name] = value

@@ -74,6 +74,11 @@ func (p *Policy) Kinds() []string { return p.document.Spec.Target.Kinds.strings(
 // Optional reports whether a cluster may lack the policy's kinds.
 func (p *Policy) Optional() bool { return p.document.Spec.Target.Optional }
 
+// SelectsNamespaces reports whether the policy matches only in some namespaces, and so never a cluster-scoped object but a Namespace.
+func (p *Policy) SelectsNamespaces() bool {
+	return p.target.namespaces != nil || p.target.namespaceSelector != nil
+}
+
 // Writes reports whether the policy may change objects: it is not audit-only or suspended.
 func (p *Policy) Writes() bool { return p.mode != Audit && !p.document.Spec.Suspend }
 
@@ -135,11 +140,15 @@ func (p *Policy) selectsOn(k Key, o *Object) bool {
 		(t.selector.has(k.Name) || t.excludeSelector.has(k.Name) || o.isNamespace() && t.namespaceSelector.has(k.Name))
 }
 
-// reads reports whether the policy's outcome on an object can depend on the key.
-func (p *Policy) reads(k Key, o *Object) bool {
+// reads reports whether what the policy wants of one of an object's keys can depend on the key k.
+func (p *Policy) reads(k, wanted Key, o *Object) bool {
+	value := p.set[wanted].expr
+	if p.copy != nil && !p.decides(wanted) {
+		value = p.copy.from
+	}
 	_, renames := p.removesByGlob(k, o) // It may well compute the new keys from the old ones, without naming any.
-	return p.selectsOn(k, o) || slices.ContainsFunc(p.expressions, func(e *expression) bool {
-		return e.mentions(k) || renames && e.words[string(k.Field)]
+	return p.selectsOn(k, o) || slices.ContainsFunc([]*expression{value, p.target.when, p.suspendWhen}, func(e *expression) bool {
+		return e.mentions(k) || e != nil && (e.ownKeys[Key{Field: k.Field}] || renames && e.words[string(k.Field)])
 	})
 }
 

@@ -23,7 +23,7 @@ func (p *Policy) sparesFromCopy(k Key, o *Object) bool {
 	return p.copy != nil && p.copy.keys.spares(k, o) && !p.copy.exclude.match(k.Name) && !p.decides(k)
 }
 
-// Spared returns the tracking keys that the globs of matching policies leave alone, each with those policies.
+// Spared returns the tracking keys and Kubernetes' own keys that the globs of matching policies leave alone, each with those policies.
 // They are the object's own, and those of what it is to copy from.
 func (in *Intent) Spared() map[Key][]string {
 	spared := map[Key][]string{}
@@ -38,6 +38,9 @@ func (in *Intent) Spared() map[Key][]string {
 		}
 		for _, k := range in.live.keys() {
 			removal := slices.ContainsFunc(p.removeGlobs, func(g removeGlob) bool { return g.keys.spares(k, in.live) })
+			if _, matches := p.removesByGlob(k, in.live); matches && len(in.claims[k]) == 0 {
+				removal = names.SetByKubernetes(in.live.APIVersion, in.live.Kind, k.Name)
+			}
 			preservation := p.preserve != nil && p.preserve.keys.spares(k, in.live) && !p.preserve.exclude.match(k.Name)
 			if (removal || preservation) && !p.decides(k) && !keys[k] {
 				spared[k] = append(spared[k], p.name)

@@ -35,6 +35,7 @@ type Want struct {
 
 	winners []claim
 	object  *Object
+	key     Key
 }
 
 // Undecided reports whether the key is Ambiguous or Unknown.
@@ -55,9 +56,9 @@ func (w Want) HandsOverTo(manager string) bool {
 	return !w.Adopt && slices.ContainsFunc(w.winners, func(c claim) bool { return c.policy.handOverTo.match(manager) })
 }
 
-// DependsOn reports whether a winning policy selects on, or computes from, another key of the object.
+// DependsOn reports whether a winning policy selects on another key of the object, or may compute this one from it.
 func (w Want) DependsOn(k Key) bool {
-	return slices.ContainsFunc(w.winners, func(c claim) bool { return c.policy.reads(k, w.object) })
+	return slices.ContainsFunc(w.winners, func(c claim) bool { return c.policy.reads(k, w.key, w.object) })
 }
 
 // claim is one policy's opinion on one key. If err is set, the opinion could not be worked out.

@@ -137,12 +137,17 @@ func TestAllowedSignersMeanWhatTheyDoToGit(t *testing.T) {
 		`namespaces="file"`:                                    `error: do not include "git"`,
 		`namespaces="git",valid-before="20230101"`:             "error: valid only until",
 		`valid-before="2025-01-01"`:                            `error: :1: "2025-01-01" is not a time`,
+		`expiry-time="20200101"`:                               "error: write valid-before",
+		`namespaces="git",verify-required`:                     `error: the option "verify-required" is not supported`,
+		`valid-befor="20200101"`:                               `error: the option "valid-befor" is not supported`,
 		`valid-before=20250101`:                                "error: needs a value in double quotes",
 		`valid-before="20230101" ` + key + `me namespaces="*"`: "signed",
 	} {
 		keys := file(t, "me "+options+" "+key)
 		expect(t, outcome(open(t, repo.URL(), source.Options{Git: source.GitOptions{VerifyKeysFile: keys}})), want)
 	}
+	withoutPrincipals := file(t, `expiry-time="20200101" `+key)
+	expect(t, outcome(open(t, repo.URL(), source.Options{Git: source.GitOptions{VerifyKeysFile: withoutPrincipals}})), "error: write valid-before")
 }
 
 func TestAnExpiredPGPKeyIsCalledThat(t *testing.T) {

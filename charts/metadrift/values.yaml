@@ -36,4 +36,5 @@ resources:
   requests: {cpu: 50m, memory: 128Mi}
   limits: {memory: 512Mi}
 podDisruptionBudget: true
-metrics: {service: true, serviceMonitor: false, scrapeAnnotations: false}
+# serviceMonitorLabels are those that your Prometheus selects on, such as {release: prometheus}.
+metrics: {service: true, serviceMonitor: false, serviceMonitorLabels: {}, scrapeAnnotations: false}

@@ -50,7 +50,7 @@ func TestTheChart(t *testing.T) {
 		{s.url, "--ref", "main", "--path", ".", "--field-manager", "a", "-n", "shop", "--git-token-file", file, "--git-allow-plain-http", "--git-secret", "mine",
 			"--commit-status", "--forge", "gitea", "--repository", "o/r", "--hook-secret-file", file},
 		{s.url, "--replicas", "3", "--toleration", "a=b:NoSchedule", "--toleration", "*", "--node-selector", "kubernetes.io/os=linux", "--priority-class", "high",
-			"--requests", "cpu=1", "--limits", "memory=2Gi,cpu=2", "--image-pull-secret", "a,b", "--service-monitor", "--scrape-annotations"},
+			"--requests", "cpu=1", "--limits", "memory=2Gi,cpu=2", "--image-pull-secret", "a,b", "--service-monitor-labels", "release=prom,a/b=1", "--scrape-annotations"},
 		{s.url, "--pod-disruption-budget=false", "--metrics-service=false"},
 		{s.url, "--cronjob", "--schedule", "TZ=Europe/Berlin 5 * * * *", "--toleration", "a"},
 		{s.url, "--read-only"},
@@ -76,7 +76,7 @@ func TestTheChart(t *testing.T) {
 	d := startReplica(t, s.As(s.ns, name), s.admit(s.ns, deployment.Spec.Template.Spec)...)
 	s.await(a, "team:a")
 	s.cli("pause", "--reason", "kept")
-	s.helm(values, "upgrade", "--namespace", s.ns, "--set", "replicas=1", "m")
+	s.helm(values, "upgrade", "--namespace", s.ns, "--set", "replicas=1", "--force-replace", "--server-side=false", "m")
 	holds(t, s.cli("status"), "everything (kept)")
 	d.stop()
 	s.refused("belongs to the Helm release", "install", s.url, "--state-namespace", s.ns, "--field-manager", s.ns)

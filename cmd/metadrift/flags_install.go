@@ -44,6 +44,7 @@ func (c *installFlags) add(cmd *cobra.Command, more func(*pflag.FlagSet)) {
 	f.BoolVar(&o.PodDisruptionBudget, "pod-disruption-budget", o.PodDisruptionBudget, "keep a drain from evicting more than one replica at once")
 	f.BoolVar(&o.Metrics.Service, "metrics-service", o.Metrics.Service, "include a Service for the metrics and the push hook")
 	f.BoolVar(&o.Metrics.ServiceMonitor, "service-monitor", false, "include a ServiceMonitor for the Prometheus Operator")
+	f.StringToStringVar(&o.Metrics.ServiceMonitorLabels, "service-monitor-labels", nil, "include a ServiceMonitor with these `labels`, for Prometheus to select it by")
 	f.BoolVar(&o.Metrics.ScrapeAnnotations, "scrape-annotations", false, "annotate the Pods with prometheus.io/scrape and prometheus.io/port")
 	more(f)
 	cmd.Flags().AddFlagSet(f)
@@ -65,6 +66,7 @@ func (c *installFlags) render(cmd *cobra.Command, args []string) (_ *install.Ins
 	for _, name := range c.pullSecrets {
 		o.ImagePullSecrets = append(o.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
 	}
+	o.Metrics.ServiceMonitor = o.Metrics.ServiceMonitor || len(o.Metrics.ServiceMonitorLabels) > 0
 	c.config.LeaderElect = o.Mode == install.Daemon
 	if o.Member, err = c.member(cmd, args); err != nil {
 		return nil, err

@@ -216,3 +216,25 @@ func TestTheDaemonReportsLocksThatAreMissingOrStale(t *testing.T) {
 	d.logs("the lock of policy p0 is stale")
 	d.logs("no policy asks for it any more; run: kubectl delete")
 }
+
+func TestTheServerTakesEveryLockThatIsPrinted(t *testing.T) {
+	t.Parallel()
+	var specs []string
+	for i, when := range []string{
+		"namespaceObject.metadata.uid != ''", "namespaceObject['metadata']['name'] != ''", "namespaceObject.metadata.creationTimestamp > '2000'",
+		"object.metadata.name in [vars.name, object.kind]", "object.metadata.?name.optMap(name, name == 'a')",
+	} {
+		specs = append(specs, fmt.Sprintf("target: {kinds: sa, namespaces: $NS, when: %q}, require: {labels: k%d}, lock: deny", when, i))
+	}
+	s := newSite(t, append(specs, probePolicy)...)
+	a := s.add("a")
+	s.Patch(a, "admin", "{labels: {k0: v, k1: v, k2: v, k3: v, k4: v}}")
+	s.lock("--var", "name=a")
+	for i := range specs {
+		sandbox.Eventually(t, specs[i], func() bool {
+			return strings.HasPrefix(s.user("alice").try(a, fmt.Sprintf(`{"labels": {"k%d": null}}`, i)), "refused")
+		})
+	}
+	s.push("target: {kinds: ValidatingAdmissionPolicyBinding}, require: {labels: k}, lock: deny")
+	s.refused("the server exempts admission policies from admission", "locks", s.url)
+}

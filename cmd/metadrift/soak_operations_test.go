@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
@@ -76,6 +77,8 @@ func (s *soak) meddle(operations int) {
 		case n < 73:
 			o.spec++
 			s.edit(o, "")
+		case n < 78:
+			s.deploy(o)
 		default:
 			s.edit(o, "") // It moves the resourceVersion under a write of ours.
 		}
@@ -91,6 +94,30 @@ func (s *soak) edit(o *soakObject, labels string) {
 		patch += fmt.Sprintf(", data: {spec: '%d'}", o.spec)
 	}
 	s.PatchObject(o.ref(), "rival", "{"+patch+"}")
+}
+
+// deploy has another tool apply to an object, so that our claims on it have to yield until it is re-created.
+func (s *soak) deploy(o *soakObject) {
+	s.operation++
+	o.operation = s.operation
+	s.Apply(o.ref(), "deployer", fmt.Sprintf("annotations: {operation: '%d', deployed: v}", o.operation))
+}
+
+// firstInTheWay names an object on which that tool's unforced apply would fail because of us, or returns "".
+func (s *soak) firstInTheWay() string {
+	for _, o := range s.objects {
+		u := s.Get(o.ref())
+		if u.GetAnnotations()["deployed"] == "" {
+			continue
+		}
+		resource, name := s.Resource(o.ref())
+		body := fmt.Sprintf("{apiVersion: v1, kind: %s, metadata: {labels: {%s: deployed}}}", o.kind, strings.Join(losableLabels, ": deployed, "))
+		_, err := resource.Patch(s.t.Context(), name, types.ApplyPatchType, []byte(body), metav1.PatchOptions{FieldManager: "deployer", DryRun: []string{metav1.DryRunAll}})
+		if strings.Contains(fmt.Sprint(err), `with "`+s.ns) {
+			return fmt.Sprint(o.ref(), ": ", err)
+		}
+	}
+	return ""
 }
 
 func (s *soak) loseAll(o *soakObject) { s.edit(o, strings.Join(losableLabels, ": null, ")+": null") }

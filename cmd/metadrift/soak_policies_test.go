@@ -89,6 +89,7 @@ func (s *soak) settle() {
 	s.newCommit()
 	s.awaitConverged()
 	s.awaitNothing(func() string { return s.firstWrong(expectation{strict: true}) }, s.hangUp)
+	s.awaitNothing(s.firstInTheWay, s.hangUp)
 }
 
 // firstWrong says where the cluster differs from what the policies want, or returns "".

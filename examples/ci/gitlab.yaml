@@ -3,6 +3,8 @@
 #   METADRIFT_ARCHIVE  the URL of the linux_amd64 archive from `make dist`, of the version that your clusters run
 #   KUBECONFIG_PROD    of type File, for each cluster: a kubeconfig for the account that `metadrift manifests --read-only` prints
 #   GITLAB_TOKEN       a project access token with the api scope, since a job's own token cannot comment
+# Do not mark them as protected: a merge request from a branch that is not protected does not get such variables.
+# So whoever may push a branch can read them, which is why the account is read-only.
 default:
   image: buildpack-deps:trixie-scm
   before_script:

@@ -15,7 +15,7 @@ import (
 var builtin = map[string]string{
 	"v1": "ConfigMap:cm Endpoints:ep Event:ev LimitRange:limits *Namespace:ns *Node:no PersistentVolumeClaim:pvc *PersistentVolume:pv " +
 		"Pod:po PodTemplate ReplicationController:rc ResourceQuota:quota Secret ServiceAccount:sa Service:svc",
-	"admissionregistration.k8s.io/v1": "*MutatingWebhookConfiguration *ValidatingWebhookConfiguration",
+	"admissionregistration.k8s.io/v1": "*MutatingWebhookConfiguration *ValidatingWebhookConfiguration *ValidatingAdmissionPolicy *ValidatingAdmissionPolicyBinding",
 	"apiextensions.k8s.io/v1":         "*CustomResourceDefinition:crd",
 	"apiregistration.k8s.io/v1":       "*APIService",
 	"apps/v1":                         "ControllerRevision DaemonSet:ds Deployment:deploy ReplicaSet:rs StatefulSet:sts",

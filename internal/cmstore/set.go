@@ -19,20 +19,9 @@ type Set struct {
 	Namespace    func(context.Context) (string, error)
 	Names        []string
 	FieldManager string
-	Creation     Creation
 	// Explain adds what to do about it to the error of a request. It returns nil for nil.
 	Explain func(err error, namespace string) error
 }
-
-// Creation is how a ConfigMap that does not exist is made.
-type Creation int
-
-const (
-	// ByCreate needs the verb create, which RBAC cannot keep to some names.
-	ByCreate Creation = iota
-	// ByApply needs create and patch, on that name alone. It takes a second request.
-	ByApply
-)
 
 // Get reads one ConfigMap from the server. It returns nil if that does not exist.
 func (s Set) Get(ctx context.Context, i int) (*corev1.ConfigMap, error) {
@@ -62,21 +51,11 @@ func (s Set) swap(ctx context.Context, i int, seen *corev1.ConfigMap, content co
 		return nil, err
 	}
 	client, conflict := s.Client.ConfigMaps(namespace), conflictError{i, namespace + "/" + s.Names[i]}
-	if seen == nil && s.Creation == ByCreate {
-		content.ObjectMeta = metav1.ObjectMeta{Name: s.Names[i]}
-		m, err := client.Create(ctx, &content, metav1.CreateOptions{FieldManager: s.FieldManager})
-		if apierrors.IsAlreadyExists(err) {
-			return nil, conflict
-		}
-		return m, s.Explain(err, namespace)
-	}
 	if seen == nil {
-		empty := corev1ac.ConfigMap(s.Names[i], namespace).WithLabels(map[string]string{"app.kubernetes.io/name": "metadrift"})
-		if seen, err = client.Apply(ctx, empty, metav1.ApplyOptions{FieldManager: s.FieldManager}); err != nil {
-			return nil, s.Explain(err, namespace)
-		}
-		if !Empty(seen) {
+		if seen, err = s.create(ctx, client, namespace, s.Names[i]); apierrors.IsAlreadyExists(err) || err == nil && !Empty(seen) {
 			return nil, conflict
+		} else if err != nil {
+			return nil, s.Explain(err, namespace)
 		}
 	}
 	content.ObjectMeta = seen.ObjectMeta
@@ -85,6 +64,17 @@ func (s Set) swap(ctx context.Context, i int, seen *corev1.ConfigMap, content co
 		return nil, conflict
 	}
 	return m, s.Explain(err, namespace)
+}
+
+// create makes an empty ConfigMap. RBAC can keep the verb create to some names only if it comes by an apply, which needs patch too.
+// A role that has create on any name need not have that.
+func (s Set) create(ctx context.Context, client corev1client.ConfigMapInterface, namespace, name string) (*corev1.ConfigMap, error) {
+	labels := map[string]string{"app.kubernetes.io/name": "metadrift"}
+	m, err := client.Apply(ctx, corev1ac.ConfigMap(name, namespace).WithLabels(labels), metav1.ApplyOptions{FieldManager: s.FieldManager})
+	if apierrors.IsForbidden(err) {
+		return client.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}, metav1.CreateOptions{FieldManager: s.FieldManager})
+	}
+	return m, err
 }
 
 // sameData does not go by the resourceVersion, since a restore of etcd lets that come round again. Either may be nil.

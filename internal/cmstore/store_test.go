@@ -89,9 +89,11 @@ func (s *setup) refuse(method string) {
 }
 
 func TestNoWriteIsLostAmongProcesses(t *testing.T) {
-	for _, creation := range []Creation{ByCreate, ByApply} {
+	for _, mayPatch := range []bool{true, false} {
 		s := newSetup(t)
-		s.set.Creation = creation
+		s.proxy.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
+			return !mayPatch && r.Method == http.MethodPatch && sandbox.Refuse(w, http.StatusForbidden, metav1.StatusReasonForbidden)
+		})
 		var writing sync.WaitGroup
 		for range 3 {
 			store := s.open()
@@ -115,7 +117,7 @@ func TestWhatIsKnownCostsNoRequest(t *testing.T) {
 	sandbox.Must(t, errors.Join(store.Read(ctx, s.now.Now()), store.Read(ctx, s.now.Now())))
 	s.sent(2)
 	sandbox.Must(t, errors.Join(add(ctx, store, 0, "x"), add(ctx, store, 0, "")))
-	s.sent(1)
+	s.sent(2) // One of them creates it.
 	s.now.Step(time.Second)
 	sandbox.Must(t, store.Read(ctx, s.now.Now()))
 	s.sent(2)
@@ -154,7 +156,7 @@ func TestItRestsAfterAFailure(t *testing.T) {
 		t.Fatal("a read worked")
 	}
 	s.sent(1)
-	s.refuse(http.MethodPost)
+	s.refuse(http.MethodPut)
 	s.now.Step(leastRest)
 	sandbox.Must(t, errors.Join(store.Read(ctx, s.now.Now()), store.Err()))
 

@@ -86,6 +86,7 @@ func (c *commitStatuses) update(ctx context.Context, s state.State) error {
 	if c.posts == 0 && result.State != forge.Pending {
 		result = forge.Status{State: forge.Pending, Description: "the daemon has seen it"}
 	}
+	result.Ref = revision.RefOf(s.Source.Newest)
 	// What goes wrong after a commit has landed is not that commit's doing.
 	if result != c.posted && c.posted.State != forge.Success && (c.posts < maxPosts || result.State == forge.Success) {
 		if err := c.set(ctx, commit, result); err != nil {
@@ -95,7 +96,7 @@ func (c *commitStatuses) update(ctx context.Context, s state.State) error {
 		c.posts++
 	}
 	for c.posted.State != forge.Pending && len(c.superseded) > 0 {
-		later := forge.Status{State: c.posted.State, Description: "superseded by " + report.Abbreviate(commit) + ": " + c.posted.Description}
+		later := forge.Status{State: c.posted.State, Ref: result.Ref, Description: "superseded by " + report.Abbreviate(commit) + ": " + c.posted.Description}
 		if earlier := c.superseded[0]; earlier != commit {
 			if err := c.set(ctx, earlier, later); err != nil {
 				c.superseded = c.superseded[1:] // A force-push may have taken it away.

@@ -112,7 +112,7 @@ func (d *daemon) work(ctx context.Context, background *sync.WaitGroup) error {
 		if err != nil {
 			return nil, err
 		}
-		return state.NewStore(stateConfig, found.Namespace, manager, "get", "list", "watch", "update")
+		return state.NewStore(stateConfig, found.Namespace, manager, "get", "list", "watch", "create", "update", "patch")
 	}
 	c.Manager = d.manager.await(ctx, func() bool {
 		store, err := findStore(drift.DefaultManager)

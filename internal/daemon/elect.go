@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	coordinationac "k8s.io/client-go/applyconfigurations/coordination/v1"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
@@ -33,10 +34,20 @@ type lease struct {
 
 func (l lease) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.LeaseLock.Get(ctx)
+	if apierrors.IsNotFound(err) && l.applyEmpty(ctx) == nil { // Failing that, the elector tries a plain create, and that is reported.
+		record, raw, err = l.LeaseLock.Get(ctx)
+	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		l.report(err)
 	}
 	return record, raw, err
+}
+
+// applyEmpty creates the Lease in the one way that RBAC can keep to its name.
+func (l lease) applyEmpty(ctx context.Context) error {
+	empty := coordinationac.Lease(l.LeaseMeta.Name, l.LeaseMeta.Namespace).WithLabels(map[string]string{"app.kubernetes.io/name": "metadrift"})
+	_, err := l.Client.Leases(l.LeaseMeta.Namespace).Apply(ctx, empty, metav1.ApplyOptions{FieldManager: "metadrift-state"})
+	return err
 }
 
 func (l lease) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
@@ -77,7 +88,7 @@ func newLease(c Config, namespace string) (lease, error) {
 				return
 			case apierrors.IsForbidden(err):
 				leases := schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}
-				err = fmt.Errorf("%w; add the rule %s", err, cluster.Rule(leases, "get", "create", "update"))
+				err = fmt.Errorf("%w; add the rule %s", err, cluster.Rule(leases, "get", "create", "update", "patch"))
 			}
 			trouble.set(c.Log, err, "the lease cannot be used", "the lease can be used again")
 		},

@@ -100,6 +100,12 @@ func (r *recorder) repaired(result reconcile.Result) {
 		}
 	}
 	r.warnOfImpacts(result)
+	for _, c := range result.Contested {
+		if r.firstTime([4]string{string(result.Latest.UID), c.Field, c.Key, "contested"}) {
+			r.log.Warn("a repair keeps being undone; make one side give way", "fight", c.String(), "policy", c.Policy, "revision", result.Revision)
+			r.event(result.Latest, corev1.EventTypeWarning, "Contested", "a repair keeps being undone: "+c.String())
+		}
+	}
 	if id := result.ID; result.Partial() && len(result.Failures) > 0 && r.firstTime([4]string{id.Group, id.Kind, fmt.Sprint(result.Object == nil)}) {
 		message := "an object cannot be repaired; it is tried again"
 		if result.Object == nil {

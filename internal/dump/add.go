@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,7 +30,29 @@ func (d *Dump) Add(data []byte) error {
 	if json.Unmarshal(data, &content) != nil {
 		return errNoObject
 	}
-	return d.add(content, schema.GroupVersionKind{})
+	err := d.add(content, schema.GroupVersionKind{})
+	if err != nil && !mayHoldObjects(content) {
+		return otherDataError{err}
+	}
+	return err
+}
+
+// otherDataError is for a document that is not a faulty object, but something else.
+type otherDataError struct{ error }
+
+func (e otherDataError) Unwrap() error { return e.error }
+
+func mayHoldObjects(content any) bool {
+	if items, isArray := content.([]any); isArray {
+		return slices.ContainsFunc(items, mayHoldObjects)
+	}
+	fields, _ := content.(map[string]any)
+	metadata, _ := fields["metadata"].(map[string]any)
+	_, typed := fields["apiVersion"]
+	_, isList := fields["items"]
+	named := metadata["name"] != nil && (typed || fields["kind"] != nil || metadata["uid"] != nil || metadata["resourceVersion"] != nil)
+	hasKeys := typed && (metadata["labels"] != nil || metadata["annotations"] != nil || metadata["namespace"] != nil)
+	return named || hasKeys || typed && (isList || fields["kind"] == "Status" || fields["kind"] == "Table") || isList && mayHoldObjects(fields["items"])
 }
 
 var errNoObject = errors.New("it is not an object; " + howToDump)
@@ -46,6 +69,9 @@ func (d *Dump) add(content any, ofList schema.GroupVersionKind) error {
 	u := &unstructured.Unstructured{Object: fields}
 	if u.GetKind() == "" && u.GetAPIVersion() == "" {
 		u.SetGroupVersionKind(ofList)
+	}
+	if u.GetName() == "" && u.GetGenerateName() != "" { // as a chart's hook may have it
+		u.SetName(u.GetGenerateName())
 	}
 	gvk := u.GroupVersionKind()
 	_, hasItems := fields["items"]
@@ -96,6 +122,10 @@ func (d *Dump) addItems(items []any, kind schema.GroupVersionKind) error {
 
 func (d *Dump) addObject(o *policies.Object) (err error) {
 	kind := d.kind(o.GroupVersionKind())
+	// What has come from a server has its namespace, if it needs one.
+	if o.Namespace == "" && o.ResourceVersion == "" && !d.clusterScoped[kind.ID()] {
+		o.Namespace = d.namespace
+	}
 	switch {
 	case !kind.builtin || !d.fromFiles:
 		kind.Namespaced = o.Namespace != "" || kind.Namespaced && len(kind.objects) > 0
@@ -122,6 +152,8 @@ func (d *Dump) addObject(o *policies.Object) (err error) {
 		defined.Group, _ = cluster.FieldText(o, "spec.group")
 		defined.Kind, _ = cluster.FieldText(o, "spec.names.kind")
 		d.customCategories[defined], _, _ = unstructured.NestedStringSlice(o.Body, "spec", "names", "categories")
+		scope, _ := cluster.FieldText(o, "spec.scope")
+		d.clusterScoped[defined] = scope == "Cluster"
 	}
 	kind.owned = kind.owned || len(o.ManagedFields) > 0
 	kind.objects[name], err = newDumpedObject(o)

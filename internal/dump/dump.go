@@ -21,11 +21,21 @@ type Dump struct {
 	builtin []cluster.Kind
 	kinds   map[schema.GroupKind]*dumpedKind
 	// fromFiles is false in a policy test, whose objects need not be complete.
-	fromFiles  bool
-	progress   func()   // may be nil
-	passedOver []string // files in its folders
+	fromFiles bool
+	progress  func() // may be nil
+	namespace string // for the objects that need one and have none, or ""
+	// passedOver are the files in its folders that are not YAML or JSON, and skipped are those that hold no objects.
+	passedOver []string
+	skipped    []skippedFile
 	// customCategories are those that the CRDs in the dump give their kinds.
 	customCategories map[schema.GroupKind][]string
+	// clusterScoped has what those CRDs say of their kinds.
+	clusterScoped map[schema.GroupKind]bool
+}
+
+type skippedFile struct {
+	name string
+	why  error
 }
 
 type dumpedKind struct {
@@ -68,7 +78,7 @@ func (d dumpedObject) as(q cluster.Query) (*policies.Object, error) {
 func New(name string) *Dump {
 	return &Dump{
 		name: name, builtin: cluster.BuiltinCatalog().Kinds(),
-		kinds: map[schema.GroupKind]*dumpedKind{}, customCategories: map[schema.GroupKind][]string{},
+		kinds: map[schema.GroupKind]*dumpedKind{}, customCategories: map[schema.GroupKind][]string{}, clusterScoped: map[schema.GroupKind]bool{},
 	}
 }
 
@@ -111,6 +121,9 @@ func (d *Dump) Warnings() []string {
 		warnings = append(warnings, fmt.Sprintf("only .yaml, .yml and .json files are read from a folder, which leaves out %s, such as %s",
 			hint.Count(len(d.passedOver), "file"), d.passedOver[0]))
 	}
+	if len(d.skipped) > 0 {
+		warnings = append(warnings, fmt.Sprintf("skipped %s with no Kubernetes objects, such as %s", hint.Count(len(d.skipped), "file"), d.skipped[0].name))
+	}
 	return warnings
 }
 
@@ -143,7 +156,7 @@ func (d *Dump) objects(id schema.GroupKind) (map[types.NamespacedName]dumpedObje
 		return nil, nil
 	case d.fromFiles && kind.Namespaced && kind.bare != "":
 		return nil, fmt.Errorf("in %s, %s %q has no metadata.namespace, so it is not known where it would be; "+
-			"render it with its namespace, as kustomize's namespace field does", d.name, kind.Name, kind.bare)
+			"pass -n, as you would to helm or kubectl", d.name, kind.Name, kind.bare)
 	}
 	return kind.objects, nil
 }

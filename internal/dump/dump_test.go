@@ -19,7 +19,9 @@ func kubectlList(kind, metadata string) string {
 }
 
 // contents reads a folder of these files, and lists its objects or gives the first error.
-func contents(t *testing.T, files map[string]string) string {
+func contents(t *testing.T, files map[string]string) string { return contentsIn(t, "", files) }
+
+func contentsIn(t *testing.T, namespace string, files map[string]string) string {
 	t.Chdir(t.TempDir())
 	for name, text := range files {
 		if err := os.MkdirAll(filepath.Dir(name), 0o750); err != nil {
@@ -29,7 +31,7 @@ func contents(t *testing.T, files map[string]string) string {
 			t.Fatal(err)
 		}
 	}
-	d, err := Read([]string{"."}, nil, nil)
+	d, err := Read([]string{"."}, namespace, nil, nil)
 	if err != nil {
 		return err.Error()
 	}
@@ -46,6 +48,7 @@ func contents(t *testing.T, files map[string]string) string {
 		}
 	}
 	slices.Sort(found)
+	found = append(found, slices.DeleteFunc(d.Warnings(), func(w string) bool { return !strings.HasPrefix(w, "skipped") })...)
 	return strings.ReplaceAll(strings.Join(found, " "), "<nil>", "")
 }
 
@@ -126,7 +129,7 @@ func TestADumpThatCannotBeTrustedIsRefused(t *testing.T) {
 
 func TestADumpWarnsOfWhatItLeavesOut(t *testing.T) {
 	contents(t, map[string]string{"pods.txt": "x", "d.yaml": kubectlList("Node", "name: a, managedFields: [{manager: m}]") + kubectlList("Namespace", "name: b")})
-	d, err := Read([]string{"."}, nil, nil)
+	d, err := Read([]string{"."}, "", nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,7 @@ package dump
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,6 +30,10 @@ type stream struct {
 	dump      *Dump
 	file      string
 	documents int // that were not empty
+	// otherData is the error of the first document that is no object, and others counts them. With maySkip, a file of only those is skipped.
+	otherData error
+	others    int
+	maySkip   bool
 	line      int // the one that is being read
 
 	text      []byte // of the document so far
@@ -48,8 +53,8 @@ type openList struct {
 	whole bool
 }
 
-func (d *Dump) readStream(file string, r io.Reader) (documents int, err error) {
-	s := &stream{dump: d, file: file, startLine: 1}
+func (d *Dump) readStream(file string, r io.Reader, maySkip bool) (documents int, err error) {
+	s := &stream{dump: d, file: file, startLine: 1, maySkip: maySkip}
 	lines := bufio.NewReaderSize(yamldoc.Decode(r), 64<<10)
 	for s.line = 1; ; s.line++ {
 		line, readErr := lines.ReadBytes('\n')
@@ -61,10 +66,18 @@ func (d *Dump) readStream(file string, r io.Reader) (documents int, err error) {
 			return 0, err
 		}
 		if readErr != nil {
-			err := s.endDocument()
-			return s.documents, err
+			return s.end()
 		}
 	}
+}
+
+func (s *stream) end() (documents int, err error) {
+	err = s.endDocument()
+	if err == nil && s.others > 0 && s.others == s.documents {
+		s.dump.skipped = append(s.dump.skipped, skippedFile{s.file, s.otherData})
+		return 0, nil
+	}
+	return s.documents, cmp.Or(s.otherData, err)
 }
 
 // take also splits what >> has joined with no "---": JSON values, and YAML that kubectl printed, which always starts with apiVersion.
@@ -145,9 +158,13 @@ func (s *stream) endDocument() error {
 		if item, ok := errors.AsType[*itemError](err); ok {
 			item.index += s.list.added
 		}
-		if err != nil {
-			return fmt.Errorf("%s:%d: %w", s.file, line, err)
+		if err == nil {
+			continue
 		}
+		if err = fmt.Errorf("%s:%d: %w", s.file, line, err); !s.maySkip || s.list.added > 0 || !errors.As(err, &otherDataError{}) {
+			return err
+		}
+		s.otherData, s.others = cmp.Or(s.otherData, err), s.others+1
 	}
 	s.text, s.startLine, s.firstKey, s.list = s.text[:0], s.line, nil, openList{}
 	return nil

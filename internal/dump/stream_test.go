@@ -44,11 +44,11 @@ func TestALongListIsReadInParts(t *testing.T) {
 		},
 	} {
 		early := 0
-		_, err := Read([]string{"-"}, io.MultiReader(strings.NewReader(c.text), iotest.ErrReader(io.ErrClosedPipe)), func() { early++ })
+		_, err := Read([]string{"-"}, "", io.MultiReader(strings.NewReader(c.text), iotest.ErrReader(io.ErrClosedPipe)), func() { early++ })
 		if err == nil || c.inParts != (early > longList/2) {
 			t.Errorf("%s: %d objects were read before the end (%v)", name, early, err)
 		}
-		d, err := Read([]string{"-"}, strings.NewReader(c.text), nil)
+		d, err := Read([]string{"-"}, "", strings.NewReader(c.text), nil)
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
@@ -74,7 +74,7 @@ func TestAFaultInALongListIsFoundAtItsLine(t *testing.T) {
 		{"name: c25,", "name: c25, name: d,", "-:155: a key is repeated"},
 		{"kind: List\n", "", "-:1: it lacks apiVersion, kind"},
 	} {
-		_, err := Read([]string{"-"}, strings.NewReader(strings.Replace(text, c.old, c.faulty, 1)), nil)
+		_, err := Read([]string{"-"}, "", strings.NewReader(strings.Replace(text, c.old, c.faulty, 1)), nil)
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}

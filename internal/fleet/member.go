@@ -73,7 +73,7 @@ func (m *Member) Open(ctx context.Context) (Opened, error) {
 	if len(m.Dumps) > 0 {
 		m.Progress.Begin("reading the dump")
 		defer m.Progress.End()
-		objects, err := dump.Read(m.Dumps, os.Stdin, func() { m.Progress.Add(1) })
+		objects, err := dump.Read(m.Dumps, m.Scope.Namespace, os.Stdin, func() { m.Progress.Add(1) })
 		if err != nil {
 			return Opened{}, err
 		}

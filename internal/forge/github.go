@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/google/go-github/v93/github"
 )
@@ -55,6 +56,16 @@ func (g gitHub) edit(ctx context.Context, id int64, body string) error {
 
 func (g gitHub) setStatus(ctx context.Context, name, commit string, s Status) error {
 	_, _, err := g.client.Repositories.CreateStatus(ctx, g.owner, g.repo, commit,
-		github.RepoStatus{Context: &name, State: new(string(s.State)), Description: &s.Description})
+		github.RepoStatus{Context: new(withoutEmoji(name)), State: new(string(s.State)), Description: new(withoutEmoji(s.Description))})
 	return err
+}
+
+// withoutEmoji replaces the characters that take four bytes, which GitHub refuses in a status.
+func withoutEmoji(s string) string {
+	return strings.Map(func(r rune) rune {
+		if utf8.RuneLen(r) == 4 {
+			return utf8.RuneError
+		}
+		return r
+	}, s)
 }

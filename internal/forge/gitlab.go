@@ -52,8 +52,11 @@ func (g gitLab) edit(ctx context.Context, id int64, body string) error {
 
 func (g gitLab) setStatus(ctx context.Context, name, commit string, s Status) error {
 	state := map[State]gitlab.BuildStateValue{Pending: gitlab.Pending, Success: gitlab.Success, Failure: gitlab.Failed}[s.State]
-	_, response, err := g.client.Commits.SetCommitStatus(g.project, commit,
-		&gitlab.SetCommitStatusOptions{Name: &name, State: state, Description: &s.Description}, gitlab.WithContext(ctx))
+	options := &gitlab.SetCommitStatusOptions{Name: &name, State: state, Description: &s.Description}
+	if s.Ref != "" {
+		options.Ref = &s.Ref // Else GitLab takes any branch that has the commit.
+	}
+	_, response, err := g.client.Commits.SetCommitStatus(g.project, commit, options, gitlab.WithContext(ctx))
 	if s.State == Pending && response != nil && response.StatusCode == http.StatusBadRequest {
 		return nil // GitLab does not let a status go from pending to pending.
 	}

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -25,8 +27,11 @@ func ReadSecret(flag, file string) (string, error) {
 }
 
 // VerifyHook checks, in constant time, that a hook comes from whoever has the secret.
-// GitHub and Gitea sign the body with it, and GitLab sends it as it is.
+// GitHub and Gitea sign the body with it, and GitLab sends it as it is, unless it is a signing token.
 func VerifyHook(header http.Header, body io.Reader, secret string) error {
+	if key, signs := strings.CutPrefix(secret, "whsec_"); signs && header.Get("Webhook-Signature") != "" {
+		return verifySigningToken(header, body, key)
+	}
 	signature := cmp.Or(strings.TrimPrefix(header.Get("X-Hub-Signature-256"), "sha256="), header.Get("X-Gitea-Signature"))
 	token := header.Get("X-Gitlab-Token")
 	if signature == "" && token == "" {
@@ -40,6 +45,25 @@ func VerifyHook(header http.Header, body io.Reader, secret string) error {
 	// Hashing both makes them the same length, so that the time does not tell the secret's.
 	given, wanted := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(secret))
 	if !hmac.Equal(signed, mac.Sum(nil)) && !hmac.Equal(given[:], wanted[:]) {
+		return errSignature
+	}
+	return nil
+}
+
+// verifySigningToken follows the Standard Webhooks specification. It leaves out the test of the
+// time, as GitHub's scheme does: a hook that is sent again only asks for a poll.
+func verifySigningToken(header http.Header, body io.Reader, encodedKey string) error {
+	key, err := base64.StdEncoding.DecodeString(encodedKey)
+	if err != nil || len(key) == 0 {
+		return errSignature
+	}
+	mac := hmac.New(sha256.New, key)
+	if _, err := io.Copy(mac, io.MultiReader(strings.NewReader(header.Get("Webhook-Id")+"."+header.Get("Webhook-Timestamp")+"."), body)); err != nil {
+		return err
+	}
+	wanted := []byte("v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+	given := strings.Fields(strings.Join(header.Values("Webhook-Signature"), " "))
+	if !slices.ContainsFunc(given, func(signature string) bool { return hmac.Equal([]byte(signature), wanted) }) {
 		return errSignature
 	}
 	return nil

@@ -32,6 +32,8 @@ const (
 type Status struct {
 	State       State
 	Description string
+	// Ref is the branch or tag that the commit was taken from, or "".
+	Ref string
 }
 
 // ForSource fills in what was not given from the source's URL, and checks the result. It does not connect.
@@ -41,7 +43,7 @@ func (r Repo) ForSource(location, gitTokenFile string, allowPlainHTTP bool) (Rep
 	_, host, _ := strings.Cut(site, "://")
 	switch {
 	case r.Forge != "auto":
-	case strings.Contains(host, "github"):
+	case strings.Contains(host, "github") || strings.HasSuffix(host, ".ghe.com"):
 		r.Forge = "github"
 	case strings.Contains(host, "gitlab"):
 		r.Forge = "gitlab"
@@ -50,10 +52,7 @@ func (r Repo) ForSource(location, gitTokenFile string, allowPlainHTTP bool) (Rep
 	default:
 		return r, errors.New("--commit-status cannot tell the forge from the source's URL; pass --forge github, gitea or gitlab")
 	}
-	api := site + map[string]string{"github": "/api/v3", "gitlab": "/api/v4"}[r.Forge]
-	if host == "github.com" {
-		api = "https://api.github.com"
-	}
+	api := map[string]string{"github": gitrepo.GitHubAPI(site), "gitlab": site + "/api/v4", "gitea": site}[r.Forge]
 	r.URL, r.Repository = cmp.Or(r.URL, api), cmp.Or(r.Repository, path)
 	if r.Forge == "gitea" {
 		r.URL = giteaServer(r.URL)

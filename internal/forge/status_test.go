@@ -3,6 +3,7 @@ package forge
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -31,13 +32,15 @@ func TestCommitStatuses(t *testing.T) {
 	} {
 		var states []string
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			var body struct{ State, Context, Name, Description string }
+			var body struct{ State, Context, Name, Description, Ref string }
 			err := json.NewDecoder(r.Body).Decode(&body)
 			switch name, value, _ := strings.Cut(test.header, ": "); {
 			case r.Header.Get(name) != value:
 				http.Error(w, `{"message": "bad token `+r.Header.Get(name)+`"}`, http.StatusUnauthorized)
 			case err != nil || r.Method+r.URL.EscapedPath() != "POST"+test.route || body.Context+body.Name != "metadrift/prod" || len(body.Description) > 140:
 				http.Error(w, `{"message": "Validation Failed"}`, http.StatusUnprocessableEntity)
+			case test.forge == "github" && strings.Contains(body.Description, "🐛"), test.forge == "gitlab" && body.Ref != "main":
+				http.Error(w, `{"message": "description doesn't accept 4-byte Unicode, or the ref is wrong"}`, http.StatusUnprocessableEntity)
 			case test.forge == "gitlab" && body.State == "pending" && len(states) > 0:
 				http.Error(w, `{"message": "Cannot transition status via :enqueue from :pending"}`, http.StatusBadRequest)
 			default:
@@ -50,7 +53,7 @@ func TestCommitStatuses(t *testing.T) {
 		repo, err := Repo{Forge: test.forge}.ForSource(server.URL+"/"+test.repository+".git", tokenFile(t, "s3cret"), false)
 		for _, state := range []State{Pending, Pending, Failure, Success} {
 			if err == nil {
-				err = repo.SetStatus(t.Context(), "metadrift/prod", "abc", Status{state, strings.Repeat("é", 200)})
+				err = repo.SetStatus(t.Context(), "metadrift/prod", "abc", Status{state, "🐛" + strings.Repeat("é", 200), "main"})
 			}
 		}
 		if got := strings.Join(states, " "); err != nil || got != test.want {
@@ -71,6 +74,11 @@ func TestTheRepositoryFollowsFromTheSourceAndGitsTokenGoesNowhereElse(t *testing
 	}{
 		{Repo{Forge: "auto"}, "https://github.com/o/r.git", "github https://api.github.com o/r git-token"},
 		{Repo{Forge: "auto"}, "git@github.com:o/r.git", "github https://api.github.com o/r "},
+		{Repo{Forge: "auto"}, "ssh://git@ssh.github.com:443/o/r.git", "github https://api.github.com o/r "},
+		{Repo{Forge: "auto"}, "https://acme.ghe.com/o/r.git", "github https://api.acme.ghe.com o/r git-token"},
+		{Repo{Forge: "auto"}, "acme@acme.ghe.com:o/r.git", "github https://api.acme.ghe.com o/r "},
+		{Repo{Forge: "auto"}, "https://github.example.com/o/r.git", "github https://github.example.com/api/v3 o/r git-token"},
+		{Repo{Forge: "auto"}, "ssh://git@altssh.gitlab.com:443/a/b", "gitlab https://gitlab.com/api/v4 a/b "},
 		{Repo{Forge: "auto"}, "ssh://git@gitlab.example.com:2222/a/b/c", "gitlab https://gitlab.example.com/api/v4 a/b/c "},
 		{Repo{Forge: "gitea"}, "https://git.example.com/o/r", "gitea https://git.example.com o/r git-token"},
 		{Repo{Forge: "gitea", URL: "https://other.example.com/api/v1"}, "https://git.example.com/o/r", "gitea https://other.example.com o/r "},
@@ -105,6 +113,26 @@ func TestHookSignatures(t *testing.T) {
 		name, value, _ := strings.Cut(header, ": ")
 		if err := VerifyHook(http.Header{name: {value}}, strings.NewReader("{}"), "s"); (err == nil) != valid {
 			t.Errorf("%s: got %v", header, err)
+		}
+	}
+}
+
+func TestGitLabsSigningToken(t *testing.T) {
+	sign := func(key, text string) string {
+		mac := hmac.New(sha256.New, []byte(key))
+		mac.Write([]byte(text))
+		return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	}
+	for signature, valid := range map[string]bool{
+		sign("key", "id.1700000000.{}"):                                         true,
+		sign("old", "id.1700000000.{}") + " " + sign("key", "id.1700000000.{}"): true,
+		sign("other", "id.1700000000.{}"):                                       false,
+		sign("key", "id.1700000001.{}"):                                         false,
+		sign("key", "{}"):                                                       false,
+	} {
+		header := http.Header{"Webhook-Id": {"id"}, "Webhook-Timestamp": {"1700000000"}, "Webhook-Signature": {signature}}
+		if err := VerifyHook(header, strings.NewReader("{}"), "whsec_"+base64.StdEncoding.EncodeToString([]byte("key"))); (err == nil) != valid {
+			t.Errorf("%s: got %v", signature, err)
 		}
 	}
 }

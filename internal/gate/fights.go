@@ -22,19 +22,24 @@ const (
 	freeRepairs  = 5
 	firstBackoff = 2 * time.Second
 	maxBackoff   = 10 * time.Minute
-	// A fight is over when a repair has lasted this long, beyond twice its backoff.
+	// A repair that has lasted this long, beyond twice its backoff, is not slowed down the next time.
 	calm = 30 * time.Second
+	// A fight is reported for twice the time between its last two repairs, and at most this long.
+	maxReported = 24 * time.Hour
+	// maxWrittenOnce bounds the keys that are kept in case they have to be written again.
+	maxWrittenOnce = 10_000
 )
 
-// Fights slows down a repair that something keeps undoing. It goes by rate, because whoever deletes a key
-// leaves no trace in managedFields. Only writes of the same value count: one that changes at its source is no fight.
+// Fights finds the repairs that something keeps undoing, at any pace, and slows down those that it undoes at once.
+// It goes by our own writes, because whoever deletes a key leaves no trace in managedFields.
+// Only writes of the same value count: one that changes at its source is no fight.
 type Fights struct {
 	manager string
 	clock   clock.PassiveClock
 
-	mu     sync.Mutex
-	keys   map[fightKey]fight
-	tidied time.Time
+	mu          sync.Mutex
+	once, again map[fightKey]fight // by whether the key has been written more than once
+	tidied      time.Time
 }
 
 type fightKey struct {
@@ -45,32 +50,45 @@ type fightKey struct {
 type fight struct {
 	want    *string // nil for a removal
 	repairs int
+	streak  int // the repairs in a row that were soon undone
 	last    time.Time
-	shown   *state.Contested // once it is slowed down
+	gap     time.Duration    // before the last
+	shown   *state.Contested // once it is a fight
 }
 
 func (f fight) backoff() time.Duration {
-	if f.repairs < freeRepairs {
+	if f.streak < freeRepairs {
 		return 0
 	}
-	return min(firstBackoff<<min(f.repairs-freeRepairs, 16), maxBackoff)
+	return min(firstBackoff<<min(f.streak-freeRepairs, 16), maxBackoff)
 }
 
-func (f fight) over(now time.Time) bool { return now.Sub(f.last) > calm+2*f.backoff() }
+// lasted reports whether the last repair has stood for its backoff's calm, and for some more time.
+func (f fight) lasted(now time.Time, more time.Duration) bool {
+	return now.Sub(f.last) > calm+2*f.backoff()+more
+}
+
+// over leaves a key that is not yet contested a day, since its rival's pace is not known.
+func (f fight) over(now time.Time) bool {
+	if f.shown == nil {
+		return f.repairs > 1 && f.lasted(now, max(2*f.gap, maxReported))
+	}
+	return f.lasted(now, 2*f.gap)
+}
 
 // NewFights takes our field manager.
 func NewFights(manager string, c clock.PassiveClock) *Fights {
-	return &Fights{manager: manager, clock: c, keys: map[fightKey]fight{}}
+	return &Fights{manager: manager, clock: c, once: map[fightKey]fight{}, again: map[fightKey]fight{}}
 }
 
-// record notes a write.
-func (fs *Fights) record(uid types.UID, findings []drift.Finding) {
+// record notes a write, and returns the keys in it that are contested.
+func (fs *Fights) record(uid types.UID, findings []drift.Finding) (contested []state.Contested) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	now := fs.clock.Now()
 	if now.Sub(fs.tidied) > calm {
 		fs.tidied = now
-		maps.DeleteFunc(fs.keys, func(_ fightKey, f fight) bool { return f.over(now) })
+		maps.DeleteFunc(fs.again, func(_ fightKey, f fight) bool { return f.over(now) })
 	}
 	for _, finding := range findings {
 		// A key that the server drops as we write it is a fight too.
@@ -78,20 +96,42 @@ func (fs *Fights) record(uid types.UID, findings []drift.Finding) {
 			continue
 		}
 		k := fightKey{uid, finding.ID()}
-		f := fs.keys[k]
-		if f.over(now) || !ptr.Equal(f.want, finding.Value()) {
-			f = fight{}
+		before, known := fs.again[k]
+		if !known {
+			before, known = fs.once[k]
 		}
-		f = fight{want: finding.Value(), repairs: f.repairs + 1, last: now}
-		if f.backoff() > 0 {
+		delete(fs.once, k)
+		delete(fs.again, k)
+		f := fight{want: finding.Value(), repairs: 1, streak: 1, last: now}
+		if !known || before.over(now) || !ptr.Equal(before.want, f.want) {
+			fs.keepOnce(k, f)
+			continue
+		}
+		if f.repairs, f.gap = before.repairs+1, now.Sub(before.last); !before.lasted(now, 0) {
+			f.streak = before.streak + 1
+		}
+		if f.repairs >= freeRepairs {
 			group := schema.FromAPIVersionAndKind(finding.APIVersion, finding.Kind).Group
 			f.shown = &state.Contested{
 				ID:    object.ID{Group: group, Kind: finding.Kind, Namespace: finding.Namespace, Name: finding.Name},
 				Field: string(finding.Field), Key: finding.Key, Policy: finding.Policy, Rivals: report.NotNull(fs.rivals(finding)),
 			}
+			contested = append(contested, *f.shown)
 		}
-		fs.keys[k] = f
+		fs.again[k] = f
 	}
+	return contested
+}
+
+// keepOnce makes room by chance. Were the oldest to go, a rival that undoes more keys than fit would never be found.
+func (fs *Fights) keepOnce(k fightKey, f fight) {
+	for other := range fs.once {
+		if len(fs.once) < maxWrittenOnce {
+			break
+		}
+		delete(fs.once, other)
+	}
+	fs.once[k] = f
 }
 
 // Contested is a key whose repair something keeps undoing.
@@ -104,7 +144,7 @@ func contested(facts *Facts, w Write) Verdict {
 		return Verdict{}
 	}
 	fs.mu.Lock()
-	f := fs.keys[fightKey{w.Object.UID, w.Finding.ID()}]
+	f := fs.again[fightKey{w.Object.UID, w.Finding.ID()}]
 	fs.mu.Unlock()
 	left := f.backoff() - fs.clock.Since(f.last)
 	if f.backoff() == 0 || left <= 0 || !ptr.Equal(f.want, w.Finding.Value()) {
@@ -121,13 +161,13 @@ func (fs *Fights) rivals(f drift.Finding) []string {
 	return slices.DeleteFunc(slices.Clone(f.Managers), func(m string) bool { return m == fs.manager })
 }
 
-// Contested returns the first keys whose repair is slowed down, also between two of the rival's writes.
+// Contested returns the first keys that are in a fight, also between two of the rival's writes.
 func (fs *Fights) Contested() (keys []state.Contested) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	now := fs.clock.Now()
-	for _, f := range fs.keys {
-		if f.shown != nil && !f.over(now) {
+	for _, f := range fs.again {
+		if f.shown != nil && !f.lasted(now, min(2*f.gap, maxReported)) {
 			keys = append(keys, *f.shown)
 		}
 	}
@@ -137,9 +177,12 @@ func (fs *Fights) Contested() (keys []state.Contested) {
 	return keys[:min(len(keys), state.Listed)]
 }
 
-// Forget ends all fights, since a new revision may have resolved them.
+// Forget ends all fights, since a new revision may have resolved them. One that it has not is contested again at its next repair.
 func (fs *Fights) Forget() {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	fs.keys = map[fightKey]fight{}
+	for k, f := range fs.again {
+		f.streak, f.shown = 0, nil
+		fs.again[k] = f
+	}
 }

@@ -76,3 +76,40 @@ func TestARemovalThatIsUndoneIsAFightUntilTheNextRevision(t *testing.T) {
 		t.Fatalf("held: %v, and then %q", held, fs.ask("uid", removal))
 	}
 }
+
+func TestAFightIsReportedAtAnyPace(t *testing.T) {
+	for _, pace := range []time.Duration{33 * time.Second, 10 * time.Minute, 12 * time.Hour, 7 * 24 * time.Hour} {
+		clock := clocktesting.NewFakeClock(time.Now())
+		fs, repair := NewFights("metadrift", clock), repairOf("team", "a")
+		for n := 1; n <= freeRepairs; n++ {
+			fs.Forget() // Other commits land meanwhile.
+			if contested := fs.record("uid", []drift.Finding{repair}); len(contested) != n/freeRepairs || fs.ask("uid", repair).Held() {
+				t.Fatalf("every %s, repair %d: contested %v, and %q", pace, n, contested, fs.ask("uid", repair))
+			}
+			clock.Step(min(pace, maxReported))
+			if got := fs.Contested(); len(got) != n/freeRepairs || len(got) > 0 && !slices.Equal(got[0].Rivals, []string{"rival"}) {
+				t.Fatalf("every %s, after repair %d: %v", pace, n, got)
+			}
+			clock.Step(pace - min(pace, maxReported))
+		}
+		clock.Step(2 * pace)
+		if got := fs.Contested(); len(got) > 0 {
+			t.Fatalf("every %s: the rival has stopped, and %v", pace, got)
+		}
+	}
+}
+
+func TestABackFillIsNotKeptWhole(t *testing.T) {
+	fs := NewFights("metadrift", clocktesting.NewFakeClock(time.Now()))
+	for range freeRepairs + 2 {
+		for i := range 2 * maxWrittenOnce {
+			fs.record(types.UID(fmt.Sprint(i)), []drift.Finding{repairOf("team", "a")})
+		}
+		if len(fs.once) > maxWrittenOnce {
+			t.Fatalf("%d keys are kept", len(fs.once))
+		}
+	}
+	if len(fs.Contested()) == 0 {
+		t.Fatal("a rival of more keys than fit was not found")
+	}
+}

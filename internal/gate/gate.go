@@ -136,10 +136,10 @@ func (f *Facts) Ask(w Write) Verdict {
 	return Verdict{}
 }
 
-// Wrote tells the fights of a write, and uses up its approval.
-func (f *Facts) Wrote(revision string, uid types.UID, findings []drift.Finding) {
+// Wrote tells the fights of a write, and uses up its approval. It returns the keys that are contested.
+func (f *Facts) Wrote(revision string, uid types.UID, findings []drift.Finding) (contested []state.Contested) {
 	if f.Fights != nil {
-		f.Fights.record(uid, findings)
+		contested = f.Fights.record(uid, findings)
 	}
 	if f.Held != nil {
 		f.Held.Wrote(revision, func(yield func(caps.ChangeID) bool) {
@@ -150,6 +150,7 @@ func (f *Facts) Wrote(revision string, uid types.UID, findings []drift.Finding) 
 			}
 		}, time.Now())
 	}
+	return contested
 }
 
 // HoldsAny reports whether a gate holds one of an object's findings that are planned.

@@ -2,6 +2,7 @@ package gitrepo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,13 +25,15 @@ type appToken struct {
 }
 
 func (r *Repo) githubAPI() string {
-	switch {
-	case r.opts.GitHubAPIURL != "":
-		return strings.TrimSuffix(r.opts.GitHubAPIURL, "/")
-	case r.host == "github.com" || strings.HasSuffix(r.host, ".ghe.com"):
-		return "https://api." + r.host
+	return cmp.Or(strings.TrimSuffix(r.opts.GitHubAPIURL, "/"), GitHubAPI(r.scheme+"://"+r.host))
+}
+
+// GitHubAPI returns the address of the API that goes with a site of GitHub's, or with a GitHub Enterprise Server.
+func GitHubAPI(site string) string {
+	if _, host, _ := strings.Cut(site, "://"); host == "github.com" || strings.HasSuffix(host, ".ghe.com") {
+		return "https://api." + host
 	}
-	return r.scheme + "://" + r.host + "/api/v3"
+	return site + "/api/v3"
 }
 
 func (r *Repo) installationToken(ctx context.Context, base http.RoundTripper, secrets *secrets) (string, error) {

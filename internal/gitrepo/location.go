@@ -1,6 +1,7 @@
 package gitrepo
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -154,5 +155,7 @@ func Site(rawURL string) (site, repository string) {
 	if l.scheme == "ssh" {
 		l.scheme, l.host = "https", (&url.URL{Host: l.host}).Hostname()
 	}
-	return l.scheme + "://" + strings.ToLower(l.host), strings.TrimSuffix(strings.Trim(l.path, "/"), ".git")
+	host := strings.ToLower(l.host)
+	host = cmp.Or(map[string]string{"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}[host], host) // for SSH on port 443
+	return l.scheme + "://" + host, strings.TrimSuffix(strings.Trim(l.path, "/"), ".git")
 }

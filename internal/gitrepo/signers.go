@@ -20,8 +20,11 @@ type sshSigner struct {
 
 var (
 	// What comes before the key, and the key.
-	sshLine      = regexp.MustCompile(`^(.*?)((?:ssh|ecdsa|sk)-\S+\s+AAAA.*)$`)
-	signerOption = regexp.MustCompile(`(?i)(?:^|[\s,])(cert-authority|valid-after|valid-before|namespaces)(?:="([^"]*)"|\b)`)
+	sshLine = regexp.MustCompile(`^(.*?)((?:ssh|ecdsa|sk)-\S+\s+AAAA.*)$`)
+	// Before the key come the principals, the options, or both.
+	signerField  = regexp.MustCompile(`(?:"[^"]*"|\S)+`)
+	signerOption = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
+	onlyOptions  = regexp.MustCompile(`(?i)=|(^|,)(cert-authority|verify-required|valid-after|valid-before|expiry-time|namespaces)(,|$)`)
 	errNoKey     = errors.New("this is not a public key; give armored PGP public keys, or SSH public keys one to a line")
 )
 
@@ -34,11 +37,20 @@ func parseSigner(line string) (s sshSigner, err error) {
 		return s, errNoKey
 	}
 	s.forGit = true
-	for _, option := range signerOption.FindAllStringSubmatch(m[1], -1) {
-		switch name, value := strings.ToLower(option[1]), option[2]; {
+	fields := signerField.FindAllString(m[1], -1)
+	if len(fields) > 0 && !onlyOptions.MatchString(fields[0]) {
+		fields = fields[1:]
+	}
+	for _, option := range signerOption.FindAllString(strings.Join(fields, ","), -1) {
+		name, quoted, _ := strings.Cut(option, "=")
+		switch name, value := strings.ToLower(name), strings.Trim(quoted, `"`); {
 		case name == "cert-authority":
 			err = errors.New("certificate authorities are not supported; list the signers' own keys")
-		case value == "":
+		case name == "expiry-time":
+			err = errors.New("expiry-time is an option for logins, and git does not know it; write valid-before")
+		case name != "namespaces" && name != "valid-after" && name != "valid-before":
+			err = fmt.Errorf("the option %.40q is not supported; a key can have namespaces, valid-after and valid-before", name)
+		case value == "" || quoted != `"`+value+`"`:
 			err = fmt.Errorf(`%s needs a value in double quotes; write %[1]s="..."`, name)
 		case name == "namespaces":
 			s.forGit = s.forGit && allowsGit(value)

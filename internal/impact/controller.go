@@ -3,6 +3,7 @@ package impact
 import (
 	"slices"
 
+	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -66,6 +67,18 @@ func (s Scope) ControllerOf(o *policies.Object) Selector {
 	return named
 }
 
+// endpointsController is for an EndpointSlice, which its controller finds by two labels. Its Service's selector is for Pods.
+func endpointsController(o *policies.Object, owner *metav1.OwnerReference) *controller {
+	if o.Kind != "EndpointSlice" || owner.APIVersion != "v1" {
+		return nil
+	}
+	set := labels.Set{discoveryv1.LabelServiceName: owner.Name}
+	if manager, present := o.Labels[discoveryv1.LabelManagedBy]; present {
+		set[discoveryv1.LabelManagedBy] = manager
+	}
+	return &controller{selector: labels.SelectorFromValidatedSet(set)}
+}
+
 func (x *check) checkController() {
 	o := x.change.Object
 	owner := controllerOf(o)
@@ -73,7 +86,11 @@ func (x *check) checkController() {
 		return
 	}
 	named := x.scope.ControllerOf(o)
-	found, gap := x.readController(named)
+	var gap *Gap
+	found := endpointsController(o, owner)
+	if found == nil {
+		found, gap = x.readController(named)
+	}
 	switch {
 	case gap != nil:
 		gap.Controller = true
@@ -107,7 +124,7 @@ func leavingLabels(selector labels.Selector, c Change) (leaving []string) {
 		}
 	}
 	if !selector.Matches(labels.Set(c.Object.Labels)) && !selector.Matches(labels.Set(rest)) {
-		return nil // It is outside already, as the EndpointSlice of a Service is.
+		return nil // It is outside already.
 	}
 	slices.Sort(leaving)
 	return slices.Compact(leaving)

@@ -80,7 +80,7 @@ type Effect struct {
 	// Labels are those whose change brings it about.
 	Labels []string
 
-	access bool // it is a NetworkPolicy's, a webhook's or Pod Security's
+	access bool // it is a NetworkPolicy's, admission's, Pod Security's or RBAC's
 }
 
 // Change is one object's labels, before and after.
@@ -175,7 +175,7 @@ func (c *Checker) Explore(ctx context.Context, scope Scope, change Change) Resul
 	return x.Result
 }
 
-// ChangesAccess reports whether a NetworkPolicy, a webhook or Pod Security would treat the object differently.
+// ChangesAccess reports whether a NetworkPolicy, admission, Pod Security or RBAC would treat the object differently.
 func (c *Checker) ChangesAccess(ctx context.Context, scope Scope, change Change) bool {
 	x := c.newCheck(ctx, scope, change)
 	x.checkSelectors(func(s source) bool { return !s.onlyInPlans && s.depth == Everything })
@@ -278,6 +278,8 @@ func (x *check) severity(m *matcher, starts, destructive bool) Severity {
 		return when(!starts && x.hasPodOnNode(m.Selector, Controllers), Deletes)
 	case byStoppingWithPods:
 		return when(destructive && !starts && x.hasPodOnNode(m.Selector, AllButAccess), Disruptive)
+	case byStoppingWithClaim:
+		return when(destructive && !starts && x.usesClaimOnNode(m), Disruptive)
 	case byStopping:
 		return when(destructive && !starts, Disruptive)
 	case eitherWay:

@@ -258,3 +258,41 @@ func TestAnEffectThatReachesNoPodIsHarmless(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatElseSelectsByLabel(t *testing.T) {
+	const (
+		namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: a}}"
+		pod       = "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: a}, spec: {nodeName: n1, volumes: [{name: v, persistentVolumeClaim: {claimName: used}}]}}"
+		admission = "{apiVersion: admissionregistration.k8s.io/v1, metadata: {name: rules}, kind: ValidatingAdmissionPolicy"
+		node      = "{apiVersion: v1, kind: Node, metadata: {name: n1}}"
+		role      = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: "
+		slice     = `{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: web-x, namespace: a,
+			ownerReferences: [{apiVersion: v1, kind: Service, name: web, controller: true}]}}`
+		service = "{apiVersion: v1, kind: Service, metadata: {name: web, namespace: a}, spec: {selector: {k: v}}}"
+		ofWeb   = "kubernetes.io/service-name=web"
+	)
+	volume := func(spec string) string {
+		return "{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, spec: {" + spec +
+			", nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: k, operator: In, values: [v]}]}]}}}}"
+	}
+	for _, c := range []struct {
+		objects             []string
+		before, after, want string
+	}{
+		{[]string{namespace, pod, admission + "Binding, spec: {matchResources: {namespaceSelector: {matchLabels: {k: v}}}}}"}, "k=v", "", "ValidatingAdmissionPolicyBinding/rules stops disrupts [k]"},
+		{[]string{pod, admission + "Binding, spec: {matchResources: {objectSelector: {matchLabels: {k: v}}}}}"}, "k=w", "k=v", "ValidatingAdmissionPolicyBinding/rules starts disrupts [k]"},
+		{[]string{pod, admission + ", spec: {matchConstraints: {objectSelector: {matchLabels: {k: v}}, resourceRules: [{apiGroups: [''], resources: [pods]}]}}}"}, "k=v", "", "ValidatingAdmissionPolicy/rules stops disrupts [k]"},
+		{[]string{pod, admission + ", spec: {matchConstraints: {objectSelector: {matchLabels: {k: v}}, resourceRules: [{apiGroups: [apps], resources: ['*']}]}}}"}, "k=v", "", ""},
+		{[]string{role + "part}}", role + "view}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {k: v}}, {matchLabels: {l: v}}]}}"}, "k=v", "", "ClusterRole/view stops disrupts [k]"},
+		{[]string{role + "part}}", role + "view}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {k: v}}, {matchLabels: {l: v}}]}}"}, "k=v", "l=v", ""},
+		{[]string{node, pod, volume("claimRef: {namespace: a, name: used}")}, "k=v", "k=w", "PersistentVolume/disk stops disrupts [k]"},
+		{[]string{node, pod, volume("claimRef: {namespace: a, name: elsewhere}")}, "k=v", "k=w", "PersistentVolume/disk stops harmless [k]"},
+		{[]string{node, volume("claimRef: {namespace: a, name: idle}, local: {path: /d}")}, "k=v", "", "PersistentVolume/disk stops disrupts [k]"},
+		{[]string{slice, service}, ofWeb + ",k=v", ofWeb, ""},
+		{[]string{slice, service}, ofWeb + ",k=v", "k=v", "Service/a/web stops leaves [kubernetes.io/service-name]"},
+	} {
+		if got := check(t, c.before, c.after, c.objects...); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

@@ -38,6 +38,8 @@ const (
 	networkPolicies    = "NetworkPolicy.networking.k8s.io"
 	mutatingWebhooks   = "MutatingWebhookConfiguration.admissionregistration.k8s.io"
 	validatingWebhooks = "ValidatingWebhookConfiguration.admissionregistration.k8s.io"
+	admissionPolicies  = "ValidatingAdmissionPolicy.admissionregistration.k8s.io"
+	admissionBindings  = "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io"
 )
 
 // sources has, for each kind that is selected by label, the kinds that select it.
@@ -46,8 +48,10 @@ var sources = map[schema.GroupKind][]source{
 		{kind: "Service", extract: podSelector(byStopping), sameNamespace: true, depth: AllButAccess},
 		{kind: "PodDisruptionBudget.policy", extract: podSelector(byStopping), sameNamespace: true, depth: AllButAccess},
 		{kind: networkPolicies, extract: networkPolicyPods},
-		{kind: mutatingWebhooks, extract: webhookPods},
-		{kind: validatingWebhooks, extract: webhookPods},
+		{kind: mutatingWebhooks, extract: admissionPods},
+		{kind: validatingWebhooks, extract: admissionPods},
+		{kind: admissionPolicies, extract: admissionPods},
+		{kind: admissionBindings, extract: admissionPods},
 		{kind: "Deployment.apps", extract: podSelector(never), onlyInPlans: true},
 		adopting("ReplicaSet.apps"), adopting("StatefulSet.apps"), adopting("DaemonSet.apps"), adopting("Job.batch"), adopting("ReplicationController"),
 	},
@@ -59,12 +63,16 @@ var sources = map[schema.GroupKind][]source{
 		{kind: "Job.batch", extract: placement, depth: AllButAccess},
 		{kind: "CronJob.batch", extract: placement, depth: AllButAccess},
 		{kind: "ReplicationController", extract: placement, depth: AllButAccess},
+		{kind: "PersistentVolume", extract: volumePlacement, depth: AllButAccess},
 	},
 	namespaceKind: {
 		{kind: networkPolicies, extract: networkPolicyNamespaces},
-		{kind: mutatingWebhooks, extract: webhookNamespaces},
-		{kind: validatingWebhooks, extract: webhookNamespaces},
+		{kind: mutatingWebhooks, extract: admissionNamespaces},
+		{kind: validatingWebhooks, extract: admissionNamespaces},
+		{kind: admissionPolicies, extract: admissionNamespaces},
+		{kind: admissionBindings, extract: admissionNamespaces},
 	},
+	{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}: {{kind: "ClusterRole.rbac.authorization.k8s.io", extract: aggregation}},
 }
 
 // sourcesOf goes by the names for any other kind: a Machine is adopted by a MachineSet, and that by a MachineDeployment.
@@ -87,11 +95,10 @@ var madeBy = map[string]string{"Deployment": "ReplicaSet", "CronJob": "Job"}
 
 // usualControllers is only for deriving a role before there are objects to look at. The check takes any kind.
 var usualControllers = map[string][]string{
-	"Pod":                            {"ReplicaSet.apps", "StatefulSet.apps", "DaemonSet.apps", "Job.batch", "ReplicationController"},
-	"ReplicaSet.apps":                {"Deployment.apps"},
-	"ControllerRevision.apps":        {"StatefulSet.apps", "DaemonSet.apps"},
-	"Job.batch":                      {"CronJob.batch"},
-	"EndpointSlice.discovery.k8s.io": {"Service"},
+	"Pod":                     {"ReplicaSet.apps", "StatefulSet.apps", "DaemonSet.apps", "Job.batch", "ReplicationController"},
+	"ReplicaSet.apps":         {"Deployment.apps"},
+	"ControllerRevision.apps": {"StatefulSet.apps", "DaemonSet.apps"},
+	"Job.batch":               {"CronJob.batch"},
 }
 
 // Reads returns the kinds that a check of a kind's labels gets, and those that it lists, as far as that

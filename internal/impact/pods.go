@@ -60,6 +60,28 @@ func (x *check) hasPodOnNode(workload Selector, depth Depth) bool {
 	return false
 }
 
+// usesClaimOnNode reports whether a Pod on the Node that is being changed uses a volume's claim.
+func (x *check) usesClaimOnNode(volume *matcher) bool {
+	got := read(x, podKind.Kind, cluster.Digest[[]string]{Purpose: "claims", Query: cluster.Query{Node: x.change.Object.Name, Whole: true},
+		Add: func(claims *[]string, o *policies.Object) error {
+			var pod corev1.Pod
+			err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Body, &pod)
+			for _, v := range pod.Spec.Volumes {
+				if v.PersistentVolumeClaim != nil {
+					*claims = append(*claims, o.Namespace+"/"+v.PersistentVolumeClaim.ClaimName)
+				} else if v.Ephemeral != nil {
+					*claims = append(*claims, o.Namespace+"/"+o.Name+"-"+v.Name)
+				}
+			}
+			return err
+		},
+	}, x.recently())
+	if got.Err != nil {
+		x.Gaps = append(x.Gaps, x.gap(podKind.Kind, volume.Ref(), AllButAccess, got.Err))
+	}
+	return slices.Contains(got.Value, volume.claim)
+}
+
 // podSummary is about a namespace's Pods that have not ended.
 type podSummary struct {
 	any     bool

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,10 +22,11 @@ type harm int
 const (
 	never harm = iota
 	byStopping
-	byStoppingWithPods // on the Node
-	byLeavingNode      // on which it has a Pod, which it then deletes
-	byAdopting         // one too many
-	byChangingLevel    // of Pod Security
+	byStoppingWithPods  // on the Node
+	byStoppingWithClaim // that a Pod on the Node uses
+	byLeavingNode       // on which it has a Pod, which it then deletes
+	byAdopting          // one too many
+	byChangingLevel     // of Pod Security
 	eitherWay
 )
 
@@ -40,6 +40,8 @@ type matcher struct {
 	// These two, if set, keep it to some namespaces.
 	namespace  string
 	namespaces labels.Selector
+	// claim is set with byStoppingWithClaim, as namespace/name.
+	claim string
 	// partOf, if set, is the workload that selects in its place.
 	partOf string
 }
@@ -158,47 +160,6 @@ var networkPolicyNamespaces = typed(func(o *policies.Object, body networkPolicy)
 	return matchers
 })
 
-type webhookConfiguration struct {
-	Webhooks []webhook `json:"webhooks"`
-}
-
-// webhook has the fields that both kinds share.
-type webhook struct {
-	Name              string                           `json:"name"`
-	Rules             []admissionv1.RuleWithOperations `json:"rules"`
-	NamespaceSelector *metav1.LabelSelector            `json:"namespaceSelector"`
-	ObjectSelector    *metav1.LabelSelector            `json:"objectSelector"`
-}
-
-// sees reports whether a webhook is called for a resource of the core group, or for a subresource of it.
-func (w webhook) sees(resource string) bool {
-	return slices.ContainsFunc(w.Rules, func(r admissionv1.RuleWithOperations) bool {
-		return (slices.Contains(r.APIGroups, "") || slices.Contains(r.APIGroups, "*")) && slices.ContainsFunc(r.Resources, func(pattern string) bool {
-			name, _, _ := strings.Cut(pattern, "/")
-			return name == "*" || name == resource
-		})
-	})
-}
-
-var webhookPods = typed(func(o *policies.Object, body webhookConfiguration) (matchers []matcher) {
-	for _, w := range body.Webhooks {
-		if w.sees("pods") {
-			matchers = append(matchers, newMatcher(o, w.Name+" objectSelector", compile(w.ObjectSelector), eitherWay).inNamespaces(w.NamespaceSelector))
-		}
-	}
-	return matchers
-})
-
-var webhookNamespaces = typed(func(o *policies.Object, body webhookConfiguration) (matchers []matcher) {
-	for _, w := range body.Webhooks {
-		matchers = append(matchers, newMatcher(o, w.Name+" namespaceSelector", compile(w.NamespaceSelector), eitherWay))
-		if w.sees("namespaces") {
-			matchers = append(matchers, newMatcher(o, w.Name+" objectSelector", compile(w.ObjectSelector), eitherWay))
-		}
-	}
-	return matchers
-})
-
 type workload struct {
 	Template    withSpec[podPlacement] `json:"template"`
 	JobTemplate *withSpec[workload]    `json:"jobTemplate"`
@@ -237,6 +198,27 @@ var placement = typed(func(o *policies.Object, body withSpec[workload]) []matche
 	m.matches = func(name string, labels map[string]string) bool {
 		fits, err := required.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 		return fits && err == nil
+	}
+	return []matcher{m}
+})
+
+var volumePlacement = typed(func(o *policies.Object, body withSpec[corev1.PersistentVolumeSpec]) []matcher {
+	spec := body.Spec
+	if spec.NodeAffinity == nil || spec.NodeAffinity.Required == nil {
+		return nil
+	}
+	m := matcher{Selector: Selector{Kind: o.Kind, Name: o.Name, Via: "nodeAffinity"}}
+	switch {
+	case spec.ClaimRef == nil:
+	case spec.Local != nil || spec.HostPath != nil: // No other Node has its data.
+		m.harms = byStopping
+	default:
+		m.harms, m.claim = byStoppingWithClaim, spec.ClaimRef.Namespace+"/"+spec.ClaimRef.Name
+	}
+	required := nodeaffinity.NewLazyErrorNodeSelector(spec.NodeAffinity.Required)
+	m.matches = func(name string, labels map[string]string) bool {
+		fits, _ := required.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}) // A bad term matches nothing.
+		return fits
 	}
 	return []matcher{m}
 })

@@ -47,7 +47,7 @@ type ExplainedKey struct {
 	Policy   *Opinion       `json:"policy,omitempty"`
 	// Preserved says that the ledger remembers its value, or will from the next sweep on.
 	Preserved bool `json:"preserved,omitempty"`
-	// TrackedBy is the deployment tool that tracks objects by the key. SparedBy are the policies whose globs leave it alone for that.
+	// TrackedBy is the deployment tool that tracks objects by the key. SparedBy are the policies whose globs leave it alone.
 	TrackedBy string   `json:"trackedBy,omitempty"`
 	SparedBy  []string `json:"sparedBy,omitempty"`
 }
@@ -174,6 +174,11 @@ func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
 		}
 		if i := slices.IndexFunc(d.Findings, func(f drift.Finding) bool { return f.ID() == k }); i >= 0 {
 			key.Status, key.Reason = d.Findings[i].Status, d.Findings[i].Reason
+		}
+		if key.Status == drift.Kept && wants[k].ByGlob {
+			key.Policy, key.SparedBy = nil, append(key.SparedBy, wants[k].Policy)
+		} else if key.Status == "" && key.TrackedBy == "" && len(key.SparedBy) > 0 {
+			key.Status, key.Reason = drift.Kept, "a glob spares a key that Kubernetes sets, or that a Node registers with; name it exactly to remove it"
 		}
 		e.Keys = append(e.Keys, key)
 	}

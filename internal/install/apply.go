@@ -33,7 +33,7 @@ func (i *Install) Apply(ctx context.Context, out io.Writer, replaceSource bool) 
 		return err
 	}
 	// The Namespace is created if it is missing, and otherwise left as it is.
-	objects = slices.DeleteFunc(objects, func(o object) bool { return o.GetKind() == namespaceKind.Kind })
+	objects = slices.DeleteFunc(objects, func(o object) bool { return o.GetKind() == namespaceKind.Kind || isDaemons(o) })
 	l, err := connect(ctx, i.Member.Access, i.Namespace, i.Tenant, state.DefaultNamespace)
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (i *Install) Apply(ctx context.Context, out io.Writer, replaceSource bool) 
 		}
 	}
 	for _, o := range existing {
-		if slices.ContainsFunc(objects, func(wanted object) bool { return describe(wanted) == describe(o) }) {
+		if isDaemons(o) || slices.ContainsFunc(objects, func(wanted object) bool { return describe(wanted) == describe(o) }) {
 			continue
 		}
 		if err := l.remove(ctx, o); err != nil {

@@ -30,6 +30,9 @@ func (i *Install) checkCollisions(ctx context.Context, l *live, wanted []object,
 	if err := refuseHelms(own, "upgrade"); err != nil {
 		return nil, err
 	}
+	if o, tool := findDeployed(own); o != nil {
+		return nil, fmt.Errorf("%s is deployed by %s, which would undo this; commit the output of metadrift manifests instead", describe(o), tool)
+	}
 	advice := ownManager(cmp.Or(i.Tenant, "team-a"))
 	taken := func(format string, args ...any) error {
 		return fmt.Errorf("the field manager %q is taken: %s; %s", i.revision.Settings.Manager, report.Line(fmt.Sprintf(format, args...)), advice)
@@ -77,7 +80,7 @@ func (i *Install) checkStates(ctx context.Context, l *live, taken func(string, .
 	return nil
 }
 
-// checkNames finds objects that have one of our names and are not ours. A daemon that was started by hand leaves its state and Lease unlabelled.
+// checkNames finds objects that have one of our names and are not ours.
 func (i *Install) checkNames(ctx context.Context, l *live, wanted []object, advice string) error {
 	for _, o := range wanted {
 		found, err := l.get(ctx, o.GroupVersionKind(), o.GetNamespace(), o.GetName())
@@ -87,9 +90,7 @@ func (i *Install) checkNames(ctx context.Context, l *live, wanted []object, advi
 		if found == nil {
 			continue
 		}
-		instance := found.GetLabels()[instanceLabel]
-		daemons := o.GetKind() == "Lease" || o.GetKind() == configMapKind.Kind && o.GetName() == i.StateName
-		if instance != i.Name && (instance != "" || !daemons) {
+		if !belongsTo(found, i.Name) {
 			return fmt.Errorf("%s exists, and is not part of this install; the names follow from the field manager, so %s", describe(o), advice)
 		}
 	}

@@ -84,8 +84,8 @@ type installer struct {
 	Tenant          string // the one namespace that it may touch, or ""
 	Rules           []rbacv1.PolicyRule
 	Args            []string
-	// WithNamespace says that the manifests have the Namespace.
-	WithNamespace bool
+	// WithNamespace says that the manifests have the Namespace, and WithState that they have the state, only to mark it as kept.
+	WithNamespace, WithState bool
 	// LedgerNames and LedgerVerbs are for a rule in its own namespace.
 	LedgerNames, LedgerVerbs []string
 
@@ -185,7 +185,7 @@ func Render(ctx context.Context, opts Options) (_ *Install, err error) {
 	if err := in.checkWorkload(); err != nil {
 		return nil, err
 	}
-	in.WithNamespace = in.bringsNamespace(ctx)
+	in.WithNamespace, in.WithState = in.bringsNamespace(ctx), in.stateIsDeployed(ctx)
 	if in.others, err = in.findOtherHomes(ctx); err != nil {
 		return nil, err
 	}

@@ -34,12 +34,12 @@ const rbac = "rbac.authorization.k8s.io/v1"
 var (
 	accountKind, configMapKind = kindOf("v1", "ServiceAccount"), kindOf("v1", "ConfigMap")
 	namespaceKind, podKind     = kindOf("v1", "Namespace"), kindOf("v1", "Pod")
-	deploymentKind             = kindOf("apps/v1", "Deployment")
+	deploymentKind, leaseKind  = kindOf("apps/v1", "Deployment"), kindOf("coordination.k8s.io/v1", "Lease")
 
 	// installedKinds are all that any release's manifests have, in the order to delete them in.
 	installedKinds = []schema.GroupVersionKind{
 		deploymentKind, kindOf("batch/v1", "CronJob"), kindOf("monitoring.coreos.com/v1", "ServiceMonitor"), kindOf("v1", "Service"),
-		kindOf("policy/v1", "PodDisruptionBudget"), kindOf("coordination.k8s.io/v1", "Lease"), configMapKind,
+		kindOf("policy/v1", "PodDisruptionBudget"), leaseKind, configMapKind,
 		kindOf(rbac, "Role"), kindOf(rbac, "ClusterRole"), kindOf(rbac, "RoleBinding"), kindOf(rbac, "ClusterRoleBinding"), accountKind,
 	}
 )
@@ -118,14 +118,27 @@ func labelsOf(name string) client.MatchingLabels {
 	return client.MatchingLabels{nameLabel: "metadrift", instanceLabel: name}
 }
 
-// labelled returns what has the labels of an install of this name, in the order of installedKinds.
+// namedAfter reports whether an object has a name that an install of this name gives to its kind.
+func namedAfter(o object, install string) bool {
+	suffix, found := strings.CutPrefix(o.GetName(), install)
+	several := slices.Contains([]string{configMapKind.Kind, "Role", "RoleBinding"}, o.GetKind())
+	return found && (suffix == "" || several && slices.Contains([]string{"-state", "-ledger", "-policies"}, suffix))
+}
+
+// belongsTo goes by the instance label only if that fits the name, since Argo CD puts its Application's name there.
+func belongsTo(o object, install string) bool {
+	instance := o.GetLabels()[instanceLabel]
+	return o.GetLabels()[nameLabel] == "metadrift" && namedAfter(o, install) && (instance == install || !namedAfter(o, instance))
+}
+
+// labelled returns the objects of the installs of this name, in the order of installedKinds.
 func (l *live) labelled(ctx context.Context, name string) (all []object, err error) {
 	for _, kind := range installedKinds {
-		found, err := l.list(ctx, kind, labelsOf(name))
+		found, err := l.list(ctx, kind, client.MatchingLabels{nameLabel: "metadrift"})
 		if err != nil {
 			return nil, fmt.Errorf("looking for the install's objects: %w", err)
 		}
-		all = append(all, found...)
+		all = append(all, slices.DeleteFunc(found, func(o object) bool { return !belongsTo(o, name) })...)
 	}
 	return all, nil
 }
@@ -142,7 +155,8 @@ func homeOf(o object, all []object) string {
 	}
 	subjects, _, _ := unstructured.NestedSlice(o.Object, "subjects")
 	for _, s := range subjects {
-		if subject, ok := s.(map[string]any); ok && subject["name"] == o.GetLabels()[instanceLabel] {
+		subject, _ := s.(map[string]any)
+		if account, _ := subject["name"].(string); namedAfter(o, account) {
 			namespace, _ := subject["namespace"].(string)
 			return namespace
 		}
@@ -167,15 +181,6 @@ func homes(all []object) (namespaces []string) {
 // partOf returns those of the install that runs in a namespace.
 func partOf(all []object, namespace string) []object {
 	return slices.DeleteFunc(slices.Clone(all), func(o object) bool { return cmp.Or(homeOf(o, all), namespace) != namespace })
-}
-
-func refuseHelms(objects []object, command string) error {
-	for _, o := range objects {
-		if release := o.GetAnnotations()[helmRelease]; release != "" {
-			return fmt.Errorf("%s belongs to the Helm release %q; use helm %s", describe(o), release, command)
-		}
-	}
-	return nil
 }
 
 // remove deletes exactly the object that was found, and lets its dependents follow in the background.

@@ -31,6 +31,8 @@ type Metrics struct {
 	Service           bool `json:"service"`
 	ServiceMonitor    bool `json:"serviceMonitor"`
 	ScrapeAnnotations bool `json:"scrapeAnnotations"`
+	// ServiceMonitorLabels are those that Prometheus selects on.
+	ServiceMonitorLabels map[string]string `json:"serviceMonitorLabels,omitempty"`
 }
 
 // DefaultWorkload selects no Node by a label, so it can be scheduled in a cluster whose Nodes have lost theirs.
@@ -85,6 +87,11 @@ func (in *installer) checkWorkload() error {
 		if !names.SetAtRegistration(key) {
 			in.warn("a kubelet is not known to set the label %s, so if the Nodes lose it, metadrift cannot be scheduled to put it back; "+
 				"select by one such as kubernetes.io/os, unless your kubelets get this one from --node-labels", key)
+		}
+	}
+	for key, value := range w.Metrics.ServiceMonitorLabels {
+		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 || key == nameLabel || key == instanceLabel {
+			return fmt.Errorf("--service-monitor-labels: %q is not a label, or is one of the install's own; write it as release=prometheus", key+"="+value)
 		}
 	}
 	for name, limit := range w.Resources.Limits {

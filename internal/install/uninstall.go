@@ -83,6 +83,9 @@ func (u Uninstall) Plan(ctx context.Context) (*Removal, error) {
 			"and --read-only and --state-namespace", u.Manager)
 	}
 	r.noteLocks(ctx)
+	if o, tool := findDeployed(r.objects); o != nil {
+		r.Notes = append(r.Notes, fmt.Sprintf("%s has deployed it, and creates it again unless it is removed there too.", tool))
+	}
 	return r, refuseHelms(r.objects, "uninstall")
 }
 

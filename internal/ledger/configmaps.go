@@ -69,7 +69,7 @@ func (p Place) configMaps(client corev1client.ConfigMapsGetter, manager string) 
 	}
 	named := func(names []string) cmstore.Set {
 		return cmstore.Set{
-			Client: client, Namespace: namespace, Names: names, FieldManager: "metadrift-ledger", Creation: cmstore.ByApply,
+			Client: client, Namespace: namespace, Names: names, FieldManager: "metadrift-ledger",
 			Explain: func(err error, namespace string) error {
 				if apierrors.IsForbidden(err) {
 					return fmt.Errorf("%w; grant %s on the ConfigMaps %s to %s in namespace %s, or %s", err, hint.List(Verbs, "and"),

@@ -106,6 +106,10 @@ func resourceRules(p *policies.Policy, l *policies.Lock, catalog *cluster.Catalo
 		kinds = append(kinds, found...)
 	}
 	for _, kind := range kinds {
+		if kind.Resource.Group == admissionv1.GroupName && strings.Contains(kind.Resource.Resource, "admissionpolic") {
+			err = fmt.Errorf("no lock can cover %s, since the server exempts admission policies from admission; give it a policy without a lock", kind)
+			continue
+		}
 		// A write to a subresource, such as nodes/status, can change labels too.
 		resources := []string{kind.Resource.Resource, kind.Resource.Resource + "/*"}
 		if kind.Resource.Resource == "*" {

@@ -59,3 +59,20 @@ func matchEnds(key string, patterns []string) bool {
 	}
 	return false
 }
+
+// deploymentManagers has the field managers under which each tool applies manifests.
+var deploymentManagers = map[string][]string{
+	"Helm": {"helm"}, "Flux": {"kustomize-controller", "helm-controller"}, "Argo CD": {"argocd-controller", "argocd-application-controller"},
+	"kubectl": {"kubectl", "kubectl-client-side-apply"}, "Config Sync": {"configsync.gke.io"}, "Rancher": {"fleetagent"},
+	"kapp": {"kapp"}, "Terraform": {"Terraform", "terraform-provider-*"}, "Pulumi": {"pulumi-kubernetes*"},
+}
+
+// DeploymentTool returns the tool that applies manifests under a field manager, or "".
+func DeploymentTool(manager string) string {
+	for tool, managers := range deploymentManagers {
+		if matchEnds(manager, managers) {
+			return tool
+		}
+	}
+	return ""
+}

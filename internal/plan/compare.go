@@ -139,6 +139,8 @@ func compare(ctx context.Context, in input) *Plan {
 	}
 	p.Warnings = append(p.Warnings, in.Warnings...)
 	p.Sort()
+	p.noteDeployers() // It names objects in their order.
+	slices.Sort(p.Warnings)
 	slices.Sort(p.Unchecked)
 	p.Unchecked = report.NotNull(slices.Compact(p.Unchecked))
 	p.Webhooks = report.NotNull(p.Webhooks)

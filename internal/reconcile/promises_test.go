@@ -1,6 +1,7 @@
 package reconcile_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"reflect"
@@ -52,8 +53,8 @@ func values(u *unstructured.Unstructured, field string) map[string]string {
 	return map[string]map[string]string{"labels": u.GetLabels(), "annotations": u.GetAnnotations()}[field]
 }
 
-func onlyOurs(u *unstructured.Unstructured, manager, field, name string) bool {
-	var owners []string
+// ownersOf returns the entries that claim a key, or for a yielding claim, KEY=HASH.
+func ownersOf(u *unstructured.Unstructured, field, name string) (owners []string) {
 	for _, e := range u.GetManagedFields() {
 		_, fields, _ := strings.Cut(e.FieldsV1.GetRawString(), `"f:`+field+`":{`)
 		fields, _, _ = strings.Cut(fields, "}}")
@@ -61,7 +62,35 @@ func onlyOurs(u *unstructured.Unstructured, manager, field, name string) bool {
 			owners = append(owners, e.Manager+" "+string(e.Operation))
 		}
 	}
-	return slices.Equal(owners, []string{manager + " Apply"})
+	return owners
+}
+
+func onlyOurs(u *unstructured.Unstructured, manager, field, name string) bool {
+	if owners := ownersOf(u, field, name); len(owners) > 0 {
+		return slices.Equal(owners, []string{manager + " Apply"})
+	}
+	hash := sha256.Sum256([]byte(values(u, field)[name]))
+	return slices.Equal(ownersOf(u, field, fmt.Sprintf("%s=%.8x", name, hash)), []string{manager + "-yielding Apply"})
+}
+
+// checkUnforcedApplies is promise 9: no apply of a key that the policies had their way with may conflict with us, unless they adopt it.
+func checkUnforcedApplies(t *rapid.T, w *world, rules []rule, ref string) {
+	u := w.Get(ref)
+	if !slices.ContainsFunc(u.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == "applier" }) {
+		return
+	}
+	field, name := anyField.Draw(t, "field"), anyName.Draw(t, "name")
+	var naming []rule
+	for _, r := range rules {
+		if r.field == field && r.name == name {
+			naming = append(naming, r)
+		}
+	}
+	excused := len(naming) > 1 || len(naming) == 1 && (naming[0].adopt || naming[0].mode == "audit" || naming[0].selector != "" ||
+		naming[0].mode == "restore" && values(u, field)[name] != naming[0].value)
+	if err := w.TryApply(ref, "applier", fmt.Sprintf("%s: {%s: z}", field, name)); !excused && strings.Contains(fmt.Sprint(err), `"`+w.Manager) {
+		t.Fatalf("9: %v", err)
+	}
 }
 
 func checkPromises(t *rapid.T, w *world, rules []rule, before, after *unstructured.Unstructured) {
@@ -126,6 +155,10 @@ func TestThePromisesHoldWhateverOthersDo(t *testing.T) {
 			"change the policies and sync": func(t *rapid.T) {
 				rules = rapid.SliceOfN(anyRule, 0, 5).Draw(t, "rules")
 				sync(t)
+			},
+			"sync, and a rival applies without force": func(t *rapid.T) {
+				sync(t)
+				checkUnforcedApplies(t, w, rules, ref)
 			},
 			"a rival patches":       func(*rapid.T) { w.Patch(ref, "patcher", "{"+entry(quoted())+"}") },
 			"a rival deletes a key": func(*rapid.T) { w.Patch(ref, "patcher", "{"+entry("null")+"}") },

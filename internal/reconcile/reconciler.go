@@ -130,11 +130,11 @@ func (r *Reconciler) work(t task) queue.Outcome {
 	if !result.Partial() {
 		endTurn(result.Findings, result.Failed)
 	}
+	if result.Latest != nil {
+		r.wrote(one, &result)
+	}
 	if r.config.Repaired != nil {
 		r.config.Repaired(result)
-	}
-	if result.Latest != nil {
-		r.wrote(one, result)
 	}
 	if t.Entry != nil {
 		t.Entry.kind.sweep.record(t.Entry, result)
@@ -143,8 +143,8 @@ func (r *Reconciler) work(t task) queue.Outcome {
 }
 
 // wrote makes sure that the gates, and the next decision, know of a write of ours.
-func (r *Reconciler) wrote(one *repair, result Result) {
-	r.config.Gates.Wrote(result.Revision, result.Latest.UID, result.Findings)
+func (r *Reconciler) wrote(one *repair, result *Result) {
+	result.Contested = r.config.Gates.Wrote(result.Revision, result.Latest.UID, result.Findings)
 	r.config.Reads.Wrote(one.target.Kind, one.writtenFrom, result.Latest)
 	if r.Binding().Revision != one.binding.Revision {
 		r.queue.AddEvent(result.ID) // The new revision's sweep may have seen it just before the write landed.

@@ -9,6 +9,7 @@ import (
 	"github.com/metadrift/metadrift/internal/gate"
 	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/queue"
+	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -26,6 +27,8 @@ type Result struct {
 	Latest *policies.Object
 	// Restored are the preserved keys that were put back.
 	Restored []policies.Key
+	// Contested are the keys that were written, and that something keeps undoing.
+	Contested []state.Contested
 	// EventTime is when a watch event asked for the repair, or zero.
 	EventTime time.Time
 	// Outcome is Unfinished if related objects should be repaired first, or another revision has come into force.

@@ -63,8 +63,11 @@ func Bind(revision *Revision, catalog *cluster.Catalog, scope Scope) *Binding {
 	groups := map[schema.GroupKind]*group{}
 	var unplaced []*policies.Policy
 	for _, p := range revision.Set.Policies() {
-		for _, r := range b.expand(p.Kinds()) {
+		kinds := b.expand(p.Kinds())
+		for _, r := range kinds {
 			switch missing := errors.Is(r.Err, cluster.ErrNoSuchKind); {
+			case p.SelectsNamespaces() && inNoNamespace(r) && (r.Among == "" || catalog.FromDump() || !slices.ContainsFunc(kinds, inANamespace)):
+				b.fail(p, noNamespaceError(r.Kind, catalog))
 			case r.Err == nil:
 				groups[r.ID()] = groups[r.ID()].add(r, p)
 				continue
@@ -100,6 +103,19 @@ func Bind(revision *Revision, catalog *cluster.Catalog, scope Scope) *Binding {
 		b.Warnings = append(b.Warnings, "the values that preserve remembers are in the cluster's ledger, so a dump cannot show which are lost")
 	}
 	return b
+}
+
+func inANamespace(r cluster.Resolution) bool {
+	return r.Err == nil && (r.Namespaced || r.ID() == schema.GroupKind{Kind: "Namespace"})
+}
+
+func inNoNamespace(r cluster.Resolution) bool { return r.Err == nil && !inANamespace(r) }
+
+func noNamespaceError(kind cluster.Kind, catalog *cluster.Catalog) error {
+	if catalog.FromDump() && cluster.BuiltinCatalog().Resolve(kind.String()).Err != nil {
+		return fmt.Errorf("the policy names namespaces, and no %s in the dump has one; pass -n, or if the kind is cluster-scoped, give it a policy of its own", kind)
+	}
+	return fmt.Errorf("%s is cluster-scoped, so target.namespaces and namespaceSelector never match it; give it a policy without them", kind)
 }
 
 // expand finds the kinds that some names stand for.

@@ -2,6 +2,7 @@ package revision_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,5 +47,13 @@ func TestQueriesAreMergedByKind(t *testing.T) {
 	queries := revision.Queries(bind(t, "labels: {a: v}"), nil, bind(t, "labels: {a: {expr: object.data.a}}"))
 	if len(queries) != 1 || !queries[0].Whole {
 		t.Fatalf("got %+v", queries)
+	}
+}
+
+func TestNamespacesNeverMatchAClusterScopedKindInSilence(t *testing.T) {
+	b := bind(t, "target: {kinds: [cm, Node], namespaces: a}, labels: {a: v}", "target: {kinds: Node, namespaceSelector: a}, labels: {b: v}",
+		"target: {kinds: Node, exclude: {namespaces: a}}, labels: {c: v}")
+	if got := fmt.Sprint(b.Errors); len(b.Errors) != 2 || strings.Count(got, "Node is cluster-scoped") != 2 || len(b.Targets) != 2 {
+		t.Fatalf("got %v, and the errors %v", b.Targets, got)
 	}
 }

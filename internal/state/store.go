@@ -125,7 +125,7 @@ func (s *Store) RequestPoll(ctx context.Context) (request string, err error) {
 // modify has a cmstore.Store of its own for each call, so it starts from what the server has, and waits for no call that hangs.
 func (s *Store) modify(ctx context.Context, change func(*corev1.ConfigMap) error) error {
 	set := cmstore.Set{
-		Client: s.client, Names: []string{s.Name}, FieldManager: "metadrift-state", Creation: cmstore.ByCreate,
+		Client: s.client, Names: []string{s.Name}, FieldManager: "metadrift-state",
 		Namespace: func(context.Context) (string, error) { return s.Namespace, nil },
 		Explain:   func(err error, _ string) error { return s.explain(err) },
 	}

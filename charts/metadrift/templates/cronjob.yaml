@@ -9,6 +9,7 @@ spec:
   startingDeadlineSeconds: 300
   jobTemplate:
     spec:
+      activeDeadlineSeconds: 3600 # Else a run that hangs would stop all later ones.
       backoffLimit: 0 # The next run is the retry.
       template:
         {{- include "metadrift.pod" . | nindent 8}}

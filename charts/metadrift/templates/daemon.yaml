@@ -1,16 +1,22 @@
 {{- if eq .Values.mode "daemon"}}
 {{- $name := include "metadrift.name" .}}
 {{- $labels := include "metadrift.labels" .}}
-{{- $metadata := include "metadrift.metadata" (list . "") -}}
-# The state and the Lease are created here, empty, so that the daemon needs no right to create them.
+{{- $metadata := include "metadrift.metadata" (list . "")}}
+{{- $marks := dig "metadata" "annotations" dict (lookup "v1" "ConfigMap" .Release.Namespace (print $name "-state"))}}
+{{- if and (eq (get $marks "meta.helm.sh/release-name") .Release.Name) (not (hasKey $marks "helm.sh/resource-policy"))}}
+---
+# The state is the daemon's own. A release that has it names it once more, so that Helm does not delete it.
 apiVersion: v1
 kind: ConfigMap
 {{- include "metadrift.metadata" (list . "-state")}}
+  annotations:
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+    argocd.argoproj.io/sync-options: "Prune=false,Delete=false"
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+{{- end}}
 ---
-apiVersion: coordination.k8s.io/v1
-kind: Lease
-{{- $metadata}}
----
+# The daemon creates its state and its Lease, by an apply. The rules allow no others.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{- include "metadrift.metadata" (list . "-state")}}
@@ -18,11 +24,11 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [{{$name}}-state]
-    verbs: [get, list, watch, update]
+    verbs: [get, list, watch, create, update, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [{{$name}}]
-    verbs: [get, update]
+    verbs: [get, create, update, patch]
 ---
 {{- include "metadrift.binding" (list . "-state")}}
 {{- if .Values.metrics.service}}
@@ -37,12 +43,15 @@ spec:
   ports:
     - {name: http, port: 8080, targetPort: http}
 {{- end}}
-{{- if .Values.metrics.serviceMonitor}}
+{{- if or .Values.metrics.serviceMonitor .Values.metrics.serviceMonitorLabels}}
 {{- if not .Values.metrics.service}}{{fail "metrics.serviceMonitor needs metrics.service"}}{{end}}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-{{- $metadata}}
+metadata:
+  name: {{$name}}
+  namespace: {{quote .Release.Namespace}}
+  labels: {{merge (fromYaml $labels) (default dict .Values.metrics.serviceMonitorLabels) | toJson}}
 spec:
   selector: {matchLabels: {{$labels}}}
   endpoints: [{port: http}]
@@ -54,6 +63,7 @@ kind: PodDisruptionBudget
 {{- $metadata}}
 spec:
   maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow # Else a daemon that cannot start would block a drain.
   selector: {matchLabels: {{$labels}}}
 {{- end}}
 ---

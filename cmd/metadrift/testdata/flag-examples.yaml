@@ -54,6 +54,7 @@ manager: Terraform
 max-changes: "500"
 max-removals: "20"
 namespace: shop
+service-monitor-labels: release=prometheus
 node-selector: kubernetes.io/os=linux
 objects: dump.yaml
 password: PASSWORD

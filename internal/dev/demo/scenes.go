@@ -29,6 +29,7 @@ var Scenes = []Scene{
 	{"live-repair", liveRepair},
 	{"hand-set-label", handSetLabel},
 	{"pull-request", pullRequest},
+	{"helm-upgrade", helmUpgrade},
 	{"runaway", runaway},
 	{"bad-merge-undone", badMergeUndone},
 }
