@@ -74,7 +74,7 @@ func TestExpressions(t *testing.T) {
 		"object.metadata.labels.map(k, k).join('.')":                              "b.pool.z",
 		"{'z': 1, 'y': 1, 'x': 1, 'w': 1}.filter(k, true).join()":                 "wxyz",
 		"'a.b.c'.replace('.', '-', 1)":                                            "a-b.c",
-		"object.metadata.annotations['" + LastApplied.Name + "']":                 "unknown: so it is not kept",
+		"object.metadata.annotations['" + LastApplied.Name + "']":                 "? so it is not kept",
 		"capiLabelValue('short')":                                                 "short",
 		"capiLabelValue('" + strings.Repeat("machineSetName", 12) + "')":          "hash_FR_ghQ_z",
 		"capiLabelValue('" + strings.Repeat("a", 64) + "')":                       "hash_2W8PhQ_z",

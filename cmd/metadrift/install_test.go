@@ -99,7 +99,7 @@ func TestInstallsSideBySide(t *testing.T) {
 	s.refused("another install uses the namespace metadrift", "uninstall", "--yes", "--delete-namespace", "--delete-ledger")
 	asked := program(t, c.Config, "uninstall", "--field-manager", "team")
 	asked.Stdin = strings.NewReader("y\n")
-	holds(t, exits(t, 0, asked), "  ClusterRole metadrift-team\n", "Deleted 10 objects.")
+	holds(t, exits(t, 0, asked), "  ClusterRole metadrift-team\n", "Deleted 11 objects.")
 	run("uninstall", "--yes", "--read-only")
 	if s.exists("Deployment/metadrift/metadrift-team") || !s.exists("Deployment/metadrift/metadrift") || !s.exists("ClusterRole/metadrift") {
 		t.Fatal("the wrong install was deleted")
@@ -131,5 +131,5 @@ func TestATenantInstallsWithItsOwnRightsAndItsOwnFieldManager(t *testing.T) {
 	holds(t, as(0, "manifests", s.url), "should have a field manager of its own")
 	holds(t, as(2, "install", s.url), "not known whether the default field manager is taken")
 	holds(t, as(0, "install", s.url, "--field-manager", s.ns, "--wait=false"), "Deployment "+s.ns+"/metadrift-"+s.ns+" created")
-	holds(t, as(0, "uninstall", "--field-manager", s.ns, "--yes"), "Deleted 10 objects.")
+	holds(t, as(0, "uninstall", "--field-manager", s.ns, "--yes"), "Deleted 11 objects.")
 }

@@ -9,8 +9,10 @@ import (
 
 	"github.com/fluxcd/pkg/ssa"
 	ssautils "github.com/fluxcd/pkg/ssa/utils"
+	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
@@ -160,6 +162,7 @@ func TestAFailureBetweenTheTwoRequestsIsHealed(t *testing.T) {
 func TestBesideFluxsApplier(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "labels: {extra: v}")
+	log.SetLogger(logr.Discard())
 	c, err := client.New(s.Config, client.Options{})
 	sandbox.Must(t, err)
 	reconcile := func() ssa.Action {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/metadrift/metadrift/internal/status"
 )
 
@@ -23,6 +25,10 @@ func (d Daemon) Check(ctx context.Context, timeout time.Duration) (status.Status
 	}
 	started := time.Now()
 	s, err := d.readStatus(ctx, store)
+	for apierrors.IsNotFound(err) && time.Since(started) < timeout && ctx.Err() == nil { // A daemon that is starting has yet to create it.
+		time.Sleep(checkEvery)
+		s, err = d.readStatus(ctx, store)
+	}
 	if err != nil {
 		return s, err
 	}

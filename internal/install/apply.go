@@ -48,6 +48,11 @@ func (i *Install) Apply(ctx context.Context, out io.Writer, replaceSource bool) 
 	if err := i.takeOverLedger(ctx, out); err != nil {
 		return err
 	}
+	if i.Mode == Daemon && i.client != nil {
+		if err := i.beginState(ctx); err != nil {
+			return err
+		}
+	}
 	// Neither Force nor Cleanup is set: the one deletes an object that it cannot update, and the other takes over others' fields.
 	manager := ssa.NewResourceManager(l, nil, ssa.Owner{Field: installManager, Group: "metadrift.dev"})
 	for _, o := range objects {

@@ -6,18 +6,21 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/state"
 )
 
 // gitOpsTool returns the one that deploys an object, or "".
 func gitOpsTool(o object) string {
 	byArgo := slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(e.Manager, "argocd-") })
+	instance := o.GetLabels()[instanceLabel]
 	switch {
 	case o.GetLabels()["kustomize.toolkit.fluxcd.io/name"] != "", o.GetLabels()["helm.toolkit.fluxcd.io/name"] != "":
 		return "Flux"
-	case byArgo, o.GetAnnotations()["argocd.argoproj.io/tracking-id"] != "", !namedAfter(o, o.GetLabels()[instanceLabel]):
+	case byArgo, o.GetAnnotations()["argocd.argoproj.io/tracking-id"] != "", instance != "" && !namedAfter(o, instance):
 		return "Argo CD"
 	}
 	return ""
@@ -45,6 +48,18 @@ func refuseHelms(objects []object, command string) error {
 		}
 	}
 	return nil
+}
+
+// beginState lets pause and status find the daemon before it has started.
+func (i *Install) beginState(ctx context.Context) error {
+	store, err := state.NewStore(i.client.Config(), i.Namespace, i.revision.Settings.Manager, "get", "create", "update")
+	if err != nil {
+		return err
+	}
+	if _, err := store.Read(ctx); !apierrors.IsNotFound(err) {
+		return nil
+	}
+	return store.Update(ctx, func(*state.State) {})
 }
 
 // stateIsDeployed reports whether the state came from manifests, and is not yet marked to be kept.

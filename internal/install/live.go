@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/report"
@@ -67,6 +69,7 @@ func connect(ctx context.Context, access cluster.Access, likely ...string) (*liv
 	if err != nil {
 		return nil, err
 	}
+	log.SetLogger(logr.Discard()) // Without one, controller-runtime prints a stack trace.
 	c, err := client.New(config, client.Options{})
 	likely = slices.DeleteFunc(likely, func(namespace string) bool { return namespace == "" })
 	slices.Sort(likely)

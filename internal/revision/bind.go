@@ -66,7 +66,7 @@ func Bind(revision *Revision, catalog *cluster.Catalog, scope Scope) *Binding {
 		kinds := b.expand(p.Kinds())
 		for _, r := range kinds {
 			switch missing := errors.Is(r.Err, cluster.ErrNoSuchKind); {
-			case p.SelectsNamespaces() && inNoNamespace(r) && (r.Among == "" || catalog.FromDump() || !slices.ContainsFunc(kinds, inANamespace)):
+			case p.SelectsNamespaces() && inNoNamespace(r) && scope.Namespace == "" && (r.Among == "" || catalog.FromDump() || !slices.ContainsFunc(kinds, inANamespace)):
 				b.fail(p, noNamespaceError(r.Kind, catalog))
 			case r.Err == nil:
 				groups[r.ID()] = groups[r.ID()].add(r, p)
