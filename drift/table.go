@@ -3,6 +3,7 @@ package drift
 import (
 	"slices"
 
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -95,6 +96,11 @@ func whyReported(f Finding, w policies.Want) string {
 		return "metadrift did not set this value, and nobody owns it; to overwrite it, use mode: enforce"
 	case slices.Contains(f.Managers, ownership.BeforeFirstApply):
 		return ownership.BeforeFirstApply + " is " + ownership.BeforeFirstApplyMeans + "; name it in takeOverFrom, or use mode: enforce"
+	}
+	for _, manager := range f.Managers {
+		if names.Match(manager, names.DeploymentManagers()...) {
+			return names.DeploymentTool(manager) + " applies this value, and would undo an overwrite; change it there, or take it out of the policy"
+		}
 	}
 	return "another writer owns this value; name it in takeOverFrom, or use mode: enforce"
 }

@@ -30,7 +30,7 @@ func (e *evaluation) withYields(findings []Finding, ours ownership.Owned, intent
 				continue
 			}
 			k := key{value: value, present: true, claim: ours[id], others: func() []string { return e.otherManagers(id) }}
-			f := e.finding(id, k, policies.Want{Policy: policy}, Claimed, Yield)
+			f := e.finding(id, k, policies.Want{Policy: policy, Goal: policies.Present, Value: value}, Claimed, Yield)
 			if at < 0 {
 				findings = append(findings, f)
 			} else {

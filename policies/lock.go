@@ -151,16 +151,21 @@ func (p *Policy) preservedKeys(field Field) string {
 		tests = append(tests, exact.admission("k"))
 	}
 	if len(wild) > 0 {
-		tests = append(tests, wild.admission("k")+" && !"+admissionTracks(field))
+		tests = append(tests, wild.admission("k")+" && !"+admissionTracks(field)+notOnlyOwnedBy(deployers, field))
 	}
 	test := "(" + strings.Join(tests, " || ") + ")"
 	if len(excluded) > 0 {
 		test += " && !" + excluded.admission("k")
 	}
 	if managers := p.preserve.excludeManagers; len(managers) > 0 {
-		test += fmt.Sprintf(` &&
-    [dyn(oldObject).metadata.?managedFields.orValue([]).filter(m, m.?fieldsV1[?"f:metadata"][?"f:%s"][?("f:" + k)].hasValue())]
-      .all(owners, size(owners) == 0 || owners.exists(m, !%s))`, field, managers.admission("m.manager"))
+		test += notOnlyOwnedBy(managers, field)
 	}
 	return test
+}
+
+// notOnlyOwnedBy returns one more condition on the key k.
+func notOnlyOwnedBy(managers globs, field Field) string {
+	return fmt.Sprintf(` &&
+    [dyn(oldObject).metadata.?managedFields.orValue([]).filter(m, m.?fieldsV1[?"f:metadata"][?"f:%s"][?("f:" + k)].hasValue())]
+      .all(owners, size(owners) == 0 || owners.exists(m, !%s))`, field, managers.admission("m.manager"))
 }

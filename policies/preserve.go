@@ -11,6 +11,7 @@ import (
 	"cel.dev/cel-go/common/types"
 
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/names"
 )
 
 const defaultPreserveFor = 168 * time.Hour
@@ -98,9 +99,19 @@ type Preserver struct {
 
 // Covers reports whether the policy preserves a key that has these managers.
 func (p Preserver) Covers(k Key, managers []string) bool {
-	excluded := p.policy.preserve.excludeManagers
-	return p.intent.covers(p.policy, k) && (len(managers) == 0 || slices.ContainsFunc(managers, func(m string) bool { return !excluded.match(m) }))
+	preserve := p.policy.preserve
+	named := slices.Contains(preserve.keys[k.Field], glob(k.Name))
+	included := func(m string) bool { return !preserve.excludeManagers.match(m) && (named || !deployers.match(m)) }
+	return p.intent.covers(p.policy, k) && (len(managers) == 0 || slices.ContainsFunc(managers, included))
 }
+
+// deployers have their keys in manifests. A glob leaves those to them, or it would undo a rollback.
+var deployers = func() (managers globs) {
+	for _, m := range names.DeploymentManagers() {
+		managers = append(managers, glob(m))
+	}
+	return managers
+}()
 
 // covers follows a key to its new name, which the policy's globs need not match.
 func (in *Intent) covers(p *Policy, k Key) bool {

@@ -76,7 +76,7 @@ func TestHelmWorksAsIfWeHadNeverWritten(t *testing.T) {
 
 			upgrade("tier: chart, own: chart")
 			s.shows(ref, "tier=chart", "own=chart", "stays=ours", "rack=r7")
-			s.command(1, "sync") // The chart's value of own is a conflict.
+			holds(t, s.command(1, "sync"), "Helm applies this value")
 			upgrade("tier: chart, filled: chart, renamed: chart, unowned: chart, rack: chart")
 			s.shows(ref, "tier=chart", "filled=chart", "renamed=chart", "unowned=chart", "rack=chart", "stays=ours")
 			s.converges()
@@ -95,6 +95,21 @@ func TestHelmWorksAsIfWeHadNeverWritten(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPreserveGlobUndoesNoRollback(t *testing.T) {
+	t.Parallel()
+	s, helm := newSite(t, onTheChart+"preserve: {labels: '*'}, lock: deny", probePolicy), helmAt(t, sandbox.Helm)
+	release := s.HelmRelease(s.ns)
+	release.Upgrade(helm, "")
+	release.Upgrade(helm, "labels: {canary: v}")
+	s.Patch(release.Ref, "kubectl-label", "{labels: {hand: v}}")
+	s.lock()
+	s.converges()
+	release.Rollback(helm)
+	s.converges()
+	s.shows(release.Ref, "canary=", "hand=v")
+	holds(t, s.user("alice").try(release.Ref, `{"labels": {"hand": null}}`), "refused")
 }
 
 func TestWhatUndoPutsBackYieldsAndWhatIsAdoptedDoesNot(t *testing.T) {

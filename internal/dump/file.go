@@ -58,6 +58,8 @@ func (d *Dump) readPath(path string, stdin io.Reader) (documents int, err error)
 			return fmt.Errorf("%s: %w", file, errors.Unwrap(err))
 		case hidden && entry.IsDir():
 			return fs.SkipDir
+		case name == "Chart.yaml":
+			err = fmt.Errorf("%s: it is a chart; pipe in the output of helm template, with --objects -", path)
 		case entry.IsDir() && hasKustomization(file):
 			n, err = d.readKustomization(file)
 			err = cmp.Or(err, fs.SkipDir)

@@ -31,6 +31,7 @@ func TestManifestsAndBundles(t *testing.T) {
 			"kustomization.yaml": "resources: [base]", "base/kustomization.yaml": "resources: ['http://127.0.0.1:1/x.yaml']",
 		}, "", "base/kustomization.yaml: it names a URL"},
 		"a remote file":          {map[string]string{"kustomization.yaml": "configMapGenerator: [{name: a, files: ['k=http://127.0.0.1:1/x']}]"}, "", "it names a URL"},
+		"a chart":                {map[string]string{"Chart.yaml": "name: shop"}, "", "pipe in the output of helm template"},
 		"a plugin":               {map[string]string{"kustomization.yaml": "transformers: [t.yaml]"}, "", "it has plugins or charts"},
 		"a build that fails":     {map[string]string{"kustomization.yaml": "resources: [s.yaml]", "s.yaml": "data: [hunter2"}, "", "kustomize cannot build it"},
 		"an object among others": {map[string]string{"n.json": node, "x.json": `{"a": 1}` + node}, "", "x.json:1: it lacks apiVersion"},

@@ -1,6 +1,10 @@
 package names
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // Tracker is a deployment tool, and the labels and annotations by which it finds, prunes and skips objects.
 type Tracker struct {
@@ -75,4 +79,15 @@ func DeploymentTool(manager string) string {
 		}
 	}
 	return ""
+}
+
+// DeploymentManagers are the field managers of the tools that remove a key when a manifest in Git or a chart drops it.
+// kubectl's are not among them, since people also use it to set a value by hand.
+func DeploymentManagers() (managers []string) {
+	for _, tool := range slices.Sorted(maps.Keys(deploymentManagers)) {
+		if tool != "kubectl" {
+			managers = append(managers, deploymentManagers[tool]...)
+		}
+	}
+	return managers
 }
