@@ -94,6 +94,7 @@ func TestInstallsSideBySide(t *testing.T) {
 	a := s.add("a")
 	run("sync", s.url, "--state-namespace", "metadrift")
 	s.refused("nothing was deleted", "uninstall")
+	s.refused("no install has the field manager", "uninstall", "--yes", "--field-manager", "state", "--state-namespace", "metadrift")
 	s.refused("no install has the field manager", "uninstall", "--yes", "-n", other.ns)
 	s.refused("did not create the namespace", "uninstall", "--yes", "--field-manager", other.ns, "--delete-namespace")
 	s.refused("another install uses the namespace metadrift", "uninstall", "--yes", "--delete-namespace", "--delete-ledger")

@@ -120,12 +120,15 @@ func (x *decision) judgeLetGo(controller impact.Selector, f drift.Finding, p *po
 	}
 }
 
-// judgeGap never blocks an addition. A read that failed blocks in any mode, since it says nothing of what is there.
+// judgeGap blocks in any mode for a read that failed, since that says nothing of what is there, and is tried again.
+// An addition waits only for such a read of the object's own controller, whose selector it may leave.
 func (x *decision) judgeGap(gap impact.Gap, labels []drift.Finding, change impact.Change) {
 	warn := false
 	for _, f := range labels {
 		switch {
 		case change.Depth(f.Key) > gap.Depth, names.Match(gap.Ref, x.excuseFor(f).globs...):
+		case gap.Controller && gap.Cause == impact.Failed:
+			x.block(f, gap)
 		case f.Have == nil || gap.Cause == impact.OutOfReach || gap.Cause == impact.Unavailable && !x.blocking():
 			warn = true
 		default:

@@ -124,8 +124,14 @@ func labelsOf(name string) client.MatchingLabels {
 // namedAfter reports whether an object has a name that an install of this name gives to its kind.
 func namedAfter(o object, install string) bool {
 	suffix, found := strings.CutPrefix(o.GetName(), install)
-	several := slices.Contains([]string{configMapKind.Kind, "Role", "RoleBinding"}, o.GetKind())
-	return found && (suffix == "" || several && slices.Contains([]string{"-state", "-ledger", "-policies"}, suffix))
+	suffixes := []string{""}
+	switch o.GetKind() {
+	case configMapKind.Kind:
+		suffixes = []string{"-state", "-policies"}
+	case "Role", "RoleBinding":
+		suffixes = []string{"", "-state", "-ledger"}
+	}
+	return found && slices.Contains(suffixes, suffix)
 }
 
 // belongsTo goes by the instance label only if that fits the name, since Argo CD puts its Application's name there.

@@ -93,7 +93,7 @@ func TestAControllerThatCannotBeRead(t *testing.T) {
 	}{
 		{revision.ImpactWarn, http.StatusForbidden, "map[app:shop team:a]", "resources: [replicationcontrollers], verbs: [get]", false},
 		{revision.ImpactBlock, http.StatusForbidden, "map[app:web team:a]", "resources: [replicationcontrollers], verbs: [get]", false},
-		{revision.ImpactWarn, http.StatusInternalServerError, "map[app:web team:a]", "cannot check the impact on ReplicationController", true},
+		{revision.ImpactWarn, http.StatusInternalServerError, "map[app:web]", "cannot check the impact on ReplicationController", true},
 	} {
 		t.Run(fmt.Sprint(c.mode, c.code), func(t *testing.T) {
 			w := newWorld(t)
