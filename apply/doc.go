@@ -11,6 +11,9 @@
 // A claim in managedFields makes another tool's unforced apply fail. So on an object
 // that another tool applies to, a second request turns ours into yielding claims.
 //
+// A Node's taints are an atomic list, which an apply would own and replace whole. They
+// are written with a JSON patch that holds only while the list is as it was read.
+//
 // A write is tried once. After [ErrStale] the caller reads the object and decides
 // again. No dry run can show a CRD default that is filled in on read, or what a
 // controller will do about a label.

@@ -33,7 +33,7 @@ func (x *write) guard(p patch, removed []policies.Key) error {
 		moving := changedPaths("", before.Object, later.Object)
 		effects = slices.DeleteFunc(effects, func(path string) bool { return slices.Contains(moving, path) })
 	}
-	effects = slices.DeleteFunc(effects, x.excuses.Cover)
+	effects = slices.DeleteFunc(withoutOwnTaints(effects, p, after), x.excuses.Cover)
 	for _, k := range slices.AppendSeq(slices.Clone(removed), maps.Keys(x.change.Set)) {
 		effects = slices.DeleteFunc(effects, func(path string) bool { return path == keyPath(k) })
 	}

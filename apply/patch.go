@@ -18,6 +18,8 @@ type patch struct {
 	manager string // if it is not our own
 	// operations take the place of the body in a JSON patch.
 	operations []operation
+	// taints is set if it replaces a Node's, and is the Node as it should leave it.
+	taints *policies.Object
 }
 
 func (p patch) encode() ([]byte, error) {

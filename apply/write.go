@@ -24,7 +24,9 @@ type write struct {
 	*Writer
 	ctx     context.Context
 	request Request
-	change  drift.Change     // what is left of the request's change
+	change  drift.Change // what is left of the request's change, but for its taints
+	taints  drift.Change
+	body    map[string]any   // that has the taints, as they were last read or written
 	object  *policies.Object // as of the last stored write
 	out     Outcome
 }
@@ -39,7 +41,12 @@ func (x *write) asWhole() dynamic.ResourceInterface {
 
 func (x *write) run() {
 	claims, err := x.check()
-	if err == nil {
+	if err != nil {
+		x.fail(err, slices.Concat(keysOf(x.change), keysOf(x.taints))...)
+		return
+	}
+	defer x.removeTaints()
+	if err = x.addTaints(); err == nil {
 		x.dropOversized()
 		x.handOver()
 		x.holdRemovals()
@@ -50,7 +57,7 @@ func (x *write) run() {
 		err = x.apply(claims)
 	}
 	if err != nil {
-		x.fail(err, slices.Concat(slices.Collect(maps.Keys(x.change.Set)), x.change.Release, x.patchedKeys())...)
+		x.fail(err, keysOf(x.change)...)
 		return
 	}
 	x.putBackFirst()
@@ -58,6 +65,18 @@ func (x *write) run() {
 	if len(x.patchedKeys()) > 0 {
 		x.remove()
 	}
+}
+
+// keysOf leaves out those that only yield.
+func keysOf(c drift.Change) []policies.Key {
+	return slices.AppendSeq(slices.AppendSeq(slices.Concat(c.Release, c.Remove, c.Lift), maps.Keys(c.Set)), maps.Keys(c.PutBack))
+}
+
+func (x *write) failed(k policies.Key) bool { return x.out.Errors[k] != nil }
+
+// firstFailed is for a write that has some error.
+func (x *write) firstFailed() policies.Key {
+	return slices.MinFunc(slices.Collect(maps.Keys(x.out.Errors)), policies.Key.Compare)
 }
 
 func (x *write) fail(err error, keys ...policies.Key) {
@@ -122,8 +141,7 @@ func (x *write) dropOversized() {
 // holdRemovals cancels the removals once any other key has failed: it may be a removed key's new name.
 func (x *write) holdRemovals() {
 	if len(x.out.Errors) > 0 {
-		first := slices.MinFunc(slices.Collect(maps.Keys(x.out.Errors)), policies.Key.Compare)
-		x.fail(blocked("kept because %s could not be written", first), x.change.Remove...)
+		x.fail(blocked("kept because %s could not be written", x.firstFailed()), x.change.Remove...)
 		x.change.Remove = nil
 	}
 }
@@ -176,7 +194,11 @@ func (x *write) remove() {
 		return
 	}
 	x.checkValues(after, x.change.PutBack)
-	for _, k := range x.change.Remove {
+	x.checkRemoved(after, x.change.Remove)
+}
+
+func (x *write) checkRemoved(after *policies.Object, removed []policies.Key) {
+	for _, k := range removed {
 		if _, present := after.Value(k); present {
 			x.fail(errors.New("the server put it back; it is defaulted, or set by an admission webhook or policy"), k)
 		}

@@ -84,12 +84,15 @@ type Outcome struct {
 	Errors map[policies.Key]error
 	// Latest is the object's metadata after the last write that was stored, or nil if none was.
 	Latest *metav1.ObjectMeta
+	// Body is set if a Node's taints were written, and is the rest of the Node after that.
+	Body map[string]any
 	// ClaimsLeft says that claims which should yield do not. The next decision about the object finds them.
 	ClaimsLeft bool
 }
 
 // Write makes the change: first the apply, then a patch for what is put back and, if both fully succeeded, one for the removals.
 // What is put back gets the field manager NAME-restored. Where another tool applies to the object, a last patch makes our claims yield to it.
+// A Node's taints are added before all that, and removed after it.
 func (w *Writer) Write(ctx context.Context, r Request) Outcome {
 	x := w.begin(ctx, r)
 	x.run()
@@ -98,5 +101,7 @@ func (w *Writer) Write(ctx context.Context, r Request) Outcome {
 }
 
 func (w *Writer) begin(ctx context.Context, r Request) *write {
-	return &write{Writer: w, ctx: ctx, request: r, change: r.Change, object: r.Change.Object, out: Outcome{Errors: map[policies.Key]error{}}}
+	x := &write{Writer: w, ctx: ctx, request: r, object: r.Change.Object, body: r.Change.Object.Body, out: Outcome{Errors: map[policies.Key]error{}}}
+	x.taints, x.change = splitTaints(r.Change)
+	return x
 }

@@ -37,6 +37,8 @@ type Options struct {
 	// Remembered, if set, returns the values that were last seen on the object, and those that it inherits by
 	// an identity. If it must not inherit, they are only its own, and the error says why. Without it, preserve does nothing.
 	Remembered func(identity string) (map[policies.Key]string, error)
+	// Had, if set, reports whether a remembered key has been on this very object. Without it, no removal is accepted.
+	Had func(policies.Key) bool
 	// Resolver finds the related objects that policies read.
 	Resolver policies.Resolver
 	// Hold, if set, can veto a planned action by returning Blocked, Skipped or Failed with
@@ -65,7 +67,7 @@ func Evaluate(ctx context.Context, rules *policies.Rules, o *policies.Object, op
 	}
 	opts.Manager = cmp.Or(opts.Manager, DefaultManager)
 	e := &evaluation{ctx: ctx, rules: rules, live: o, opts: opts}
-	return e.decide()
+	return e.withLifts(e.decide())
 }
 
 func (e *evaluation) decide() Decision {
@@ -89,10 +91,10 @@ type evaluation struct {
 	frozen      []policies.Key // keys that never converge, and so are not written
 	renamed     []policies.Key // keys that get the only copy of a value, and so are written without becoming ours
 	others      map[policies.Key][]string
-	recalled    map[string]recalled // by identity
-	remember    *Remember           // as of the last judgement
-	intent      *policies.Intent    // likewise
-	err         error               // that ends the evaluation
+	recalled    map[recallKey]recalled
+	remember    *Remember        // as of the last judgement
+	intent      *policies.Intent // likewise
+	err         error            // that ends the evaluation
 }
 
 // converge plays syncs until one changes nothing, and merges them into one change.
@@ -126,7 +128,7 @@ func (e *evaluation) converge(ours ownership.Owned) (d Decision, settled bool) {
 			}
 		}
 		if last {
-			d.Findings = e.withYields(d.Findings, ours, intent)
+			d.Findings = e.withGoneTaints(e.withYields(d.Findings, ours, intent))
 			slices.SortFunc(d.Findings, Finding.Compare)
 			d.Change = NewChange(e.live, d.Findings)
 			hideUnchanged(&d.Change, d.Intent)

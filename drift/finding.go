@@ -21,12 +21,14 @@ const (
 	Unadopted Status = "unadopted" // right, not ours, and adopt is on
 	Shared    Status = "shared"    // right, ours, and also owned by a manager in handOverTo
 	Renamed   Status = "renamed"   // ours, and made from a key that is gone
-	Claimed   Status = "claimed"   // ours, by a claim that would make another tool's apply fail
+	Claimed   Status = "claimed"   // ours, by a claim that would make another tool's apply fail, or on a taint that is gone
 	Required  Status = "required"  // absent, and listed in require
 	Ambiguous Status = "ambiguous" // the policies disagree
 	Unknown   Status = "unknown"   // a policy could not be evaluated
 	Orphaned  Status = "orphaned"  // ours, and no policy accounts for it
 	Kept      Status = "kept"      // left as it is on purpose: ours and no orphan, or spared by a glob
+
+	Uninitialized Status = "uninitialized" // a startup taint
 )
 
 // Action is what would put a key right.
@@ -40,6 +42,7 @@ const (
 	Release Action = "release"  // stop co-owning it
 	Yield   Action = "yield"    // own it in a way that conflicts with nobody
 	PutBack Action = "put-back" // give it a value that is not in Git, without making that ours
+	Lift    Action = "lift"     // take a startup taint off a Node that is whole
 	None    Action = "none"
 )
 
@@ -113,6 +116,8 @@ type Change struct {
 	Set     map[policies.Key]string // keys to set or adopt
 	Release []policies.Key
 	Remove  []policies.Key
+	// Lift has the startup taints, which go last, and only if all that is set or put back has been written.
+	Lift []policies.Key
 	// Where another tool applies to the object, our claims on what is written yield to it. Adopt has the
 	// keys in Set whose claims do not, and Yield has the keys that need nothing else.
 	Adopt, Yield []policies.Key
@@ -124,10 +129,10 @@ type Change struct {
 
 // Empty reports whether there is nothing to write.
 func (c Change) Empty() bool {
-	return len(c.Set)+len(c.Release)+len(c.Remove)+len(c.PutBack)+len(c.Yield) == 0
+	return len(c.Set)+len(c.Release)+len(c.Remove)+len(c.PutBack)+len(c.Yield)+len(c.Lift) == 0
 }
 
-// OnlyAdds reports whether the change does nothing but add keys that are missing.
+// OnlyAdds reports whether the change does nothing but add keys that are missing, and lift startup taints.
 func (c Change) OnlyAdds() bool {
 	for _, values := range []map[policies.Key]string{c.Set, c.PutBack} {
 		for k := range values {
@@ -139,8 +144,10 @@ func (c Change) OnlyAdds() bool {
 	return len(c.Release)+len(c.Remove) == 0
 }
 
-// After returns the object with the labels and annotations that the change would leave.
-func (c Change) After() *policies.Object { return c.Object.With(c.Set, c.Remove).With(c.PutBack, nil) }
+// After returns the object with the keys that the change would leave.
+func (c Change) After() *policies.Object {
+	return c.Object.With(c.Set, c.Remove).With(c.PutBack, c.Lift)
+}
 
 // NewChange returns the change that those of an object's findings which are Planned come to.
 func NewChange(o *policies.Object, findings []Finding) Change {
@@ -153,6 +160,8 @@ func NewChange(o *policies.Object, findings []Finding) Change {
 		case f.Result != Planned:
 		case f.Action == Yield:
 			c.Yield = append(c.Yield, f.ID())
+		case f.Action == Lift:
+			c.Lift = append(c.Lift, f.ID())
 		case f.Action == Remove:
 			c.Remove = append(c.Remove, f.ID())
 		case f.Action == Release && f.Status != Renamed:

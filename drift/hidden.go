@@ -67,11 +67,9 @@ func (c Change) Redact(text string) string {
 
 // hideUnchanged adds the hidden keys that have no finding.
 func hideUnchanged(c *Change, intent *policies.Intent) {
-	for _, field := range []policies.Field{policies.Labels, policies.Annotations} {
-		for name := range c.Object.Map(field) {
-			if k := (policies.Key{Field: field, Name: name}); intent.Unrecorded(k) {
-				c.hide(k)
-			}
+	for k := range c.Object.All() {
+		if intent.Unrecorded(k) {
+			c.hide(k)
 		}
 	}
 	for k := range intent.Wants {

@@ -10,6 +10,11 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
+var (
+	reasonSuspended = "the policy is suspended"
+	reasonIgnored   = "the object is ignored: it is annotated " + policies.Ignore.Name
+)
+
 // judge compares each key with what is wanted of it.
 func (e *evaluation) judge(o *policies.Object, ours ownership.Owned, intent *policies.Intent) []Finding {
 	renamedBy := renamesAmong(ours, o, intent)
@@ -63,6 +68,7 @@ func (e *evaluation) judge(o *policies.Object, ours ownership.Owned, intent *pol
 			findings[at] = f
 		}
 	}
+	keepLabelsBehindTaints(findings)
 	keepInputs(findings, intent)
 	keepOrphansOfLostKeys(findings, intent)
 	return findings
@@ -116,10 +122,9 @@ func (e *evaluation) finding(id policies.Key, k key, w policies.Want, status Sta
 	}
 	switch {
 	case w.Suspended:
-		f.Result, f.Reason = Skipped, "the policy is suspended"
+		f.Result, f.Reason = Skipped, reasonSuspended
 	case isIgnored(o) && w.Mode != policies.Enforce:
-		f.Result = Skipped
-		f.Reason = "the object is ignored: it is annotated " + policies.Ignore.Name
+		f.Result, f.Reason = Skipped, reasonIgnored
 	case f.Action == None:
 		f.Result, f.Reason = Reported, whyReported(f, w)
 	case slices.Contains(e.frozen, id):

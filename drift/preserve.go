@@ -60,13 +60,16 @@ func (e *evaluation) judgePreserved(o *policies.Object, state func(policies.Key)
 	var undecided []policies.Preserver
 	var removed []policies.Key
 	for _, p := range intent.Preservers {
-		recalled := e.recall(p.Identity)
+		recalled := e.recall(p)
 		removed = append(removed, recalled.removed...)
 		if p.Err = cmp.Or(p.Err, recalled.err); p.Err != nil {
 			p.Identity = ""
 			undecided = append(undecided, p)
 		}
-		values := e.remember.of(p)
+		values := e.remember.of(p.Identity, p.For)
+		if p.Identity != "" && p.Earlier != "" {
+			e.remember.of(p.Earlier, p.For) // What it had has moved.
+		}
 		for id, value := range recalled.values {
 			k := state(id)
 			if k.present && !fromGit(id) || !p.Covers(id, nil) || intent.Overrules(id) {
@@ -80,15 +83,13 @@ func (e *evaluation) judgePreserved(o *policies.Object, state func(policies.Key)
 				add(p, id, policies.Want{Goal: policies.Present, Value: value}, status, PutBack)
 			}
 		}
-		for _, field := range []policies.Field{policies.Labels, policies.Annotations} {
-			for name, value := range o.Map(field) {
-				switch id := (policies.Key{Field: field, Name: name}); {
-				case !p.Covers(id, nil), intent.Overrules(id), fromGit(id), intent.Unrecorded(id), !p.Covers(id, state(id).others()):
-				case len(value) > maxRemembered:
-					unknown(p, fmt.Sprintf("its value has more than %d KiB, so it is not remembered; list it under preserve.exclude", maxRemembered>>10), id)
-				default:
-					values.Keys[id] = value
-				}
+		for id, value := range o.All() {
+			switch {
+			case !p.Covers(id, nil), intent.Overrules(id), fromGit(id), intent.Unrecorded(id), !p.Covers(id, state(id).others()):
+			case len(value) > maxRemembered:
+				unknown(p, fmt.Sprintf("its value has more than %d KiB, so it is not remembered; list it under preserve.exclude", maxRemembered>>10), id)
+			default:
+				values.Keys[id] = value
 			}
 		}
 	}
@@ -141,13 +142,13 @@ func (r *Remember) without(keys []policies.Key) *Remember {
 	return r
 }
 
-func (r *Remember) of(p policies.Preserver) *Values {
-	values := r.ByIdentity[p.Identity]
+func (r *Remember) of(identity string, keepFor time.Duration) *Values {
+	values := r.ByIdentity[identity]
 	if values == nil {
 		values = &Values{Keys: map[policies.Key]string{}}
-		r.ByIdentity[p.Identity] = values
+		r.ByIdentity[identity] = values
 	}
-	values.For = max(values.For, p.For)
+	values.For = max(values.For, keepFor)
 	return values
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// key is the live state of one label or annotation.
+// key is the live state of one label, annotation or taint.
 type key struct {
 	value   string
 	present bool
@@ -81,6 +81,8 @@ func classifyOrphan(k key, prune bool) Action {
 	return Remove
 }
 
+var deployers = names.DeploymentManagers()
+
 // whyReported explains a finding whose action is None.
 func whyReported(f Finding, w policies.Want) string {
 	switch {
@@ -92,13 +94,15 @@ func whyReported(f Finding, w policies.Want) string {
 		return "no policy names it any more; --prune removes it"
 	case w.Mode == policies.Audit:
 		return "the policy is in audit mode"
+	case len(f.Managers) == 0 && f.Field == policies.Taints:
+		return "metadrift did not set this value, and Kubernetes records no owner for a taint; to overwrite it, use mode: enforce"
 	case len(f.Managers) == 0:
 		return "metadrift did not set this value, and nobody owns it; to overwrite it, use mode: enforce"
 	case slices.Contains(f.Managers, ownership.BeforeFirstApply):
 		return ownership.BeforeFirstApply + " is " + ownership.BeforeFirstApplyMeans + "; name it in takeOverFrom, or use mode: enforce"
 	}
 	for _, manager := range f.Managers {
-		if names.Match(manager, names.DeploymentManagers()...) {
+		if names.Match(manager, deployers...) {
 			return names.DeploymentTool(manager) + " applies this value, and would undo an overwrite; change it there, or take it out of the policy"
 		}
 	}

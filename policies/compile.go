@@ -32,6 +32,8 @@ func (c *checker) compile(n *yaml.Node) *Policy {
 	p.selectorPosition = c.position(lineOf(n, "spec", "target", "selector"))
 	c.settings(p, Labels, s.Labels)
 	c.settings(p, Annotations, s.Annotations)
+	c.settings(p, Taints, s.Taints)
+	c.checkTaintedKinds(p)
 	p.remove = c.keys(c.removeGlobs(p, s.Remove), "remove", func(k Key, line int) {
 		c.writable(p, k, line)
 		if _, ok := p.set[k]; ok {
@@ -58,7 +60,7 @@ func (c *checker) compile(n *yaml.Node) *Policy {
 
 	c.checkOwnNamespace(p, n)
 	if len(p.set)+len(p.remove)+len(p.removeGlobs)+len(p.require) == 0 && p.copy == nil && p.preserve == nil {
-		c.warnf(n.Line, "it names no key; add labels, annotations, copy, preserve, remove or require under spec")
+		c.warnf(n.Line, "it names no key; add labels, annotations, taints, copy, preserve, remove or require under spec")
 	}
 	switch {
 	case policyName.MatchString(p.name):
@@ -156,6 +158,9 @@ func (c *checker) settings(p *Policy, field Field, vs values) {
 }
 
 func (c *checker) writable(p *Policy, k Key, line int) {
+	if k == TaintOwners {
+		c.errorf(line, "%s is where metadrift notes which taints are its own; delete it from the policy", k)
+	}
 	if k == namespaceName && p.targetsCore("namespace", "namespaces", "ns") {
 		c.errorf(line, "%s is set by the API server on every Namespace and cannot be changed; delete it from the policy", k)
 	}
@@ -163,7 +168,7 @@ func (c *checker) writable(p *Policy, k Key, line int) {
 
 func (c *checker) keys(s keysSpec, section string, check func(k Key, line int)) map[Key]Position {
 	keys := map[Key]Position{}
-	for field, names := range map[Field]list{Labels: s.Labels, Annotations: s.Annotations} {
+	for field, names := range map[Field]list{Labels: s.Labels, Annotations: s.Annotations, Taints: s.Taints} {
 		for _, t := range names {
 			k := Key{field, t.Value}
 			if strings.ContainsAny(t.Value, globCharacters) {
@@ -190,15 +195,15 @@ func (c *checker) copier(p *Policy, s copySpec, line int) *copier {
 		c.errorf(line, `copy names no keys; add labels or annotations, such as [team, "cost.example.com/*"]`)
 	}
 	return &copier{
-		from: c.expression(p, s.From, givesMap, "copy.from"), keys: c.keyGlobs(p, s.Labels, s.Annotations, "copy", "copied"),
+		from: c.expression(p, s.From, givesMap, "copy.from"), keys: c.keyGlobs(p, keysSpec{Labels: s.Labels, Annotations: s.Annotations}, "copy", "copied"),
 		exclude: c.globs(s.Exclude, "copy.exclude"), position: c.position(line),
 	}
 }
 
 // keyGlobs checks the keys of copy or preserve. done says what happens to them.
-func (c *checker) keyGlobs(p *Policy, labels, annotations list, section, done string) keyGlobs {
+func (c *checker) keyGlobs(p *Policy, s keysSpec, section, done string) keyGlobs {
 	out := keyGlobs{}
-	for field, patterns := range map[Field]list{Labels: labels, Annotations: annotations} {
+	for field, patterns := range map[Field]list{Labels: s.Labels, Annotations: s.Annotations, Taints: s.Taints} {
 		out[field] = c.globs(patterns, section+"."+string(field))
 		for _, t := range patterns {
 			k := Key{field, t.Value}

@@ -63,6 +63,9 @@ func (c *checker) decode(n *yaml.Node, out any, path string) {
 		}
 	case *values:
 		*out = values{}
+		if path == TaintsPath {
+			n = c.taintsMap(n)
+		}
 		for k, v := range yamldoc.Pairs(c.mapping(n, path)) {
 			if decoded, ok := c.value(v, k.Line, Key{Field(strings.TrimPrefix(path, "spec.")), k.Value}.String()); ok {
 				(*out)[k.Value] = decoded

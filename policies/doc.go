@@ -1,5 +1,5 @@
 // Package policies turns MetadataPolicy documents into answers to one question:
-// which labels and annotations should this object have?
+// which labels, annotations and taints should this object have?
 //
 // [Load] validates and compiles documents into an immutable [Set]. A policy names
 // kinds as kubectl does, and only a cluster can say what those mean, so the caller

@@ -246,7 +246,7 @@ func (p *Policy) checkedString(k Key, v ref.Val) (string, error) {
 		return "", wrongType(v, givesString)
 	}
 	err := p.checkValue(k, string(s))
-	if err != nil && k.Field == Labels {
+	if err != nil && k.Field != Annotations {
 		err = fmt.Errorf("%w (labelValue() makes a valid value of any text)", err)
 	}
 	return string(s), err

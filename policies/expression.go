@@ -43,6 +43,7 @@ type expression struct {
 	source      string
 	program     cel.Program
 	wholeObject bool
+	bodyFields  []string           // the paths that it reads of the target, beyond its metadata
 	copying     bool               // it is a copy.from
 	unjudged    error              // why it can have no value on any object
 	hidesValues bool               // its policy has record: false
@@ -56,7 +57,8 @@ type expression struct {
 
 // mentions errs towards yes: it is used only to hold a removal back.
 func (e *expression) mentions(k Key) bool {
-	return e != nil && e.words[k.Name] && e.words[string(k.Field)]
+	name, _ := k.Taint() // Only a taint's has a colon.
+	return e != nil && e.words[name] && e.words[string(k.Field)]
 }
 
 func compileExpression(source string, gives resultType) (*expression, error) {
@@ -204,7 +206,9 @@ func (e *expression) note(node ast.NavigableExpr) error {
 	case kind == ast.SelectKind:
 		e.words[node.AsSelect().FieldName()] = true
 	case kind == ast.IdentKind && strings.TrimPrefix(node.AsIdent(), ".") == "object":
-		e.wholeObject = e.wholeObject || usedWhole(node)
+		if usedWhole(node) {
+			e.wholeObject, e.bodyFields = true, append(e.bodyFields, pathFrom(node))
+		}
 		e.noteOwnKeys(node)
 	case kind == ast.IdentKind && strings.TrimPrefix(node.AsIdent(), ".") == "namespaceObject":
 		e.related[namespaceKind] = e.related[namespaceKind] || usedWhole(node)

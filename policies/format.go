@@ -34,6 +34,7 @@ type spec struct {
 	Target       targetSpec   `yaml:"target" doc:"The objects that the policy applies to. All given conditions must hold."`
 	Labels       values       `yaml:"labels,omitempty" doc:"Labels to set: text, or {expr: CEL}."`
 	Annotations  values       `yaml:"annotations,omitempty" doc:"Annotations to set: text, or {expr: CEL}."`
+	Taints       values       `yaml:"taints,omitempty" doc:"Taints to set on a Node, each as \"KEY:EFFECT\": value. The value is text, which may be empty, or {expr: CEL}."`
 	Copy         copySpec     `yaml:"copy,omitempty" doc:"Keys to take from another object."`
 	Remove       removeSpec   `yaml:"remove,omitempty" doc:"Keys that must be absent, whoever set them."`
 	Require      keysSpec     `yaml:"require,omitempty" doc:"Keys that must exist with any value. Only reported."`
@@ -80,20 +81,24 @@ type copySpec struct {
 type preserveSpec struct {
 	Labels          list  `yaml:"labels,omitempty" doc:"Globs."`
 	Annotations     list  `yaml:"annotations,omitempty" doc:"Globs."`
+	Taints          list  `yaml:"taints,omitempty" doc:"Globs of KEY or KEY:EFFECT. A glob spares the taints that Kubernetes, a cloud or an autoscaler sets."`
 	Exclude         list  `yaml:"exclude,omitempty" doc:"Globs of keys to leave out."`
 	ExcludeManagers list  `yaml:"excludeManagers,omitempty" doc:"Globs. A key that only these field managers own is left out."`
 	Identity        value `yaml:"identity,omitempty" doc:"What makes a new object the same as an old one: uid (the default), name, or {expr: CEL}."`
+	Removals        text  `yaml:"removals,omitempty" doc:"restore (the default) puts back a key that someone removes. accept lets it go, and only gives a new object what the old one had."`
 	For             text  `yaml:"for,omitempty" doc:"How long the values of an object that is gone are kept. 168h by default."`
 }
 
 type removeSpec struct {
 	Labels      list `yaml:"labels,omitempty" doc:"Keys or globs. A glob spares the keys that a policy names, and those that Kubernetes sets."`
 	Annotations list `yaml:"annotations,omitempty" doc:"Keys or globs. A glob spares the keys that a policy names, and those that Kubernetes sets."`
+	Taints      list `yaml:"taints,omitempty" doc:"KEY or KEY:EFFECT, or globs of them. A glob spares the taints that Kubernetes, a cloud or an autoscaler sets."`
 }
 
 type keysSpec struct {
 	Labels      list `yaml:"labels,omitempty" doc:"Exact keys."`
 	Annotations list `yaml:"annotations,omitempty" doc:"Exact keys."`
+	Taints      list `yaml:"taints,omitempty" doc:"KEY:EFFECT, or KEY for any effect."`
 }
 
 type matchSpec struct {

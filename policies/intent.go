@@ -172,7 +172,7 @@ func (in *Intent) collect(p *Policy, matchErr error) {
 		add(k, claim{goal: Absent, position: position, err: matchErr})
 	}
 	for k, position := range p.require {
-		add(k, claim{goal: Required, position: position, err: matchErr})
+		add(in.next.requiredKey(k), claim{goal: Required, position: position, err: matchErr})
 	}
 	if p.copy != nil {
 		in.collectCopy(p, matchErr, add)

@@ -145,7 +145,7 @@ func TestOnlyWhatIsUsedIsReadWhole(t *testing.T) {
 		compile := func(kind, x string) (*Set, error) {
 			return load(policy("p", fmt.Sprintf("target: {kinds: %s}, annotations: {k: {expr: %q}}", kind, strings.ReplaceAll(expr, "X", x))))
 		}
-		if set, err := compile("Pod", "object"); err != nil || set.Policies()[0].readsWhole() != whole {
+		if set, err := compile("Pod", "object"); err != nil || NewRules(set.Policies(), nil, nil).ReadsWhole() != whole {
 			t.Errorf("%s: want whole %v (error %v)", expr, whole, err)
 		}
 		if set, err := compile("Pod", "owner('A', 'B')"); err != nil || !maps.Equal(set.Policies()[0].Related(), map[string]bool{"A": false, "B": whole}) {

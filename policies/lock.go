@@ -36,7 +36,7 @@ func (c *checker) checkLock(p *Policy) {
 		c.errorf(mode.Line, "lock: deny would refuse more than the policy covers, since admission cannot evaluate %v; "+
 			"use lock: warn, or conditions on the object and its Namespace alone", cmp.Or(err, p.target.admissionShare()))
 	}
-	if p.lockedKeys(Labels) == "" && p.lockedKeys(Annotations) == "" {
+	if !slices.ContainsFunc(fields, func(field Field) bool { return p.lockedKeys(field) != "" }) {
 		c.warnf(mode.Line, "lock has no effect, since the policy sets, requires and preserves no key, and copies none by its exact name")
 	}
 }
@@ -53,6 +53,10 @@ func (p *Policy) Lock(vars map[string]string) *Lock {
 			removed = append(removed, fmt.Sprintf("variables.%[1]s.filter(k, !(k in object.metadata.?%[1]s.orValue({})) &&\n  (%s)).map(k, %s + k)",
 				field, locked, celText(strings.TrimSuffix(string(field), "s")+" ")))
 		}
+	}
+	if locked := p.lockedKeys(Taints); locked != "" {
+		const names = `dyn(%s).?spec.?taints.orValue([]).map(t, t.key + ":" + t.effect)`
+		removed = append(removed, fmt.Sprintf(names+".filter(k, !(k in "+names+") &&\n  (%s)).map(k, \"taint \" + k)", "oldObject", "object", locked))
 	}
 	if len(removed) == 0 {
 		return nil
@@ -105,8 +109,10 @@ func (l *Lock) addVars(x *expression, vars map[string]string) {
 func (p *Policy) lockedKeys(field Field) string {
 	var exact globs
 	for _, k := range slices.AppendSeq(slices.Collect(maps.Keys(p.set)), maps.Keys(p.require)) {
-		if k.Field == field {
-			exact = append(exact, glob(k.Name))
+		for _, k := range k.withEffects() {
+			if k.Field == field {
+				exact = append(exact, glob(k.Name))
+			}
 		}
 	}
 	if p.copy != nil {
@@ -129,7 +135,12 @@ func (p *Policy) lockedKeys(field Field) string {
 
 func (p *Policy) preservedKeys(field Field) string {
 	patterns, excluded := p.preserve.keys[field], slices.Clone(p.preserve.exclude)
-	never := []Key{LastApplied, Ignore}
+	for _, g := range p.preserve.exclude {
+		if field == Taints {
+			excluded = append(excluded, g+":*")
+		}
+	}
+	never := []Key{LastApplied, Ignore, TaintOwners}
 	for _, name := range secretCopies {
 		never = append(never, Key{Annotations, name})
 	}
@@ -165,6 +176,9 @@ func (p *Policy) preservedKeys(field Field) string {
 
 // notOnlyOwnedBy returns one more condition on the key k.
 func notOnlyOwnedBy(managers globs, field Field) string {
+	if field == Taints {
+		return "" // managedFields do not say whose one is.
+	}
 	return fmt.Sprintf(` &&
     [dyn(oldObject).metadata.?managedFields.orValue([]).filter(m, m.?fieldsV1[?"f:metadata"][?"f:%s"][?("f:" + k)].hasValue())]
       .all(owners, size(owners) == 0 || owners.exists(m, !%s))`, field, managers.admission("m.manager"))

@@ -14,7 +14,7 @@ func fragileNodeSelectors(all []*Policy) []Problem {
 	var onNodes []*Policy
 	restored := map[string]bool{}
 	for _, p := range all {
-		if p.Writes() && p.targetsCore("node", "nodes", "no") {
+		if p.Writes() && p.targetsCore(nodeNames...) {
 			onNodes = append(onNodes, p)
 			for k := range p.set {
 				if k.Field == Labels && !p.target.selector.has(k.Name) {

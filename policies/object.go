@@ -3,23 +3,29 @@ package policies
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Field is one of an object's two metadata maps.
+// Field is one of an object's two metadata maps, or a Node's taints.
 type Field string
 
-// The two fields.
+// The fields.
 const (
 	Labels      Field = "labels"
 	Annotations Field = "annotations"
+	Taints      Field = "taints"
 )
 
-// Key names one label or annotation.
+// fields is in the order in which keys are listed.
+var fields = []Field{Labels, Annotations, Taints}
+
+// Key names one label, annotation or taint. A taint's name is KEY:EFFECT.
 type Key struct {
 	Field Field
 	Name  string
@@ -37,25 +43,29 @@ func (k Key) String() string {
 	return strings.TrimSuffix(string(k.Field), "s") + " " + quote(k.Name)
 }
 
-// Compare orders labels before annotations, then by name.
+// Compare orders labels, then annotations, then taints, each by name.
 func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(other.Field, k.Field), cmp.Compare(k.Name, other.Name))
+	return cmp.Or(slices.Index(fields, k.Field)-slices.Index(fields, other.Field), cmp.Compare(k.Name, other.Name))
 }
 
 // Object is a Kubernetes object as policies see it. Nothing in this module changes one in place.
 type Object struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
-	// Body holds the other top-level fields, such as spec. It is nil if only metadata was read.
+	// Body holds the other top-level fields, such as spec. It is nil if only metadata was read. A Node's taints are in it.
 	Body map[string]any
 }
 
-// Map returns the labels or the annotations.
+// Map returns one field's keys and values.
 func (o *Object) Map(f Field) map[string]string {
-	if f == Labels {
+	switch f {
+	case Labels:
 		return o.Labels
+	case Taints:
+		return o.taintValues()
+	default:
+		return o.Annotations
 	}
-	return o.Annotations
 }
 
 // Value returns a key's value, and whether the key is present.
@@ -64,14 +74,17 @@ func (o *Object) Value(k Key) (string, bool) {
 	return v, ok
 }
 
-func (o *Object) keys() []Key {
-	keys := make([]Key, 0, len(o.Labels)+len(o.Annotations))
-	for _, field := range []Field{Labels, Annotations} {
-		for name := range o.Map(field) {
-			keys = append(keys, Key{field, name})
+// All yields every key and its value, in no order.
+func (o *Object) All() iter.Seq2[Key, string] {
+	return func(yield func(Key, string) bool) {
+		for _, field := range fields {
+			for name, value := range o.Map(field) {
+				if !yield(Key{field, name}, value) {
+					return
+				}
+			}
 		}
 	}
-	return keys
 }
 
 // With returns a copy of the object with some keys set and others removed.
@@ -79,17 +92,19 @@ func (o *Object) With(set map[Key]string, remove []Key) *Object {
 	if len(set)+len(remove) == 0 {
 		return o
 	}
-	c := *o
-	c.Labels = map[string]string{}
-	c.Annotations = map[string]string{}
-	maps.Copy(c.Labels, o.Labels)
-	maps.Copy(c.Annotations, o.Annotations)
+	c, taints := *o, map[string]string{}
+	c.Labels, c.Annotations = map[string]string{}, map[string]string{}
+	byField := map[Field]map[string]string{Labels: c.Labels, Annotations: c.Annotations, Taints: taints}
+	for k, v := range o.All() {
+		byField[k.Field][k.Name] = v
+	}
 	for k, v := range set {
-		c.Map(k.Field)[k.Name] = v
+		byField[k.Field][k.Name] = v
 	}
 	for _, k := range remove {
-		delete(c.Map(k.Field), k.Name)
+		delete(byField[k.Field], k.Name)
 	}
+	c.Body = o.bodyWithTaints(taints)
 	return &c
 }
 

@@ -67,8 +67,7 @@ func (in *Intent) account(k Key) account {
 		}
 	}
 	for _, p := range in.rules.unplaced {
-		_, required := p.require[k]
-		if (required || p.decides(k) || p.copies(k, in.live)) && p.retains.coversName(in.live) {
+		if (p.requires(k) || p.decides(k) || p.copies(k, in.live)) && p.retains.coversName(in.live) {
 			hear(account{kept, p.name, "one of this policy's kinds was not found, and may be a misspelling of this object's kind"})
 		}
 	}

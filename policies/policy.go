@@ -97,11 +97,6 @@ func (p *Policy) Records() bool { return p.document.Spec.Record == nil || *p.doc
 // owns reports whether the keys that the policy writes become ours.
 func (p *Policy) owns() bool { return p.document.Spec.Own == nil || *p.document.Spec.Own }
 
-// readsWhole reports whether an expression reads more of a target than its metadata.
-func (p *Policy) readsWhole() bool {
-	return slices.ContainsFunc(p.expressions, func(e *expression) bool { return e.wholeObject })
-}
-
 // Related returns the other kinds that the policy reads, each with whether it is read whole.
 // What it reads of a kind only through list() is in Listed.
 func (p *Policy) Related() map[string]bool {
@@ -156,20 +151,22 @@ func (p *Policy) copies(k Key, o *Object) bool {
 	return p.copy != nil && p.copy.keys.match(k, o) && !p.copy.exclude.match(k.Name)
 }
 
-// keyGlobs choose labels and annotations.
+// keyGlobs choose keys.
 type keyGlobs map[Field]globs
 
 // match takes the object that has the key, or is to get it. With nil it answers for an ordinary object.
 func (g keyGlobs) match(k Key, o *Object) bool {
 	switch {
-	case holdsObject(k), !g[k.Field].match(k.Name):
+	case holdsObject(k), k == TaintOwners, !g[k.Field].match(k.Name):
 		return false
-	case k == Ignore || k == namespaceName || o.TrackedBy(k) != "":
+	case k == Ignore || k == namespaceName || o.TrackedBy(k) != "" || o.IsSystemTaint(k):
 		// These speak of the object that carries them, so a wildcard does not take them.
 		return slices.Contains(g[k.Field], glob(k.Name))
 	}
 	return true
 }
+
+var nodeNames = []string{"node", "nodes", "no"}
 
 var namespaceName = Key{Labels, "kubernetes.io/metadata.name"}
 

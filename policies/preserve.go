@@ -16,7 +16,10 @@ import (
 
 const defaultPreserveFor = 168 * time.Hour
 
-var identities = []string{"uid", "name"}
+var (
+	identities = []string{"uid", "name"}
+	removals   = []string{"restore", "accept"}
+)
 
 // preservation is a policy's compiled preserve.
 type preservation struct {
@@ -29,14 +32,14 @@ type preservation struct {
 }
 
 func (c *checker) preservation(p *Policy, s preserveSpec, line int) *preservation {
-	if len(s.Labels)+len(s.Annotations) == 0 {
-		if len(s.Exclude)+len(s.ExcludeManagers)+s.Identity.KeyLine+s.For.Line > 0 && !c.misshapen {
-			c.errorf(line, `preserve names no keys; add labels or annotations, such as ["node-role.kubernetes.io/*"]`)
+	if len(s.Labels)+len(s.Annotations)+len(s.Taints) == 0 {
+		if len(s.Exclude)+len(s.ExcludeManagers)+s.Identity.KeyLine+s.For.Line+s.Removals.Line > 0 && !c.misshapen {
+			c.errorf(line, `preserve names no keys; add labels, annotations or taints, such as ["node-role.kubernetes.io/*"]`)
 		}
 		return nil
 	}
 	out := &preservation{
-		keys:    c.keyGlobs(p, s.Labels, s.Annotations, "preserve", "remembered"),
+		keys:    c.keyGlobs(p, keysSpec{s.Labels, s.Annotations, c.taintPatterns(s.Taints, "preserve")}, "preserve", "remembered"),
 		exclude: c.globs(s.Exclude, "preserve.exclude"), excludeManagers: c.globs(s.ExcludeManagers, "preserve.excludeManagers"),
 		byName: s.Identity.Literal.Value == "name", keepFor: defaultPreserveFor, position: c.position(line),
 	}
@@ -46,6 +49,7 @@ func (c *checker) preservation(p *Policy, s preserveSpec, line int) *preservatio
 	if s.Identity.Expr.Expr.Line != 0 {
 		out.identity = c.expression(p, s.Identity.Expr.Expr, givesString, "preserve.identity")
 	}
+	c.oneOf(s.Removals, "preserve.removals", removals)
 	if s.For.Line != 0 {
 		out.keepFor = c.duration(s.For, "preserve.for")
 	}
@@ -73,7 +77,7 @@ func (p *Policy) Preserves() (Position, bool) {
 }
 
 func (p *Policy) preserves(k Key, o *Object) bool {
-	return p.preserve != nil && p.preserve.keys.match(k, o) && !p.preserve.exclude.match(k.Name)
+	return p.preserve != nil && p.preserve.keys.match(k, o) && !matchKey(k, p.preserve.exclude)
 }
 
 // Preserves reports whether any of the policies has a preserve.
@@ -88,6 +92,10 @@ type Preserver struct {
 	// Identity is the same for two objects of one kind and namespace if the later inherits the values of the earlier.
 	// It is "" if the object inherits nothing, and leaves nothing behind.
 	Identity string
+	// Earlier, if set, is the identity that the values had before the policy went by an expression. The object inherits those too.
+	Earlier string
+	// AcceptsRemovals says that a key which goes from a living object is meant to go.
+	AcceptsRemovals bool
 	// For is how long the values are kept once the object is gone.
 	For time.Duration
 	// Err says why the identity, or whether the policy matches, is not known.
@@ -115,7 +123,7 @@ var deployers = func() (managers globs) {
 
 // covers follows a key to its new name, which the policy's globs need not match.
 func (in *Intent) covers(p *Policy, k Key) bool {
-	return p.preserves(k, in.live) || !p.preserve.exclude.match(k.Name) &&
+	return p.preserves(k, in.live) || !matchKey(k, p.preserve.exclude) &&
 		slices.ContainsFunc(in.renames(k), func(r rename) bool { return glob(r.from.Name).literal() && p.preserves(r.from, in.live) })
 }
 
@@ -140,7 +148,7 @@ func (in *Intent) Overrules(k Key) bool {
 
 // Patterns returns the policy's globs, as keys.
 func (p Preserver) Patterns() (keys []Key) {
-	for _, field := range []Field{Labels, Annotations} {
+	for _, field := range fields {
 		for _, g := range p.policy.preserve.keys[field] {
 			keys = append(keys, Key{field, string(g)})
 		}
@@ -152,7 +160,7 @@ func (p Preserver) Patterns() (keys []Key) {
 func (in *Intent) collectPreserver(p *Policy, matchErr error) {
 	preserver := Preserver{
 		Policy: p.name, Position: p.preserve.position, Mode: p.mode, Suspended: in.isSuspended(p), For: p.preserve.keepFor,
-		Err: matchErr, policy: p, intent: in,
+		AcceptsRemovals: p.document.Spec.Preserve.Removals.Value == "accept", Err: matchErr, policy: p, intent: in,
 	}
 	if matchErr != nil {
 		in.noteFailure(p, matchErr)
@@ -161,6 +169,9 @@ func (in *Intent) collectPreserver(p *Policy, matchErr error) {
 	}
 	preserver.Identity, preserver.Err = in.identity(p.preserve)
 	in.noteFailure(p, preserver.Err)
+	if preserver.Identity != "" && !slices.ContainsFunc(in.rules.preserving, func(other *Policy) bool { return other.preserve.byName }) {
+		preserver.Earlier = nameIdentity(in.live)
+	}
 	in.Preservers = append(in.Preservers, preserver)
 	slices.SortStableFunc(in.Preservers, func(a, b Preserver) int {
 		if order := (claim{policy: b.policy}).rank(claim{policy: a.policy}); order != 0 || a.Suspended == b.Suspended {
@@ -173,10 +184,12 @@ func (in *Intent) collectPreserver(p *Policy, matchErr error) {
 	})
 }
 
+func nameIdentity(o *Object) string { return "name:" + o.Name }
+
 func (in *Intent) identity(p *preservation) (string, error) {
 	switch {
 	case p.byName:
-		return "name:" + in.live.Name, nil
+		return nameIdentity(in.live), nil
 	case p.identity == nil:
 		return "", nil
 	}

@@ -33,7 +33,7 @@ func (r *Rules) Records(policy string) bool {
 // checkValue is the function of that name, with an error that keeps to the policy's record.
 func (p *Policy) checkValue(k Key, v string) error {
 	err := checkValue(k, v)
-	if err != nil && !p.Records() && k.Field == Labels {
+	if err != nil && !p.Records() && k.Field != Annotations {
 		return errors.New("the value is not valid; use up to 63 letters, digits, '-', '_' or '.', and start and end it with a letter or digit")
 	}
 	return err

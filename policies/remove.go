@@ -27,7 +27,12 @@ func (c *checker) removeGlobs(p *Policy, s removeSpec) keysSpec {
 		}
 		return rest
 	}
-	return keysSpec{exact(Labels, s.Labels), exact(Annotations, s.Annotations)}
+	// A key with no effect stands for those effects that the policy does not set.
+	taints := slices.DeleteFunc(c.taintPatterns(s.Taints, "remove"), func(t text) bool {
+		_, isSet := p.set[Key{Taints, t.Value}]
+		return isSet && !slices.Contains(s.Taints, t)
+	})
+	return keysSpec{exact(Labels, s.Labels), exact(Annotations, s.Annotations), exact(Taints, taints)}
 }
 
 // RemoveGlobs returns the patterns under remove, each in the place of a key's name.
@@ -57,33 +62,44 @@ func (p *Policy) mayRemove(k Key) bool {
 // gives reports whether the policy sets, requires or preserves a key.
 func (p *Policy) gives(k Key, o *Object) bool {
 	_, set := p.set[k]
-	_, required := p.require[k]
-	return set || required || p.preserves(k, o)
+	return set || p.requires(k) || p.preserves(k, o)
+}
+
+func (p *Policy) requires(k Key) bool {
+	anyEffect, _ := k.Taint()
+	_, exactly := p.require[k]
+	_, byKey := p.require[Key{k.Field, anyEffect}]
+	return exactly || byKey
 }
 
 // collectGlobRemovals comes after all other claims, since a glob yields to them whatever its priority.
 // Each of removers is a policy that matches, or that may match if its err is set.
 func (in *Intent) collectGlobRemovals(removers []claim) {
-	for _, field := range []Field{Labels, Annotations} {
-		for name := range in.live.Map(field) {
-			k := Key{field, name}
-			var claims []claim
-			for _, c := range removers {
-				if position, matches := c.policy.removesByGlob(k, in.live); matches {
-					c.position = position
-					claims = append(claims, c)
-				}
+	for k := range in.live.All() {
+		var claims []claim
+		for _, c := range removers {
+			if position, matches := c.policy.removesByGlob(k, in.live); matches {
+				c.position = position
+				claims = append(claims, c)
 			}
-			if len(claims) > 0 && !in.sparedByGlobs(k) {
-				in.claims[k] = claims
-			}
+		}
+		if len(claims) > 0 && !in.sparedByGlobs(k) {
+			in.claims[k] = claims
 		}
 	}
 }
 
+// setByKubernetes reports whether a key is one that a glob under remove spares for that reason.
+func (o *Object) setByKubernetes(k Key) bool {
+	if key, _ := k.Taint(); k.Field == Taints {
+		return names.IsControlPlaneTaint(key)
+	}
+	return names.SetByKubernetes(o.APIVersion, o.Kind, k.Name)
+}
+
 // sparedByGlobs errs towards yes: a key is spared if any policy has, or may have, something to say of it on this object.
 func (in *Intent) sparedByGlobs(k Key) bool {
-	if len(in.claims[k]) > 0 || names.SetByKubernetes(in.live.APIVersion, in.live.Kind, k.Name) {
+	if len(in.claims[k]) > 0 || in.live.setByKubernetes(k) {
 		return true
 	}
 	for _, p := range in.rules.unplaced {

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/metadrift/metadrift/internal/names"
 )
 
 // A rename is not a field. It is a policy that makes one key from another key of the same object, which a policy removes.
@@ -101,7 +99,7 @@ func (in *Intent) removes(p *Policy, k Key) bool {
 	_, byGlob := p.removesByGlob(k, in.live)
 	given := func(other *Policy) bool { return other.gives(k, in.live) && other.retains.coversName(in.live) }
 	return byGlob && (in.Wants[k].ByGlob ||
-		!names.SetByKubernetes(in.live.APIVersion, in.live.Kind, k.Name) && !slices.ContainsFunc(slices.Concat(in.rules.naming[k], in.rules.preserving), given))
+		!in.live.setByKubernetes(k) && !slices.ContainsFunc(slices.Concat(in.rules.naming[k], in.rules.preserving), given))
 }
 
 // removedFrom returns the keys and globs under remove that an expression which reads a whole map is taken to be after:

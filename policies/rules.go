@@ -6,14 +6,16 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/metadrift/metadrift/internal/fieldpath"
 )
 
 // Rules are the policies for one kind. They are immutable and safe for concurrent use.
 type Rules struct {
-	policies []*Policy
-	unplaced []*Policy
-	vars     map[string]string
-	whole    bool
+	policies   []*Policy
+	unplaced   []*Policy
+	vars       map[string]string
+	bodyFields []string
 
 	naming     map[Key][]*Policy // by each exact key that they set or require
 	copying    []*Policy
@@ -23,6 +25,8 @@ type Rules struct {
 	// computes says that some policy has an expression. selectedOn has the labels that selectors name.
 	computes   bool
 	selectedOn map[string]bool
+
+	requiresTaints bool
 
 	// The policies, by one condition each that an object must meet, so that a
 	// thousand of them cost an object little more than one.
@@ -37,10 +41,15 @@ func NewRules(targeting, unplaced []*Policy, vars map[string]string) *Rules {
 	r := &Rules{policies: slices.Clone(targeting), unplaced: slices.Clone(unplaced), vars: maps.Clone(vars),
 		naming: map[Key][]*Policy{}, byLabel: map[[2]string][]int{}, selectedOn: map[string]bool{}}
 	for i, p := range r.policies {
-		r.whole = r.whole || p.readsWhole()
-		for _, k := range slices.AppendSeq(slices.Collect(maps.Keys(p.set)), maps.Keys(p.require)) {
-			r.naming[k] = append(r.naming[k], p)
+		for _, e := range p.expressions {
+			r.bodyFields = fieldpath.Union(r.bodyFields, e.bodyFields)
 		}
+		for _, named := range slices.AppendSeq(slices.Collect(maps.Keys(p.set)), maps.Keys(p.require)) {
+			for _, k := range named.withEffects() {
+				r.naming[k] = append(r.naming[k], p)
+			}
+		}
+		r.requiresTaints = r.requiresTaints || len(p.document.Spec.Require.Taints) > 0
 		if p.copy != nil {
 			r.copying = append(r.copying, p)
 		}
@@ -63,11 +72,21 @@ func NewRules(targeting, unplaced []*Policy, vars map[string]string) *Rules {
 // Policies returns the policies that target the kind.
 func (r *Rules) Policies() []*Policy { return slices.Clone(r.policies) }
 
-// ReadsWhole reports whether objects need their Body.
-func (r *Rules) ReadsWhole() bool { return r.whole }
+// ReadsWhole reports whether expressions need the objects' Body. A Node's taints always need it.
+func (r *Rules) ReadsWhole() bool { return len(r.bodyFields) > 0 }
+
+// BodyFields returns the paths of all that expressions read of a Body, as in ListRef.Fields.
+func (r *Rules) BodyFields() []string { return slices.Clone(r.bodyFields) }
+
+// Writes is Policy.Writes for the policy of this name. It is false if there is none.
+func (r *Rules) Writes(policy string) bool {
+	return slices.ContainsFunc(r.policies, func(p *Policy) bool { return p.name == policy && p.Writes() })
+}
 
 // MayRead reports whether a change to a key could change what the policies want of the object that carries it.
-func (r *Rules) MayRead(k Key) bool { return r.computes || k.Field == Labels && r.selectedOn[k.Name] }
+func (r *Rules) MayRead(k Key) bool {
+	return r.computes || k.Field == Labels && r.selectedOn[k.Name] || k.Field == Taints && r.requiresTaints
+}
 
 // MayWrite reports whether a policy could set or remove a key, on any object. Pruning can remove others too.
 func (r *Rules) MayWrite(k Key) bool {

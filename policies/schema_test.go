@@ -41,6 +41,8 @@ func schemaOf(t reflect.Type, path string) jsonObject {
 		return jsonObject{"enum": guardModes}
 	case "impact":
 		return jsonObject{"enum": impactModes}
+	case "removals":
+		return jsonObject{"enum": removals}
 	case "lock":
 		return jsonObject{"enum": lockModes}
 	case "mode":
@@ -78,6 +80,9 @@ func schemaOf(t reflect.Type, path string) jsonObject {
 		property := maps.Clone(schemaOf(f.Type, name))
 		if t == reflect.TypeFor[windowSpec]() {
 			property = maps.Clone(schemaOf(f.Type, "windows."+name))
+		}
+		if t == reflect.TypeFor[spec]() && name == "taints" {
+			property["propertyNames"] = jsonObject{"pattern": "^[^=:]+:(" + strings.Join(effects, "|") + ")$"}
 		}
 		if doc := f.Tag.Get("doc"); doc != "" {
 			property["description"] = doc

@@ -12,6 +12,9 @@ import (
 // The server's own validators decide here; the rest only words their verdict.
 
 func checkKey(k Key) error {
+	if k.Field == Taints {
+		return checkTaintName(k)
+	}
 	name := k.Name
 	if k.Field == Annotations {
 		name = strings.ToLower(name) // as the server does
@@ -30,7 +33,7 @@ func checkKey(k Key) error {
 }
 
 func checkValue(k Key, v string) error {
-	if k.Field == Labels && len(validation.IsValidLabelValue(v)) > 0 {
+	if k.Field != Annotations && len(validation.IsValidLabelValue(v)) > 0 {
 		return fmt.Errorf("value %s %s", quote(v), nameFault(v))
 	}
 	if len(k.Name)+len(v) > apivalidation.TotalAnnotationSizeLimitB {

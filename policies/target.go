@@ -159,7 +159,7 @@ func (t target) without(p *Policy) target {
 	}
 	if t.when != nil && len(p.removeGlobs) > 0 {
 		for word := range t.when.words {
-			for _, k := range []Key{{Labels, word}, {Annotations, word}} {
+			for _, k := range append(Key{Taints, word}.withEffects(), Key{Labels, word}, Key{Annotations, word}) {
 				if t.when.mentions(k) && p.mayRemove(k) {
 					t.when = nil
 				}

@@ -10,13 +10,16 @@ import (
 // TrackedBy returns the deployment tool that finds, prunes or skips the object by a key, or "". No glob matches such a key.
 // On a nil object it knows only the keys that count on every object.
 func (o *Object) TrackedBy(k Key) string {
+	if k.Field == Taints {
+		return ""
+	}
 	onRelease := o != nil && k.Field == Labels && names.IsHelmRelease(o.APIVersion, o.Kind, o.Name, o.Labels)
 	return names.TrackedBy(k.Name, onRelease)
 }
 
-// spares reports whether a glob would match a key if that were not a tracking key.
+// spares reports whether a glob would match a key if that were neither a tracking key nor a system's taint.
 func (g keyGlobs) spares(k Key, o *Object) bool {
-	return g[k.Field].match(k.Name) && !holdsObject(k) && o.TrackedBy(k) != "" && !g.match(k, o)
+	return g[k.Field].match(k.Name) && !holdsObject(k) && (o.TrackedBy(k) != "" || o.IsSystemTaint(k)) && !g.match(k, o)
 }
 
 func (p *Policy) sparesFromCopy(k Key, o *Object) bool {
@@ -36,12 +39,12 @@ func (in *Intent) Spared() map[Key][]string {
 		for k := range keys {
 			spared[k] = append(spared[k], p.name)
 		}
-		for _, k := range in.live.keys() {
+		for k := range in.live.All() {
 			removal := slices.ContainsFunc(p.removeGlobs, func(g removeGlob) bool { return g.keys.spares(k, in.live) })
 			if _, matches := p.removesByGlob(k, in.live); matches && len(in.claims[k]) == 0 {
-				removal = names.SetByKubernetes(in.live.APIVersion, in.live.Kind, k.Name)
+				removal = in.live.setByKubernetes(k)
 			}
-			preservation := p.preserve != nil && p.preserve.keys.spares(k, in.live) && !p.preserve.exclude.match(k.Name)
+			preservation := p.preserve != nil && p.preserve.keys.spares(k, in.live) && !matchKey(k, p.preserve.exclude)
 			if (removal || preservation) && !p.decides(k) && !keys[k] {
 				spared[k] = append(spared[k], p.name)
 			}
@@ -50,9 +53,15 @@ func (in *Intent) Spared() map[Key][]string {
 	return spared
 }
 
-// admissionTracks is TrackedBy in admission's CEL: a test of the key k.
+// admissionTracks is TrackedBy, or IsSystemTaint, in admission's CEL: a test of the key k.
 func admissionTracks(field Field) string {
 	var anywhere, onRelease globs
+	if field == Taints {
+		for _, key := range names.SystemTaints {
+			anywhere = append(anywhere, glob(key+":*"))
+		}
+		return anywhere.admission("k")
+	}
 	for _, t := range names.Trackers {
 		for _, key := range t.Keys {
 			anywhere = append(anywhere, glob(key))

@@ -36,7 +36,7 @@ var limits = map[string][]limit{
 		{field: "target.exclude.names", lost: lostExclusions, keep: repeatEntries, carvedFrom: []string{"target.names"}},
 		{field: "target.exclude.namespaces", lost: lostExclusions, keep: repeatEntries, carvedFrom: []string{"target.namespaces"}},
 		{field: "copy.exclude", lost: lostExclusions, keep: repeatEntries, carvedFrom: []string{"copy.labels", "copy.annotations"}},
-		{field: "preserve.exclude", lost: lostExclusions, keep: repeatEntries, carvedFrom: []string{"preserve.labels", "preserve.annotations"}},
+		{field: "preserve.exclude", lost: lostExclusions, keep: repeatEntries, carvedFrom: []string{"preserve.labels", "preserve.annotations", "preserve.taints"}},
 		{field: "preserve.excludeManagers", lost: lostExclusions, keep: repeatEntries},
 		{field: "handOverTo", lost: lostExclusions, keep: repeatEntries},
 		{field: "target.names", lost: lostBounds, keep: narrowGlobs},

@@ -49,7 +49,7 @@ func holdsText(fieldPath string) bool {
 		return false
 	}
 	last, parent := path[len(path)-1], path[len(path)-2]
-	return slices.Contains([]string{"labels", "annotations", "matchLabels", "vars"}, parent) || last != "-" && listIndex.MatchString(last)
+	return slices.Contains([]string{"labels", "annotations", "taints", "matchLabels", "vars"}, parent) || last != "-" && listIndex.MatchString(last)
 }
 
 // findValue returns a field of a policy that should hold text and passes a test, or "".

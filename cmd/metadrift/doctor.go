@@ -14,9 +14,10 @@ func newDoctor() *cobra.Command {
 	var flags engineFlags
 	var output outputFlags
 	cmd := &cobra.Command{
-		Use:               "doctor KINDS",
-		Short:             "Find objects whose labels or annotations are at risk",
-		Long:              "Find objects whose labels or annotations are at risk. It only reads.\n\nExits 1 if any is found.",
+		Use:   "doctor KINDS",
+		Short: "Find objects whose labels, annotations or taints are at risk",
+		Long: "Find objects whose labels, annotations or taints are at risk. It only reads.\n" +
+			"For Nodes it prints a policy that keeps what a new registration would lose.\n\nExits 1 if any is found.",
 		Example:           "  metadrift doctor nodes,machines\n  metadrift doctor nodes --source ./policies",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: flags.cluster.completeKinds,

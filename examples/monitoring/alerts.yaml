@@ -9,6 +9,12 @@ groups:
         annotations:
           summary: "No replica is repairing"
           description: "Check the Pods, and their logs for the lease."
+      - alert: MetadriftKeepsANodeWaiting
+        expr: max by (job, namespace) (metadrift_node_wait_seconds) > 300
+        labels: {severity: critical}
+        annotations:
+          summary: "A Node has kept its startup taint for five minutes, and takes no Pod"
+          description: "metadrift status and the Node's Events say why. To let it in as it is, remove the taint with kubectl."
       - alert: MetadriftIsNotSweeping
         expr: time() - max by (job, namespace) (metadrift_last_sweep_timestamp_seconds) > 3600
         for: 10m

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
@@ -80,16 +81,32 @@ func (c *Client) Discover(ctx context.Context) (*Catalog, error) {
 	return NewCatalog(lists, down), nil
 }
 
+// NodeKind is the one kind that has taints.
+var NodeKind = schema.GroupKind{Kind: "Node"}
+
 // Query is the objects of one kind, in one namespace or in all.
 type Query struct {
 	Kind      Kind
 	Namespace string
 	Name      string // if set, only this object
 	Whole     bool   // with Body
-	// Fields, if set, are all of the Body that is needed, as paths with commas between. A watch keeps no more.
+	// Fields, if set, are all of the Body that is needed, as paths with commas between. Neither a list nor a watch keeps more.
 	Fields string
 	// Node, if set, keeps a list of Pods to those that are bound to this Node and have not ended.
 	Node string
+}
+
+// WithKeys returns a query that has every key of its objects, which for Nodes takes more than their metadata.
+func (q Query) WithKeys() Query {
+	if q.Kind.ID() != NodeKind {
+		return q
+	}
+	return q.With(Query{Whole: true, Fields: policies.TaintsPath})
+}
+
+// BeyondKeys reports whether a query reads more than metadata and taints.
+func (q Query) BeyondKeys() bool {
+	return q.Whole && (q.Kind.ID() != NodeKind || q.Fields != policies.TaintsPath)
 }
 
 // With returns a query that also has all of the Body that another needs.

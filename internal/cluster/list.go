@@ -96,8 +96,11 @@ func (c *Client) page(ctx context.Context, q Query, options *metav1.ListOptions)
 			return nil, metav1.ListMeta{}, err
 		}
 		page := make([]*policies.Object, len(list.Items))
+		kept := q.kept()
 		for i := 0; i < len(page) && err == nil; i++ {
-			page[i], err = FromUnstructured(&list.Items[i])
+			if page[i], err = FromUnstructured(&list.Items[i]); err == nil && page[i].Body != nil {
+				page[i].Body = kept.Keep(page[i].Body)
+			}
 		}
 		return page, metav1.ListMeta{
 			ResourceVersion: list.GetResourceVersion(), Continue: list.GetContinue(), RemainingItemCount: list.GetRemainingItemCount(),

@@ -178,10 +178,14 @@ func (r *Reads) Select(ctx context.Context, q Query, match map[string]string, ev
 type snapshot struct{ store }
 
 // Wrote makes sure that every later read has a write of ours. from is the state that the write was decided from,
-// and latest the metadata that the server returned. The two belong together, and no older Body is ever put with them.
+// and latest what the server returned, which has a Body only if the write changed that. No older Body is ever put with them.
 func (r *Reads) Wrote(kind Kind, from, latest *policies.Object) {
 	written := func() *policies.Object {
-		return &policies.Object{TypeMeta: latest.TypeMeta, ObjectMeta: latest.ObjectMeta, Body: from.Body}
+		o := *latest
+		if o.Body == nil {
+			o.Body = from.Body
+		}
+		return &o
 	}
 	for _, whole := range []bool{false, true} {
 		r.objects.Forget(objectKey{kind, latest.Namespace, latest.Name, whole})

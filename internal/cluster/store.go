@@ -10,11 +10,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/metadrift/metadrift/internal/fieldpath"
+	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -139,7 +138,7 @@ func keyOwners(o *policies.Object) (owners []string) {
 	for _, e := range o.ManagedFields {
 		if fields := e.FieldsV1.GetRawString(); strings.Contains(fields, `"f:labels"`) || strings.Contains(fields, `"f:annotations"`) {
 			owners = append(owners, e.Manager+string(e.Operation)+e.Subresource+fields)
-		} else if e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == "" {
+		} else if ownership.IsApply(e) {
 			owners = append(owners, e.Manager) // Our claims have to yield to it.
 		}
 	}

@@ -39,6 +39,9 @@ var (
 	behindDesc   = prometheus.NewDesc("metadrift_revision_behind", "1 while the newest revision is not in force, by the reason.", []string{"reason"}, nil)
 	driftedDesc  = prometheus.NewDesc("metadrift_drifted_objects", "Objects that are drifted now.", []string{"policy"}, nil)
 
+	waitingDesc     = prometheus.NewDesc("metadrift_waiting_nodes", "Nodes that keep their startup taint.", nil, nil)
+	longestWaitDesc = prometheus.NewDesc("metadrift_node_wait_seconds", "The longest that one of those Nodes has waited.", nil, nil)
+
 	ledgerHealthyDesc = prometheus.NewDesc("metadrift_ledger_healthy", "0 if the ledger is on, and its last use failed.", nil, nil)
 	ledgerUsedDesc    = prometheus.NewDesc("metadrift_ledger_used_ratio", "The share of the ledger that overwrites and removals take.", nil, nil)
 	preservedDesc     = prometheus.NewDesc("metadrift_preserved_values", "Values that the ledger remembers for preserve.", nil, nil)
@@ -126,6 +129,7 @@ func (m *metrics) swept(took time.Duration, errors int, capped bool) {
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
 		leaderDesc, queueDesc, watchesDesc, revisionDesc, heldDesc, behindDesc, driftedDesc, ledgerHealthyDesc, ledgerUsedDesc, preservedDesc,
+		waitingDesc, longestWaitDesc,
 	} {
 		out <- d
 	}
@@ -141,18 +145,22 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	t := m.leader.Load()
 	var held []*caps.Held
 	var observed state.Observed
-	var queued, preserved int
+	var queued, preserved, waiting int
+	var longestWait time.Duration
 	var used float64
 	failing := false
 	if t != nil {
 		held, _ = t.held.List()
 		observed, queued = t.wanted().observed, t.reconciler.QueueDepth()
+		waiting, longestWait = t.waitingNodes.count(time.Now())
 		t.collect(gauge)
 	}
 	if t != nil && t.ledgerIsOn() {
 		failing, used, preserved = t.ledger.Err() != nil || t.ledger.Preserved().Err() != nil, t.ledger.Usage().Used, t.ledger.Preserved().Count()
 	}
 	gauge(leaderDesc, number(t != nil))
+	gauge(waitingDesc, float64(waiting))
+	gauge(longestWaitDesc, longestWait.Seconds())
 	gauge(queueDesc, float64(queued))
 	gauge(ledgerHealthyDesc, number(!failing))
 	gauge(ledgerUsedDesc, used)

@@ -33,6 +33,9 @@ func (t *term) observe(p *published, swept bool) {
 	}
 	t.observeSource(&p.observed, inForce, now)
 	t.observeHeld(p)
+	if waiting := t.waitingNodes.overdue(now, t.recorder.waits); len(waiting) == 0 || len(p.observed.WaitingNodes) == 0 || now.Sub(p.waitingAt) >= findingsEvery {
+		p.waitingAt, p.observed.WaitingNodes = now, waiting[:min(len(waiting), state.Listed)]
+	}
 	if o := &p.observed; b != nil && (swept || !p.findingsAt.IsZero() && now.Sub(p.findingsAt) >= findingsEvery) {
 		p.findingsAt, o.Contested = now, t.fights.Contested()
 		o.Findings, o.Failing = t.drifted.left()

@@ -56,6 +56,7 @@ type published struct {
 	mu sync.Mutex
 	wantedState
 	findingsAt time.Time // zero until the first sweep
+	waitingAt  time.Time
 	settledAt  time.Time // when the last save began that worked, or was refused
 }
 

@@ -41,19 +41,20 @@ type recorder struct {
 	manager     string
 	metrics     *metrics
 	drifted     *driftedObjects
+	waiting     *waitingNodes
 	said        *cache.LRUExpireCache
 	broadcaster record.EventBroadcaster
 	events      record.EventRecorder
 	eventRate   map[string]flowcontrol.PassiveRateLimiter
 }
 
-func newRecorder(c Config, m *metrics, drifted *driftedObjects) (*recorder, error) {
+func newRecorder(c Config, m *metrics, drifted *driftedObjects, waiting *waitingNodes) (*recorder, error) {
 	client, err := corev1client.NewForConfig(c.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	r := &recorder{
-		log: c.Log, manager: c.Manager, metrics: m, drifted: drifted,
+		log: c.Log, manager: c.Manager, metrics: m, drifted: drifted, waiting: waiting,
 		said:        cache.NewLRUExpireCache(10_000),
 		broadcaster: record.NewBroadcaster(),
 		eventRate:   map[string]flowcontrol.PassiveRateLimiter{},
@@ -74,6 +75,9 @@ func (r *recorder) close() { r.broadcaster.Shutdown() }
 func (r *recorder) decided(t *revision.Target, d decide.Decision) {
 	o := d.Change.Object
 	r.drifted.set(t.ID(o), d.Findings, d.Verdicts)
+	if o.IsNode() {
+		r.waiting.scanned(o)
+	}
 	for _, f := range d.Findings {
 		if report.NeedsAttention(f) {
 			r.notRepaired(o, d.Revision, f, d.Verdicts[f.ID()])
@@ -85,6 +89,9 @@ func (r *recorder) decided(t *revision.Target, d decide.Decision) {
 func (r *recorder) repaired(result reconcile.Result) {
 	if !result.Partial() {
 		r.drifted.set(result.ID, result.Findings, result.Verdicts)
+	}
+	if o := result.Object; o != nil && o.IsNode() && !result.Partial() {
+		r.waiting.note(o, result.Findings, result.Verdicts)
 	}
 	var done []string
 	for _, f := range result.Findings {
@@ -180,6 +187,12 @@ func (r *recorder) held(about *policies.Object, h *caps.Held) {
 	r.events.Event(referenceTo(about), corev1.EventTypeWarning, "Held", fmt.Sprintf("%s; see metadrift status, and approve %s", h.Reason, h.ID))
 }
 
+// waits tells of a Node that keeps its startup taint. Like held, it is not subject to the rate.
+func (r *recorder) waits(node *policies.Object, reason string) {
+	r.log.Warn("a Node keeps its startup taint, and takes no Pod", "name", node.Name, "reason", reason)
+	r.events.Event(referenceTo(node), corev1.EventTypeWarning, "Uninitialized", fmt.Sprintf("it keeps its startup taint: %.800s", reason))
+}
+
 // firstTime reports whether something has not been said lately.
 func (r *recorder) firstTime(occasion [4]string) bool {
 	if _, said := r.said.Get(occasion); said {
@@ -190,8 +203,8 @@ func (r *recorder) firstTime(occasion [4]string) bool {
 }
 
 func (r *recorder) notRepaired(o *policies.Object, revision string, f drift.Finding, verdict gate.Verdict) {
-	if verdict.Reason == gate.PastACap {
-		return // That is said once, for all of them.
+	if verdict.Reason == gate.PastACap || f.Action == drift.Lift {
+		return // A cap is told of once, for all of them, and a Node that waits by waits.
 	}
 	if f.Result == drift.Failed {
 		r.metrics.repairs.count(f)

@@ -139,6 +139,9 @@ func (t *term) sweep(ctx context.Context, why string) *sweepRun {
 		return nil
 	case !run.held || t.reconciler.Binding() == nil:
 		t.drifted.endSweep(run.binding, run.Scanned())
+		if !t.config.Watch {
+			t.waitingNodes.forgetUnseenSince(run.started)
+		}
 	case first: // The saved revision has come into force instead, and the count says nothing of the drift from that.
 		t.drifted.clear()
 	}

@@ -34,18 +34,20 @@ type mandate struct {
 	started time.Time
 }
 
-// term is one term of leading. Its work is in four loops: follow, runSweeps, keepState and keepLedger.
+// term is one term of leading. Its work is in five loops: follow, runSweeps, keepState, keepLedger and keepUntargetedNodes.
 type term struct {
 	*daemon
-	mandate    mandate
-	reads      *cluster.Reads
-	reconciler *reconcile.Reconciler
-	held       *caps.Holder
-	fights     *gate.Fights
-	ledger     *ledger.Ledger
-	recorder   *recorder
-	drifted    driftedObjects
-	saved      memo.Table[string, *revision.Revision] // compiled from the state, by id
+	mandate      mandate
+	reads        *cluster.Reads
+	reconciler   *reconcile.Reconciler
+	held         *caps.Holder
+	fights       *gate.Fights
+	ledger       *ledger.Ledger
+	recorder     *recorder
+	drifted      driftedObjects
+	waitingNodes waitingNodes
+	untargeted   *untargetedNodes
+	saved        memo.Table[string, *revision.Revision] // compiled from the state, by id
 
 	sweeps    sweeps
 	published published
@@ -71,6 +73,7 @@ func (d *daemon) lead(ctx context.Context, m mandate) error {
 	loops.Go(func() { t.follow(ctx) })
 	loops.Go(func() { t.runSweeps(ctx) })
 	loops.Go(func() { t.keepState(ctx) })
+	loops.Go(func() { t.keepUntargetedNodes(ctx) })
 	if set := d.config.SetStatus; set != nil {
 		loops.Go(func() {
 			(&commitStatuses{set: set, state: t.intendedState, clock: clock.RealClock{}, log: d.log}).run(ctx)
@@ -90,6 +93,7 @@ func (d *daemon) newTerm(m mandate) (t *term, err error) {
 	c, saved := d.config, d.state.current()
 	t = &term{daemon: d, mandate: m, reads: cluster.NewReads(d.client), fights: gate.NewFights(c.Manager, clock.RealClock{}), swept: newSignal()}
 	t.sweeps.requests, t.published.observed = make(chan string, 1), saved.Observed
+	t.untargeted = &untargetedNodes{term: t}
 	var edited []object.ID
 	for _, h := range saved.Held {
 		if h.Object != nil {
@@ -104,7 +108,7 @@ func (d *daemon) newTerm(m mandate) (t *term, err error) {
 	if t.ledger, err = ledger.New(ownConnection(c.Cluster), c.Manager, place, clock.RealClock{}); err != nil {
 		return nil, err
 	}
-	if t.recorder, err = newRecorder(c, d.metrics, &t.drifted); err != nil {
+	if t.recorder, err = newRecorder(c, d.metrics, &t.drifted, &t.waitingNodes); err != nil {
 		return nil, err
 	}
 	gates := gate.Facts{Pauses: d.state.pauses, LeaseExpired: m.expired, Fights: t.fights, Held: t.held}
@@ -125,6 +129,9 @@ func (d *daemon) newTerm(m mandate) (t *term, err error) {
 func (t *term) changed(q cluster.Query, before, now *policies.Object) {
 	if now == nil {
 		t.drifted.set(object.NewID(q.Kind.ID(), before.Namespace, before.Name), nil, nil)
+	}
+	if now == nil && before.IsNode() {
+		t.waitingNodes.forget(before.Name)
 	}
 	t.reconciler.Changed(q, before, now)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/metadrift/metadrift/internal/caps"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/ledger"
-	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/revision"
@@ -63,7 +62,7 @@ func (x *Forget) findValues(ctx context.Context) error {
 	var all []string
 	for _, k := range slices.SortedFunc(maps.Keys(x.values), policies.Key.Compare) {
 		all = append(all, k.Name)
-		if len(x.Keys) > 0 && !names.Match(k.Name, x.Keys...) {
+		if len(x.Keys) > 0 && !k.Matches(x.Keys...) {
 			delete(x.values, k)
 		}
 	}

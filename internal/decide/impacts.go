@@ -15,7 +15,7 @@ type Impact struct {
 	impact.Effect
 	// Unexcused says that it does harm, and that its policy's allowImpact does not cover it.
 	Unexcused bool
-	// Blocked says that it does not happen, because a label that brings it about is blocked.
+	// Blocked says that it does not happen, because a key that brings it about is blocked.
 	Blocked bool
 
 	command string // that has to excuse it, if no policy can
@@ -39,10 +39,10 @@ func (i Impact) On(id object.ID) report.Impact {
 	return out
 }
 
-// CausedBy reports whether one of these findings is about a label that brings the impact about, and has one of these results.
+// CausedBy reports whether one of these findings is about a key that brings the impact about, and has one of these results.
 func (i Impact) CausedBy(findings []drift.Finding, results ...drift.Result) bool {
 	return slices.ContainsFunc(findings, func(f drift.Finding) bool {
-		return f.Field == policies.Labels && slices.Contains(i.Labels, f.Key) && slices.Contains(results, f.Result)
+		return f.Field != policies.Annotations && slices.Contains(i.Keys, f.Key) && slices.Contains(results, f.Result)
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// ChecksImpact reports whether a change to an object's labels would be checked.
+// ChecksImpact reports whether a change to an object's labels or taints would be checked.
 func ChecksImpact(b *revision.Binding, t *revision.Target, o *policies.Object) bool {
 	return b.Revision.Settings.Impact != revision.ImpactOff && impact.Scope{Catalog: b.Catalog}.MayRead(t.Kind.ID(), o)
 }
@@ -21,10 +21,12 @@ func (v *View) impactScope() impact.Scope {
 	return impact.Scope{Catalog: b.Catalog, Namespace: b.Scope.Namespace, Since: v.Since, Remedy: b.Scope.Remedy}
 }
 
-// checkImpact judges the change as a whole, since one label can stand in for another. It reports whether it has blocked more labels.
+func isChecked(f drift.Finding) bool { return f.ChangesLabel() || f.ChangesTaint() }
+
+// checkImpact judges the change as a whole, since one label can stand in for another. It reports whether it has blocked more keys.
 func (x *decision) checkImpact() bool {
 	o, w, d := x.write.Object, x.World, x.out
-	planned := slices.ContainsFunc(d.Findings, drift.Finding.ChangesLabel)
+	planned := slices.ContainsFunc(d.Findings, isChecked)
 	if x.WithoutImpact || !planned && !d.Ran || !ChecksImpact(x.Binding, x.target, o) {
 		return false
 	}
@@ -33,25 +35,26 @@ func (x *decision) checkImpact() bool {
 	if !planned {
 		return false
 	}
-	labels := slices.DeleteFunc(slices.Clone(d.Findings), func(f drift.Finding) bool { return !f.ChangesLabel() })
-	change := impact.Change{Kind: x.target.Kind.ID(), Object: o, After: d.Change.After().Labels}
-	change.Depths = w.sightings.depths(x.write.ID, o, x.Binding.Revision, labels)
+	keys := slices.DeleteFunc(slices.Clone(d.Findings), func(f drift.Finding) bool { return !isChecked(f) })
+	after := d.Change.After()
+	change := impact.Change{Kind: x.target.Kind.ID(), Object: o, After: after.Labels, Taints: after.Map(policies.Taints)}
+	change.Depths = w.sightings.depths(x.write.ID, o, x.Binding.Revision, keys)
 	result := w.impacts.Check(x.ctx, x.impactScope(), change)
 	if len(result.Gaps) > 0 || slices.ContainsFunc(result.Effects, func(e impact.Effect) bool { return e.Severity == impact.Disruptive }) {
-		x.addRecordedRepairs(change, labels)
+		x.addRecordedRepairs(change, keys)
 	}
 	if d.unknownSelector = result.UnknownSelector; d.unknownSelector {
-		result.Effects = append(result.Effects, w.lost.effects(x.impactScope(), o, labels)...)
+		result.Effects = append(result.Effects, w.lost.effects(x.impactScope(), o, keys)...)
 	}
 	before, earlier := len(x.objections), len(d.Impacts)
 	for _, effect := range result.Effects {
-		d.Impacts = append(d.Impacts, x.judgeEffect(effect, labels, change))
+		d.Impacts = append(d.Impacts, x.judgeEffect(effect, keys, change))
 	}
 	for _, gap := range result.Gaps {
-		x.judgeGap(gap, labels, change)
+		x.judgeGap(gap, keys, change)
 	}
 	for at := earlier; at < len(d.Impacts); at++ {
-		d.Impacts[at].Blocked = slices.ContainsFunc(d.Impacts[at].Labels, func(label string) bool { return x.objections[label] != nil })
+		d.Impacts[at].Blocked = slices.ContainsFunc(d.Impacts[at].Keys, func(name string) bool { return x.objections[name] != nil })
 	}
 	if len(x.objections) == before {
 		return false
@@ -89,11 +92,11 @@ func (x *decision) object(f drift.Finding) *objection {
 	return x.objections[f.Key]
 }
 
-func (x *decision) judgeEffect(effect impact.Effect, labels []drift.Finding, change impact.Change) Impact {
+func (x *decision) judgeEffect(effect impact.Effect, keys []drift.Finding, change impact.Change) Impact {
 	i := Impact{Effect: effect}
-	for _, f := range labels {
+	for _, f := range keys {
 		switch e, leaves := x.excuseFor(f), effect.Severity == impact.LeavesController; {
-		case !slices.Contains(effect.Labels, f.Key) || !change.Depth(f.Key).Minds(effect):
+		case !slices.Contains(effect.Keys, f.Key) || !change.Depth(f.Key).Minds(effect):
 		case !names.Match(effect.Ref(), e.globs...):
 			i.Unexcused, i.command = true, e.command
 			if x.blocking() || leaves {
@@ -121,15 +124,16 @@ func (x *decision) judgeLetGo(controller impact.Selector, f drift.Finding, p *po
 }
 
 // judgeGap blocks in any mode for a read that failed, since that says nothing of what is there, and is tried again.
-// An addition waits only for such a read of the object's own controller, whose selector it may leave.
-func (x *decision) judgeGap(gap impact.Gap, labels []drift.Finding, change impact.Change) {
+// An added label waits only for such a read of the object's own controller, whose selector it may leave.
+func (x *decision) judgeGap(gap impact.Gap, keys []drift.Finding, change impact.Change) {
 	warn := false
-	for _, f := range labels {
+	for _, f := range keys {
 		switch {
+		case f.Field == policies.Taints && !slices.Contains(gap.Taints, f.Key), f.Field == policies.Labels && gap.Taints != nil:
 		case change.Depth(f.Key) > gap.Depth, names.Match(gap.Ref, x.excuseFor(f).globs...):
 		case gap.Controller && gap.Cause == impact.Failed:
 			x.block(f, gap)
-		case f.Have == nil || gap.Cause == impact.OutOfReach || gap.Cause == impact.Unavailable && !x.blocking():
+		case f.Have == nil && f.Field == policies.Labels || gap.Cause == impact.OutOfReach || gap.Cause == impact.Unavailable && !x.blocking():
 			warn = true
 		default:
 			x.block(f, gap)

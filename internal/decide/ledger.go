@@ -18,6 +18,7 @@ func (x *decision) askLedger(options *drift.Options) {
 	}
 	if p := x.World.PreservedOf(x.target); p != nil {
 		options.Remembered = func(identity string) (map[policies.Key]string, error) { return x.recall(p, identity) }
+		options.Had = func(k policies.Key) bool { return p.Had(x.write.Object, k) }
 	}
 }
 

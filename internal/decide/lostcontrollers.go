@@ -90,11 +90,11 @@ func (l *lostControllers) effects(scope impact.Scope, o *policies.Object, findin
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	for _, f := range findings {
-		if l.blamed[newLabelWrite(metav1.GetControllerOfNoCopy(o).UID, f)] {
-			effect.Labels = append(effect.Labels, f.Key)
+		if f.ChangesLabel() && l.blamed[newLabelWrite(metav1.GetControllerOfNoCopy(o).UID, f)] {
+			effect.Keys = append(effect.Keys, f.Key)
 		}
 	}
-	if effect.Labels == nil {
+	if effect.Keys == nil {
 		return nil
 	}
 	return []impact.Effect{effect}

@@ -2,6 +2,7 @@ package decide
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// objection is why the impact check blocks a label.
+// objection is why the impact check blocks a label or a taint.
 type objection struct {
 	effects []impact.Effect
 	gaps    []impact.Gap
@@ -33,6 +34,8 @@ func (o *objection) String() string {
 		switch {
 		case e.Via == seenToLetGo:
 			reasons = append(reasons, "its controller, "+who+", let another object go right after the same change")
+		case e.Via == impact.ViaTolerations:
+			reasons = append(reasons, who+" would be evicted")
 		case e.Kind == "PodSecurity":
 			reasons = append(reasons, "Pod Security's "+e.Name+" would give way to a weaker level, or to one that a Pod violates")
 		case e.Severity == impact.LeavesController:
@@ -50,7 +53,7 @@ func (o *objection) String() string {
 	}
 	var parts []string
 	if len(reasons) > 0 {
-		parts = append(parts, report.Some(slices.Compact(reasons), 3), o.line(refs))
+		parts = append(parts, report.Some(slices.Compact(reasons), 3), o.line(foldPods(refs)))
 	}
 	if c := o.late; c != nil {
 		parts = append(parts, "its controller, "+c.Kind+" "+report.ObjectName(c.Namespace, c.Name)+", would let it go and replace it; "+
@@ -60,6 +63,19 @@ func (o *objection) String() string {
 		parts = append(parts, "its impact cannot be checked: "+impact.Describe(o.gaps))
 	}
 	return strings.Join(parts, "; ")
+}
+
+// maxPodRefs is how many Pods an allowImpact line names one by one.
+const maxPodRefs = 10
+
+// foldPods names the namespaces of Pods that are too many to list.
+func foldPods(refs []string) []string {
+	for i, ref := range refs {
+		if len(refs) > maxPodRefs && strings.HasPrefix(ref, "Pod/") {
+			refs[i] = path.Dir(ref) + "/*"
+		}
+	}
+	return refs
 }
 
 // line gives the whole line to paste, with the entries that the policy has already.

@@ -26,16 +26,16 @@ const (
 	maxSightings = 64 // of one object
 )
 
-// sightings are the changes of labels that the watches have shown, and that are not put right yet.
+// sightings are the changes of labels and taints that the watches have shown, and that are not put right yet.
 // They tell the impact check a repair from a change.
 type sightings struct {
 	mu sync.RWMutex
 	of map[object.ID][]*sighting
 }
 
-// sighting is one label's change, or with no label, the object's creation.
+// sighting is one label's or taint's change, or with no name, the object's creation.
 type sighting struct {
-	label    string
+	name     string
 	had      *string // nil if it was absent
 	revision *revision.Revision
 	at       time.Time
@@ -44,19 +44,22 @@ type sighting struct {
 
 func (s *sightings) note(id object.ID, r *revision.Revision, before, now *policies.Object) {
 	var seen []*sighting
-	see := func(label string, had *string) {
-		seen = append(seen, &sighting{label: label, had: had, revision: r, at: time.Now()})
+	see := func(name string, had *string) {
+		seen = append(seen, &sighting{name: name, had: had, revision: r, at: time.Now()})
 	}
 	switch {
 	case before != nil && before.UID == now.UID:
-		for label, had := range before.Labels {
-			if has, present := now.Labels[label]; !present || has != had {
-				see(label, &had)
+		for _, field := range []policies.Field{policies.Labels, policies.Taints} {
+			was, is := before.Map(field), now.Map(field)
+			for name, had := range was {
+				if has, present := is[name]; !present || has != had {
+					see(name, &had)
+				}
 			}
-		}
-		for label := range now.Labels {
-			if _, present := before.Labels[label]; !present {
-				see(label, nil)
+			for name := range is {
+				if _, present := was[name]; !present {
+					see(name, nil)
+				}
 			}
 		}
 	case time.Since(now.CreationTimestamp.Time) < newWithin:
@@ -98,7 +101,7 @@ func (s *sightings) answered(id object.ID, seen []*sighting, findings []drift.Fi
 	defer s.mu.Unlock()
 	s.of[id] = slices.DeleteFunc(slices.Clone(s.of[id]), func(one *sighting) bool {
 		return slices.Contains(seen, one) && !slices.ContainsFunc(findings, func(f drift.Finding) bool {
-			return f.Field == policies.Labels && f.Result != drift.Done && (f.Key == one.label || one.label == "" && failed)
+			return f.Field != policies.Annotations && f.Result != drift.Done && (f.Key == one.name || one.name == "" && failed)
 		})
 	})
 	if len(s.of[id]) == 0 {
@@ -112,7 +115,7 @@ func (s *sightings) depths(id object.ID, o *policies.Object, r *revision.Revisio
 	for _, one := range s.get(id) {
 		prompt := !one.answered.Load() && time.Since(one.at) < answerWithin
 		for _, f := range findings {
-			if f.Field == policies.Labels && f.Status != drift.Orphaned && samePolicy(f.Policy, one.revision, r) {
+			if f.Field != policies.Annotations && f.Status != drift.Orphaned && samePolicy(f.Policy, one.revision, r) {
 				depths[f.Key] = max(depths[f.Key], one.depth(o, f, prompt))
 			}
 		}
@@ -121,7 +124,7 @@ func (s *sightings) depths(id object.ID, o *policies.Object, r *revision.Revisio
 }
 
 func (s *sighting) depth(o *policies.Object, f drift.Finding, prompt bool) impact.Depth {
-	repairs, isNew := s.label == f.Key && ptr.Equal(s.had, f.Leaves()), s.label == "" && prompt
+	repairs, isNew := s.name == f.Key && ptr.Equal(s.had, f.Leaves()), s.name == "" && prompt
 	switch {
 	case repairs && prompt, isNew && f.Have == nil:
 		return impact.LettingGo
@@ -157,7 +160,7 @@ func (x *decision) addRecordedRepairs(change impact.Change, labels []drift.Findi
 func (v *View) Opened(ctx context.Context, t *revision.Target, d Decision) (labels []string) {
 	o := d.Change.Object
 	unwanted := slices.DeleteFunc(slices.Clone(d.Findings), func(f drift.Finding) bool {
-		return f.Status != drift.Unwanted || d.Verdicts[f.ID()].Reason != gate.NotCounted
+		return f.Field != policies.Labels || f.Status != drift.Unwanted || d.Verdicts[f.ID()].Reason != gate.NotCounted
 	})
 	for label, depth := range v.World.sightings.depths(t.ID(o), o, v.Binding.Revision, unwanted) {
 		without := o.With(nil, []policies.Key{{Field: policies.Labels, Name: label}})

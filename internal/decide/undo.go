@@ -206,13 +206,12 @@ func leaveWhatWouldComeBack(
 		if change.Empty() {
 			break
 		}
-		after := *change.After()
-		var err error
-		if after.ManagedFields, err = ownership.After(o, options.Manager, change.Set, slices.AppendSeq(change.Remove, maps.Keys(change.PutBack))); err != nil {
+		after, err := ownership.After(o, options.Manager, change.Set, change.PutBack, change.Remove)
+		if err != nil {
 			drift.Resolve(findings, drift.Failed, err.Error())
 			break
 		}
-		next := drift.Evaluate(ctx, t.Rules, &after, options)
+		next := drift.Evaluate(ctx, t.Rules, after, options)
 		failures = append(failures, next.Failures...)
 		for _, f := range next.Findings {
 			i := slices.IndexFunc(findings, func(undone drift.Finding) bool { return undone.ID() == f.ID() && undone.Result == drift.Planned })

@@ -18,12 +18,8 @@ func (m *Member) Forget(ctx context.Context, kind, name string, f decide.Forget)
 	if f.Object, err = m.Access.Object(opened.Catalog, kind, name); err != nil {
 		return revision.Failed(err)
 	}
-	namespace, err := opened.Config.Ledger.Namespace(ctx)
-	if err != nil {
-		return revision.Failed(err)
-	}
 	settings := revision.Defaults().With(*m.Origin.Flags)
-	if loaded, err := m.inForce(ctx, namespace); err == nil { // It needs no policies, so it does without a daemon.
+	if loaded, err := m.InForce(ctx); err == nil { // It needs no policies, so it does without a daemon.
 		settings = loaded.Settings
 	}
 	return reconcile.Forget(ctx, opened.Config, &f, settings, opened.Catalog)

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -42,6 +43,26 @@ func (m *Member) prepareSource(ctx context.Context) (err error) {
 
 // Revision returns the policies, which are loaded the first time that any member with the same path asks.
 func (m *Member) Revision() (*revision.Revision, error) { return m.revision() }
+
+// ErrNoDaemon means that the cluster has no state with a revision in it.
+var ErrNoDaemon = errors.New("no daemon has saved a revision")
+
+// InForce returns the source's revision, or without a source the one that the daemon has saved.
+func (m *Member) InForce(ctx context.Context) (*revision.Revision, error) {
+	if m.Loader != nil {
+		return m.Revision()
+	}
+	flags := *m.Origin.Flags
+	flags.FieldManager = revision.Defaults().With(flags).Manager // The state is this manager's.
+	_, saved, err := m.sharedState(ctx, flags.FieldManager)
+	if err == nil && saved.Revision == nil {
+		err = ErrNoDaemon
+	}
+	if err != nil {
+		return nil, err
+	}
+	return revision.CompileSaved(saved.Revision, &flags)
+}
 
 // Manager returns our field manager. It loads the policies, if there are any.
 func (m *Member) Manager() (string, error) {

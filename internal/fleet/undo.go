@@ -11,7 +11,6 @@ import (
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/revision"
-	"github.com/metadrift/metadrift/internal/state"
 )
 
 // Undo takes back, in every cluster, the writes of the revision with this id or prefix. What could not be done is in the report's errors.
@@ -45,39 +44,13 @@ func (m *Member) undo(ctx context.Context, name string, allowImpact []string) (r
 	if err != nil {
 		return revision.Failed(err)
 	}
-	inForce, err := m.inForce(ctx, history.Namespace)
+	inForce, err := m.InForce(ctx)
+	if err != nil && m.Loader == nil {
+		err = fmt.Errorf("undo must know the policies in force, so pass --source; it could not take them from a daemon: %w", err)
+	}
 	if err != nil {
 		return revision.Failed(err)
 	}
 	undo := decide.NewUndo(history, found, test, allowImpact)
 	return reconcile.Undo(ctx, opened.Config, undo, undo.Bind(inForce, opened.Catalog, m.Scope))
-}
-
-// inForce returns the source's revision, or without a source the one that the daemon has saved.
-func (m *Member) inForce(ctx context.Context, namespace string) (*revision.Revision, error) {
-	if m.Loader != nil {
-		return m.Revision()
-	}
-	config, err := m.Access.Config()
-	if err != nil {
-		return nil, err
-	}
-	settings := revision.Defaults().With(*m.Origin.Flags)
-	store, err := state.NewStore(config, namespace, settings.Manager, "get")
-	if err != nil {
-		return nil, err
-	}
-	saved, err := store.Read(ctx)
-	if err == nil && saved.Revision == nil {
-		err = errors.New("no daemon has saved a revision")
-	}
-	if err == nil {
-		_, err = saved.Revision.Policies()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("undo must know the policies in force, so pass --source; it could not take them from a daemon: %w", err)
-	}
-	flags := *m.Origin.Flags
-	flags.FieldManager = settings.Manager // The state is this manager's.
-	return revision.CompileSaved(saved.Revision, &flags)
 }

@@ -91,8 +91,8 @@ func (fs *Fights) record(uid types.UID, findings []drift.Finding) (contested []s
 		maps.DeleteFunc(fs.again, func(_ fightKey, f fight) bool { return f.over(now) })
 	}
 	for _, finding := range findings {
-		// A key that the server drops as we write it is a fight too.
-		if finding.Result != drift.Done && finding.Result != drift.Failed || finding.Action == drift.Yield {
+		// A key that the server drops as we write it is a fight too. A startup taint that a provisioner puts back is none.
+		if finding.Result != drift.Done && finding.Result != drift.Failed || finding.Action == drift.Yield || finding.Action == drift.Lift {
 			continue
 		}
 		k := fightKey{uid, finding.ID()}

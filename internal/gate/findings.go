@@ -54,6 +54,14 @@ func notRecorded(f *Facts, w Write) Verdict {
 	return v
 }
 
+// notRecalled keeps a startup taint on while it is not known what is preserved of the Node.
+func notRecalled(f *Facts, w Write) Verdict {
+	if err := f.Decision.RecallErr; err != nil && w.Finding.Action == drift.Lift {
+		return Verdict{NotRecorded, drift.Blocked, fmt.Sprint("the Node may not be whole, since its preserved values cannot be read: ", err), ledgerRetry}
+	}
+	return Verdict{}
+}
+
 func refused(f *Facts, w Write) Verdict {
 	if cause := f.Turn.Refused[w.Finding.ID()]; cause != nil && w.ID == f.Turn.ID {
 		return Verdict{Reason: Refused, Result: drift.Failed, Message: cause.Error()}
@@ -62,7 +70,7 @@ func refused(f *Facts, w Write) Verdict {
 }
 
 func hasImpact(f *Facts, w Write) Verdict {
-	if objection, found := f.Decision.Objections[w.Finding.Key]; found && w.Finding.Field == policies.Labels {
+	if objection, found := f.Decision.Objections[w.Finding.Key]; found && w.Finding.Field != policies.Annotations {
 		return block(HasImpact, objection)
 	}
 	return Verdict{}

@@ -32,6 +32,7 @@ var table = []struct {
 	{awaitsApproval, false},
 	{afterMissing, false},
 	{notRecorded, true},
+	{notRecalled, true},
 	{refused, false},
 	{hasImpact, true},
 	{removalNotCounted, false},
@@ -118,7 +119,7 @@ type Turn struct {
 type Decision struct {
 	// OriginErr is why the ledger cannot say what an orphan has displaced, and RecallErr why it cannot say what is preserved.
 	OriginErr, RecallErr error
-	// Objections has, by label, why the impact check blocks it. ImpactChecked says that there will be no more.
+	// Objections has, by the name of a label or taint, why the impact check blocks it. ImpactChecked says that there will be no more.
 	Objections    map[string]string
 	ImpactChecked bool
 }

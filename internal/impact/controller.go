@@ -101,9 +101,9 @@ func (x *check) checkController() {
 		x.UnknownSelector = true
 	default:
 		if leaving := leavingLabels(found.selector, x.change); len(leaving) > 0 {
-			x.Effects = append(x.Effects, Effect{Selector: named, Severity: LeavesController, Labels: leaving})
+			x.Effects = append(x.Effects, Effect{Selector: named, Severity: LeavesController, Keys: leaving})
 		} else if joining := joiningLabels(found.selector, x.change); len(joining) > 0 {
-			effect := Effect{Selector: named, Starts: true, Severity: RejoinsController, Labels: joining}
+			effect := Effect{Selector: named, Starts: true, Severity: RejoinsController, Keys: joining}
 			if x.change.deepest(joining) <= Controllers && x.isFull(named, found) {
 				effect.Severity = Deletes
 			}

@@ -35,6 +35,8 @@ type Gap struct {
 	Err   error
 	// Controller says that it is the object's own.
 	Controller bool
+	// Taints, if set, are those that could not be checked. Otherwise it is about labels.
+	Taints []string
 }
 
 func (g Gap) Error() string { return g.Kind + ": " + g.Err.Error() }

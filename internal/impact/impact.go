@@ -1,7 +1,7 @@
 // Package impact finds what starts or stops matching an object when its labels change: its controller,
 // a Service, a workload that runs on it. It says how much each effect matters, and leaves what to do to its caller.
 //
-// It knows label selectors, and that a controller deletes what it has too many of. It ignores taints.
+// It knows label selectors, and that a controller deletes what it has too many of, and whom a taint evicts.
 package impact
 
 import (
@@ -30,7 +30,7 @@ const (
 	LeavesController
 	// RejoinsController is a change that brings the object back into that selector, where it is not known to be one too many.
 	RejoinsController
-	// Deletes is any change that makes a controller delete an object: it would have one too many, or a Pod on the wrong Node.
+	// Deletes is any change that makes a controller delete an object: it would have one too many, or a Pod on the wrong Node. An eviction is one too.
 	Deletes
 )
 
@@ -55,7 +55,7 @@ func (d Depth) Minds(e Effect) bool {
 	case LeavesController:
 		return true
 	case Deletes:
-		return d <= Controllers
+		return d <= Controllers || e.ranBefore
 	case Disruptive:
 		return d == Everything || d == AllButAccess && !e.access
 	case Harmless, RejoinsController:
@@ -77,8 +77,10 @@ type Effect struct {
 	Selector
 	Starts   bool
 	Severity Severity
-	// Labels are those whose change brings it about.
-	Labels []string
+	// Keys are the labels or taints whose change brings it about. Only a taint's name has a colon.
+	Keys []string
+	// ranBefore says that it is an evicted Pod which is older than its Node, and so has won no race with a repair.
+	ranBefore bool
 
 	access bool // it is a NetworkPolicy's, admission's, Pod Security's or RBAC's
 }
@@ -88,7 +90,9 @@ type Change struct {
 	Kind   schema.GroupKind
 	Object *policies.Object
 	After  map[string]string
-	// Depths has the labels that are checked less far than they would be.
+	// Taints, if set, are the ones that a Node is to have.
+	Taints map[string]string
+	// Depths has the labels and taints that are checked less far than they would be.
 	Depths map[string]Depth
 }
 
@@ -163,6 +167,7 @@ func (c *Checker) Check(ctx context.Context, scope Scope, change Change) Result 
 	x.checkController()
 	free := metav1.GetControllerOfNoCopy(change.Object) == nil
 	x.checkSelectors(func(s source) bool { return !s.onlyInPlans && x.depth <= s.depth && (free || !s.adopts) })
+	x.checkEvictions()
 	return x.Result
 }
 
@@ -172,6 +177,14 @@ func (c *Checker) Explore(ctx context.Context, scope Scope, change Change) Resul
 	x.exploring = true
 	x.checkController()
 	x.checkSelectors(func(source) bool { return true })
+	return x.Result
+}
+
+// ExploreTaints is for a review. It finds the Pods that a change of taints evicts, and the DaemonSets that it lets in or keeps out.
+func (c *Checker) ExploreTaints(ctx context.Context, scope Scope, change Change) Result {
+	x := c.newCheck(ctx, scope, change)
+	x.checkEvictions()
+	x.checkDaemonSets()
 	return x.Result
 }
 
@@ -233,7 +246,7 @@ func (x *check) checkMatchers(matchers []matcher) {
 		}
 		labels, destructive := x.blame(m)
 		x.Effects = append(x.Effects, Effect{
-			Selector: m.Selector, Starts: starts, Labels: labels, Severity: x.severity(m, starts, destructive),
+			Selector: m.Selector, Starts: starts, Keys: labels, Severity: x.severity(m, starts, destructive),
 			access: m.harms == eitherWay || m.harms == byChangingLevel,
 		})
 	}

@@ -56,7 +56,7 @@ func check(t *testing.T, before, after string, objects ...string) string {
 			impact.Harmless: "harmless", impact.Disruptive: "disrupts",
 			impact.LeavesController: "leaves", impact.RejoinsController: "rejoins", impact.Deletes: "deletes",
 		}
-		words = append(words, fmt.Sprint(e.Ref(), " ", verb, " ", severity[e.Severity], " ", e.Labels))
+		words = append(words, fmt.Sprint(e.Ref(), " ", verb, " ", severity[e.Severity], " ", e.Keys))
 	}
 	if result.UnknownSelector {
 		words = append(words, "unknown selector")

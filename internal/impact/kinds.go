@@ -10,7 +10,7 @@ import (
 
 var (
 	podKind       = schema.GroupKind{Kind: "Pod"}
-	nodeKind      = schema.GroupKind{Kind: "Node"}
+	nodeKind      = cluster.NodeKind
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}
 )
 

@@ -166,8 +166,13 @@ type workload struct {
 }
 
 type podPlacement struct {
-	NodeSelector map[string]string `json:"nodeSelector"`
-	Affinity     *corev1.Affinity  `json:"affinity"`
+	NodeSelector map[string]string   `json:"nodeSelector"`
+	Affinity     *corev1.Affinity    `json:"affinity"`
+	Tolerations  []corev1.Toleration `json:"tolerations"`
+}
+
+func (p podPlacement) affinity() nodeaffinity.RequiredNodeAffinity {
+	return nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: corev1.PodSpec{NodeSelector: p.NodeSelector, Affinity: p.Affinity}})
 }
 
 var placement = typed(func(o *policies.Object, body withSpec[workload]) []matcher {
@@ -194,7 +199,7 @@ var placement = typed(func(o *policies.Object, body withSpec[workload]) []matche
 	case len(spec.NodeSelector) == 0:
 		return nil
 	}
-	required := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: corev1.PodSpec{NodeSelector: spec.NodeSelector, Affinity: spec.Affinity}})
+	required := spec.affinity()
 	m.matches = func(name string, labels map[string]string) bool {
 		fits, err := required.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 		return fits && err == nil

@@ -52,7 +52,7 @@ func (c Capture) Policies(ctx context.Context, access cluster.Access, kinds []st
 		return "", err
 	}
 	found := map[captured]map[string][]string{} // namespace -> names
-	errs := objects{client, catalog, kinds, namespace}.each(ctx, func(kind cluster.Kind, o *policies.Object) error {
+	errs := objects{client, catalog, kinds, namespace, nil}.each(ctx, func(kind cluster.Kind, o *policies.Object) error {
 		values, err := c.values(o)
 		if key := (captured{kind, values}); values != "" && c.Selector.Matches(labels.Set(o.Labels)) {
 			if found[key] == nil {
@@ -91,7 +91,7 @@ func (c Capture) values(o *policies.Object) (string, error) {
 	var b strings.Builder
 	var field policies.Field
 	for _, k := range keysOf(o) {
-		chosen := names.Match(k.Name, c.Keys...) && (len(c.Managers) == 0 || slices.ContainsFunc(owned[k], c.namesManager))
+		chosen := k.Matches(c.Keys...) && (len(c.Managers) == 0 || slices.ContainsFunc(owned[k], c.namesManager))
 		if !chosen || o.Hides(k) || k == policies.Ignore || setBySystem(o, k, owned[k]) {
 			continue
 		}

@@ -17,7 +17,9 @@ type Diagnosis struct {
 		Objects int `json:"objects"`
 		AtRisk  int `json:"atRisk"`
 	} `json:"summary"`
-	Findings []Risk         `json:"findings"`
+	Findings []Risk `json:"findings"`
+	// Policy, if set, would keep the labels and taints that a Node's new registration would lose.
+	Policy   string         `json:"policy,omitempty"`
 	Errors   []report.Error `json:"errors"`
 	Warnings []string       `json:"warnings"`
 }
@@ -89,6 +91,9 @@ func (d *Diagnosis) WriteText(w io.Writer, style report.Style) error {
 	if len(d.Errors) > 0 {
 		b.WriteString("; incomplete: " + hint.Count(len(d.Errors), "error"))
 	}
-	_, err := fmt.Fprintln(w, b.String()+".")
+	if b.WriteString(".\n"); d.Policy != "" {
+		b.WriteString("\n# This policy keeps those labels and taints:\n" + d.Policy)
+	}
+	_, err := b.WriteTo(w)
 	return err
 }

@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/fleet"
@@ -33,6 +31,7 @@ func Examine(ctx context.Context, members []*fleet.Member, kinds []string) *Diag
 	for i, part := range fleet.Each(members, func(m *fleet.Member) *Diagnosis { return examine(ctx, m, kinds) }) {
 		all.add(members[i].Name, part)
 	}
+	all.Policy = keepingPolicy(all.Findings)
 	return all
 }
 
@@ -41,7 +40,7 @@ func examine(ctx context.Context, m *fleet.Member, kinds []string) *Diagnosis {
 	if err != nil {
 		return &Diagnosis{Errors: revision.Failed(err).Errors}
 	}
-	binding, warnings, err := bind(m, catalog)
+	binding, warnings, err := bind(ctx, m, catalog)
 	if err != nil {
 		return &Diagnosis{Errors: revision.Failed(err).Errors}
 	}
@@ -49,7 +48,7 @@ func examine(ctx context.Context, m *fleet.Member, kinds []string) *Diagnosis {
 	if err != nil {
 		return &Diagnosis{Errors: revision.Failed(err).Errors}
 	}
-	d := &doctor{objects: objects{client, catalog, kinds, m.Scope.Namespace}, binding: binding, manager: manager}
+	d := &doctor{objects: objects{client, catalog, kinds, m.Scope.Namespace, binding}, manager: manager}
 	d.engine = reconcile.New(reconcile.Reading(client))
 	diagnosis := d.examine(ctx)
 	diagnosis.Warnings = warnings
@@ -61,8 +60,6 @@ type doctor struct {
 	objects
 	engine  *reconcile.Engine
 	manager string
-	// binding, if there are policies, tells which of a Node's labels they would restore.
-	binding *revision.Binding
 
 	versions memo.Table[cluster.Kind, func(apiVersion string) bool]
 }
@@ -72,9 +69,9 @@ func (d *doctor) examine(ctx context.Context) *Diagnosis {
 	errs := d.each(ctx, func(kind cluster.Kind, o *policies.Object) error {
 		risks, err := d.wipes(kind, o)
 		risks = slices.Concat(risks, d.removedVersions(ctx, kind, o), oversized(o))
-		if d.binding != nil && kind.ID() == (schema.GroupKind{Kind: "Node"}) && err == nil {
+		if o.IsNode() && err == nil {
 			var uncovered []Risk
-			uncovered, err = d.uncovered(ctx, kind, o)
+			uncovered, err = d.uncovered(ctx, o)
 			risks = append(risks, uncovered...)
 		}
 		for _, r := range risks {
@@ -112,7 +109,7 @@ func (d *doctor) wipes(kind cluster.Kind, o *policies.Object) (risks []Risk, err
 	}
 	for field, entries := range claimants {
 		entry := o.ManagedFields[entries[0]]
-		applies := entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && !ownership.IsYielding(entry)
+		applies := ownership.IsApply(entry) && !ownership.IsYielding(entry)
 		if len(entries) > 1 || !applies || entry.Manager == d.manager || slices.Contains(neverOmitAMap, entry.Manager) {
 			continue
 		}
@@ -188,51 +185,4 @@ func oversized(o *policies.Object) []Risk {
 	return []Risk{{Check: "size", Field: policies.Annotations, Keys: []string{largest}, Fix: fix,
 		Message: fmt.Sprintf("the annotations take %d%% of their limit, past which every write that adds to them fails; the largest is",
 			100*total/apivalidation.TotalAnnotationSizeLimitB)}}
-}
-
-// uncovered registers the Node anew, in thought, and sees what the policies leave out.
-func (d *doctor) uncovered(ctx context.Context, kind cluster.Kind, o *policies.Object) ([]Risk, error) {
-	t := d.binding.Target(kind.ID())
-	owned, err := owners(o)
-	if t != nil && t.Whole && err == nil {
-		o, err = d.client.Get(ctx, t.Query, o.Name)
-	}
-	if o == nil || err != nil {
-		return nil, err
-	}
-	lost := slices.DeleteFunc(keysOf(o), func(k policies.Key) bool { return setBySystem(o, k, owned[k]) })
-	bare := *o.With(nil, lost)
-	bare.ManagedFields = nil
-	restored := &bare
-	var preservers []policies.Preserver
-	if t != nil {
-		decision := d.engine.Decide(ctx, d.binding, t, &bare)
-		restored = decision.Change.After()
-		if len(decision.Failures) > 0 {
-			return nil, decision.Failures[0].Err
-		}
-		if decision.Intent != nil {
-			preservers = decision.Intent.Preservers
-		}
-	}
-	var keys []string
-	for _, k := range lost {
-		var managers []string
-		for _, owner := range owned[k] {
-			managers = append(managers, owner.Manager)
-		}
-		inherited := slices.ContainsFunc(preservers, func(p policies.Preserver) bool {
-			fromGit := slices.Equal(managers, []string{d.manager})
-			return p.Identity != "" && p.Mode != policies.Audit && !p.Suspended && p.Covers(k, managers) && !fromGit
-		})
-		if _, back := restored.Value(k); !back && !inherited && k.Field == policies.Labels {
-			keys = append(keys, k.Name)
-		}
-	}
-	if len(keys) == 0 {
-		return nil, nil
-	}
-	return []Risk{{Check: "uncovered", Field: policies.Labels, Keys: keys,
-		Message: "if the Node registered again, no policy would restore these labels",
-		Fix:     "add the library's node-labels policy, which preserves them; or metadrift capture nodes --keys GLOBS, then commit the result"}}, nil
 }

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 func examiner(t *testing.T, namespace string, kinds ...string) func() []Risk {
 	client, err := cluster.New(server.Config)
 	sandbox.Must(t, err)
-	which := objects{client, server.Actor(t).Catalog(), kinds, namespace}
+	which := objects{client, server.Actor(t).Catalog(), kinds, namespace, nil}
 	return func() []Risk {
 		d := (&doctor{objects: which}).examine(t.Context())
 		if len(d.Errors) > 0 {

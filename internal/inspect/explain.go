@@ -72,7 +72,7 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 	if err != nil {
 		return Explanation{}, err
 	}
-	binding, warnings, err := bind(m, catalog)
+	binding, warnings, err := bind(ctx, m, catalog)
 	if err != nil {
 		return Explanation{}, err
 	}
@@ -86,7 +86,7 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 	} else if binding != nil {
 		problems.Warnings = append(problems.Warnings, "no policy targets "+q.Kind.String())
 	}
-	o, err := client.Get(ctx, q, name)
+	o, err := client.Get(ctx, q.WithKeys(), name)
 	switch {
 	case err != nil:
 		return Explanation{}, err
@@ -177,6 +177,8 @@ func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
 		}
 		if key.Status == drift.Kept && wants[k].ByGlob {
 			key.Policy, key.SparedBy = nil, append(key.SparedBy, wants[k].Policy)
+		} else if key.Status == "" && k.Field == policies.Taints && len(key.SparedBy) > 0 {
+			key.Status, key.Reason = drift.Kept, "a glob spares a taint that Kubernetes, a cloud or an autoscaler sets; a policy gets it by its exact name"
 		} else if key.Status == "" && key.TrackedBy == "" && len(key.SparedBy) > 0 {
 			key.Status, key.Reason = drift.Kept, "a glob spares a key that Kubernetes sets, or that a Node registers with; name it exactly to remove it"
 		}
@@ -237,6 +239,9 @@ func (e Explanation) WriteText(w io.Writer, style report.Style) error {
 }
 
 func (m Owner) String() string {
+	if m.Operation == notedInAnnotation {
+		return m.Manager + " (as an annotation says)"
+	}
 	how := strings.TrimSuffix(m.Operation+" of "+m.Subresource, " of ")
 	if m.Time != nil {
 		how += ", " + m.Time.Format(time.RFC3339)

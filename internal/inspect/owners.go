@@ -9,7 +9,10 @@ import (
 	"github.com/metadrift/metadrift/policies"
 )
 
-// Owner is a managedFields entry that claims a key.
+// notedInAnnotation is the Operation of a taint's Owner.
+const notedInAnnotation = "Annotation"
+
+// Owner is a managedFields entry that claims a key, or a manager that has noted a taint as its own.
 type Owner struct {
 	Manager     string     `json:"manager"`
 	Operation   string     `json:"operation"`
@@ -21,6 +24,11 @@ type Owner struct {
 
 func owners(o *policies.Object) (map[policies.Key][]Owner, error) {
 	all := map[policies.Key][]Owner{}
+	for k, managers := range ownership.TaintManagers(o) {
+		for _, manager := range managers {
+			all[k] = append(all[k], Owner{Manager: manager, Operation: notedInAnnotation})
+		}
+	}
 	for _, entry := range o.ManagedFields {
 		keys, err := ownership.KeysOf(o, entry)
 		if err != nil {
@@ -40,10 +48,8 @@ func owners(o *policies.Object) (map[policies.Key][]Owner, error) {
 }
 
 func keysOf(o *policies.Object) (keys []policies.Key) {
-	for _, field := range []policies.Field{policies.Labels, policies.Annotations} {
-		for name := range o.Map(field) {
-			keys = append(keys, policies.Key{Field: field, Name: name})
-		}
+	for k := range o.All() {
+		keys = append(keys, k)
 	}
 	slices.SortFunc(keys, policies.Key.Compare)
 	return keys
@@ -56,14 +62,19 @@ var (
 		"deployment.kubernetes.io/*", "deprecated.daemonset.template.generation", "batch.kubernetes.io/*", "controller-uid", "job-name",
 		"pod-template-hash", "controller-revision-hash"}
 	systemManagers = []string{"kubelet", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
-	byHand         = []string{"kubectl-label", "kubectl-annotate", "kubectl-edit", "kubectl-patch"}
+	// nodeManagers set a Node's labels again when it registers again. Cluster API writes to Nodes as "manager".
+	nodeManagers = []string{"k3s", "*cloud*manager*", "karpenter", "nfd-master", "manager"}
+	byHand       = []string{"kubectl-label", "kubectl-annotate", "kubectl-edit", "kubectl-patch"}
 )
 
 // setBySystem reports whether Kubernetes itself sets a key, and so would set it again.
 func setBySystem(o *policies.Object, k policies.Key, owners []Owner) bool {
 	ownedBy := func(managers []string) bool {
-		return slices.ContainsFunc(owners, func(owner Owner) bool { return slices.Contains(managers, owner.Manager) })
+		return slices.ContainsFunc(owners, func(owner Owner) bool { return names.Match(owner.Manager, managers...) })
 	}
-	return names.Match(k.Name, systemKeys...) || ownedBy(systemManagers) ||
-		o.Kind == "Node" && k.Field == policies.Labels && names.SetAtRegistration(k.Name) && !ownedBy(byHand)
+	if k.Field == policies.Taints {
+		return o.IsSystemTaint(k)
+	}
+	return names.Match(k.Name, systemKeys...) || ownedBy(systemManagers) || k == policies.TaintOwners ||
+		o.IsNode() && k.Field == policies.Labels && (names.SetAtRegistration(k.Name) || ownedBy(nodeManagers)) && !ownedBy(byHand)
 }

@@ -37,6 +37,9 @@ func (in *installer) impactReads(ctx context.Context) map[string][]string {
 		add("list", list...)
 		add("get", in.controllersInGroup(t.Kind.ID())...)
 	}
+	if slices.ContainsFunc(in.revision.Set.Policies(), (*policies.Policy).NamesTaints) {
+		add("list", "Pod")
+	}
 	add("get", in.findControllers(ctx, b)...)
 	return reads
 }

@@ -56,7 +56,7 @@ func (p parts) names() sets.Set[string] {
 		}
 	}
 	for flag, given := range map[string]bool{
-		"--toleration": len(pod.Tolerations) > 0, "--node-selector": len(pod.NodeSelector) > 0,
+		"--toleration": slices.ContainsFunc(pod.Tolerations, isChosen), "--node-selector": len(pod.NodeSelector) > 0,
 		"--priority-class": pod.PriorityClassName != "", "--image-pull-secret": len(pod.ImagePullSecrets) > 0,
 	} {
 		if given {

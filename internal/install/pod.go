@@ -66,6 +66,18 @@ func ParseToleration(text string) (corev1.Toleration, error) {
 	return t, nil
 }
 
+// AllTolerations adds those of the startup taints, or metadrift could not run on a cluster whose Nodes all wait for it.
+func (w Workload) AllTolerations() []corev1.Toleration {
+	all := slices.Clone(w.Tolerations)
+	for _, key := range names.StartupTaints {
+		all = append(all, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
+	}
+	return all
+}
+
+// isChosen reports whether a toleration is one that only --toleration gives.
+func isChosen(t corev1.Toleration) bool { return !slices.Contains(names.StartupTaints, t.Key) }
+
 // SetResources takes what --requests or --limits gave.
 func SetResources(list corev1.ResourceList, flag string, given map[string]string) error {
 	for name, text := range given {

@@ -150,6 +150,36 @@ func (p *Preserved) Recall(ctx context.Context, o *policies.Object, given string
 	return values, rival, nil
 }
 
+// Had reports whether a remembered key was on this very object, before the state that it is in.
+func (p *Preserved) Had(o *policies.Object, k policies.Key) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(p.byObject[objectOf(o)], func(s *slot) bool {
+		return s.current.saw(k) && compareVersions(o.ResourceVersion, s.current.ResourceVersion) >= 0
+	})
+}
+
+func (r *remembered) saw(k policies.Key) bool {
+	_, remembered := r.values()[k]
+	return remembered && !slices.Contains(r.Inherited, storedKey(k))
+}
+
+// Restored notes that a write has left some keys on an object, since a sync does not look at it again.
+func (p *Preserved) Restored(o *policies.Object, keys []policies.Key) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.byObject[objectOf(o)] {
+		r := *s.current
+		r.Inherited = slices.DeleteFunc(slices.Clone(r.Inherited), func(stored string) bool {
+			return slices.ContainsFunc(keys, func(k policies.Key) bool { return storedKey(k) == stored })
+		})
+		if len(r.Inherited) < len(s.current.Inherited) && !s.knowsBetter(o) {
+			r.ResourceVersion, s.seenAt = o.ResourceVersion, o.ResourceVersion
+			p.set(s, &r)
+		}
+	}
+}
+
 // Observe takes what a decision about an object says to remember.
 func (p *Preserved) Observe(o *policies.Object, remember *drift.Remember) {
 	p.mu.Lock()
@@ -178,8 +208,12 @@ func (p *Preserved) Observe(o *policies.Object, remember *drift.Remember) {
 	if outdated {
 		return
 	}
+	var own []*remembered
+	for _, s := range p.byObject[self] {
+		own = append(own, s.current)
+	}
 	for id, values := range wanted {
-		p.observe(o, id, values, remember)
+		p.observe(o, id, values, remember, own)
 	}
 	for _, s := range p.byObject[self] {
 		for id := range wanted {
@@ -195,7 +229,8 @@ func (s *slot) knowsBetter(o *policies.Object) bool {
 		r != nil && r.UID == o.UID && r.ForgottenAt != "" && compareVersions(o.ResourceVersion, r.ForgottenAt) <= 0
 }
 
-func (p *Preserved) observe(o *policies.Object, id identity, values drift.Values, remember *drift.Remember) {
+// observe takes, in own, all that was remembered of the object until now.
+func (p *Preserved) observe(o *policies.Object, id identity, values drift.Values, remember *drift.Remember, own []*remembered) {
 	s := p.shards[id.shard()].slots[id]
 	var before *remembered
 	if s != nil && s.current != nil && (s.current.UID == o.UID || !s.current.expired(p.clock.Now())) {
@@ -218,6 +253,11 @@ func (p *Preserved) observe(o *policies.Object, id identity, values drift.Values
 	next := remembered{identity: id, Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion, ForSeconds: int64(values.For.Seconds())}
 	if before != nil && before.UID == o.UID {
 		next.ForgottenAt = before.ForgottenAt
+	}
+	for _, k := range s.lost {
+		if !slices.ContainsFunc(own, func(r *remembered) bool { return r.saw(k) }) {
+			next.Inherited = append(next.Inherited, storedKey(k))
+		}
 	}
 	switch r := next.with(values.Keys); {
 	case r.equal(before):

@@ -44,6 +44,9 @@ type remembered struct {
 
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
+	Taints      map[string]string `json:"taints,omitempty"`
+	// Inherited are the keys, as FIELD/KEY, that have not been seen on that object yet. Their absence is no removal.
+	Inherited []string `json:"inherited,omitempty"`
 
 	// Gone is when the object was found to be gone. The values are kept for ForSeconds from then.
 	Gone       time.Time `json:"gone,omitzero"`
@@ -58,7 +61,7 @@ func (r *remembered) values() map[policies.Key]string {
 		return map[policies.Key]string{}
 	}
 	values := make(map[policies.Key]string, len(r.Labels)+len(r.Annotations))
-	for field, m := range map[policies.Field]map[string]string{policies.Labels: r.Labels, policies.Annotations: r.Annotations} {
+	for field, m := range map[policies.Field]map[string]string{policies.Labels: r.Labels, policies.Annotations: r.Annotations, policies.Taints: r.Taints} {
 		for name, value := range m {
 			values[policies.Key{Field: field, Name: name}] = value
 		}
@@ -67,19 +70,24 @@ func (r *remembered) values() map[policies.Key]string {
 }
 
 func (r remembered) with(values map[policies.Key]string) *remembered {
-	r.Labels, r.Annotations = nil, nil
+	inherited := r.Inherited
+	r.Labels, r.Annotations, r.Taints, r.Inherited = nil, nil, nil, nil
+	byField := map[policies.Field]*map[string]string{policies.Labels: &r.Labels, policies.Annotations: &r.Annotations, policies.Taints: &r.Taints}
 	for k, value := range values {
-		m := &r.Annotations
-		if k.Field == policies.Labels {
-			m = &r.Labels
+		if slices.Contains(inherited, storedKey(k)) {
+			r.Inherited = append(r.Inherited, storedKey(k))
 		}
+		m := byField[k.Field]
 		if *m == nil {
 			*m = map[string]string{}
 		}
 		(*m)[k.Name] = value
 	}
+	slices.Sort(r.Inherited)
 	return &r
 }
+
+func storedKey(k policies.Key) string { return string(k.Field) + "/" + k.Name }
 
 // size is the bytes of its keys and values. r may be nil.
 func (r *remembered) size() (n int) {
@@ -99,7 +107,8 @@ func (r *remembered) alike(other *remembered, sameValue func(a, b string) bool) 
 		return r == other
 	}
 	return r.Name == other.Name && r.UID == other.UID && r.Gone.Equal(other.Gone) && r.ForSeconds == other.ForSeconds &&
-		maps.EqualFunc(r.Labels, other.Labels, sameValue) && maps.EqualFunc(r.Annotations, other.Annotations, sameValue)
+		maps.EqualFunc(r.Labels, other.Labels, sameValue) && maps.EqualFunc(r.Annotations, other.Annotations, sameValue) &&
+		maps.EqualFunc(r.Taints, other.Taints, sameValue) && slices.Equal(r.Inherited, other.Inherited)
 }
 
 func (r *remembered) equal(other *remembered) bool {

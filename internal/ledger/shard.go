@@ -42,7 +42,7 @@ func (p *Preserved) Err() (err error) {
 
 // Count returns how many values are remembered.
 func (p *Preserved) Count() (n int) {
-	p.each("", func(s *slot) { n += len(s.current.Labels) + len(s.current.Annotations) })
+	p.each("", func(s *slot) { n += len(s.current.Labels) + len(s.current.Annotations) + len(s.current.Taints) })
 	return n
 }
 

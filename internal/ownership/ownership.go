@@ -1,4 +1,4 @@
-// Package ownership reads from managedFields who owns which label and annotation.
+// Package ownership reads from managedFields who owns which label and annotation, and from an annotation who owns which taint.
 package ownership
 
 import (
@@ -37,7 +37,12 @@ type Claims struct {
 
 // IsOurs reports whether an entry is the one that our applies maintain. The same name can also have an Update entry.
 func IsOurs(entry metav1.ManagedFieldsEntry, manager string) bool {
-	return entry.Manager == manager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
+	return entry.Manager == manager && IsApply(entry)
+}
+
+// IsApply reports whether an entry is that of a tool which applies to the object itself, and not to a subresource.
+func IsApply(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 }
 
 // Claim is how a key is ours. The zero one says that it is not.
@@ -55,6 +60,11 @@ type Owned map[policies.Key]Claim
 // Ours returns the keys of our field manager.
 func Ours(o *policies.Object, manager string) (Owned, error) {
 	owned := Owned{}
+	for k, managers := range TaintManagers(o) {
+		if slices.Contains(managers, manager) {
+			owned[k] = Ordinary
+		}
+	}
 	for _, entry := range o.ManagedFields {
 		if claim := claimIn(entry, manager); claim != 0 {
 			keys, err := KeysOf(o, entry)
@@ -142,6 +152,11 @@ func parse(entry metav1.ManagedFieldsEntry) (Claims, error) {
 // Others maps each key to the sorted names of its managers, our own entries aside.
 func Others(o *policies.Object, manager string) (map[policies.Key][]string, error) {
 	managers := map[policies.Key][]string{}
+	for k, all := range TaintManagers(o) {
+		if others := slices.DeleteFunc(all, func(m string) bool { return m == manager }); len(others) > 0 {
+			managers[k] = others
+		}
+	}
 	for _, entry := range o.ManagedFields {
 		if claimIn(entry, manager) != 0 {
 			continue
@@ -166,10 +181,11 @@ func With(names []string, name string) []string {
 	return slices.Insert(slices.Clone(names), at, name)
 }
 
-// After returns managedFields that say who owns which key once we have set some, and others have lost their owners.
-// They say nothing else, so they are only for deciding from.
-func After(o *policies.Object, manager string, set map[policies.Key]string, disowned []policies.Key) ([]metav1.ManagedFieldsEntry, error) {
-	fields, err := Fields(slices.Collect(maps.Keys(set)))
+// After returns an object with some keys set as ours, put back, or removed. Its managedFields say who then
+// owns which key and nothing else, so it is only for deciding from.
+func After(o *policies.Object, manager string, set, putBack map[policies.Key]string, remove []policies.Key) (*policies.Object, error) {
+	disowned := slices.AppendSeq(slices.Clone(remove), maps.Keys(putBack))
+	fields, err := Fields(slices.DeleteFunc(slices.Collect(maps.Keys(set)), func(k policies.Key) bool { return k.Field == policies.Taints }))
 	entries := []metav1.ManagedFieldsEntry{{Manager: manager, Operation: metav1.ManagedFieldsOperationApply, FieldsV1: fields}}
 	for _, entry := range o.ManagedFields {
 		keys, readErr := KeysOf(o, entry)
@@ -180,5 +196,7 @@ func After(o *policies.Object, manager string, set map[policies.Key]string, diso
 		entry.Manager, entry.FieldsV1, err = ManagerOf(entry, manager), fields, cmp.Or(err, readErr, writeErr)
 		entries = append(entries, entry)
 	}
-	return entries, err
+	after := *WithTaints(o, manager, set, putBack, remove, nil).With(set, remove).With(putBack, nil)
+	after.ManagedFields = entries
+	return &after, err
 }

@@ -72,8 +72,7 @@ func HasOtherApplier(o *policies.Object, manager string) bool {
 		return true
 	}
 	return slices.ContainsFunc(o.ManagedFields, func(e metav1.ManagedFieldsEntry) bool {
-		applies := e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == ""
-		return e.Manager == "helm" || applies && e.Manager != manager && e.Manager != names.Restored(manager)
+		return e.Manager == "helm" || IsApply(e) && e.Manager != manager && e.Manager != names.Restored(manager)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/impact"
+	"github.com/metadrift/metadrift/policies"
 )
 
 // findImpacts takes what the gates said of the keys that the change causes. It adds what they have no reason
@@ -28,20 +29,43 @@ func (p *Plan) findImpacts(ctx context.Context, reads *cluster.Reads, in input, 
 		impacts := slices.DeleteFunc(slices.Clone(head.verdicts[id].Impacts), func(i decide.Impact) bool {
 			return !i.CausedBy(t.caused, drift.Planned, drift.Blocked)
 		})
-		if !maps.Equal(t.before.Labels, t.after.Labels) {
-			explored := checker.Explore(ctx, scope, impact.Change{Kind: id.GroupKind(), Object: t.before, After: t.after.Labels})
+		add := func(explored impact.Result) {
 			for _, effect := range explored.Effects {
-				if !slices.ContainsFunc(impacts, func(i decide.Impact) bool { return i.Selector == effect.Selector }) {
-					impacts = append(impacts, decide.Impact{Effect: effect})
+				if i := (decide.Impact{Effect: effect}); !slices.ContainsFunc(impacts, func(known decide.Impact) bool { return known.Selector == i.Selector }) {
+					i.Blocked = i.Via == impact.ViaTolerations && i.CausedBy(t.caused, drift.Blocked) && !i.CausedBy(t.caused, drift.Planned)
+					impacts = append(impacts, i)
 				}
 			}
 			for _, gap := range explored.Gaps {
 				unchecked[gap.Error()] = true
 			}
 		}
+		change := impact.Change{Kind: id.GroupKind(), Object: t.before, After: t.after.Labels}
+		if !maps.Equal(t.before.Labels, t.after.Labels) {
+			add(checker.Explore(ctx, scope, change))
+		}
+		if change.Taints = t.wantedTaints(); t.before.IsNode() {
+			add(checker.ExploreTaints(ctx, scope, change))
+		}
 		for _, i := range impacts {
 			p.Impacts = append(p.Impacts, i.On(id))
 		}
 	}
 	p.Unchecked = slices.AppendSeq(p.Unchecked, maps.Keys(unchecked))
+}
+
+// wantedTaints includes the changes that are blocked, since a reviewer decides by the plan whether to allow them.
+func (t transition) wantedTaints() map[string]string {
+	taints := map[string]string{}
+	maps.Copy(taints, t.after.Map(policies.Taints))
+	for _, f := range t.caused {
+		switch {
+		case f.Field != policies.Taints || f.Result != drift.Blocked || !f.ChangesValue():
+		case f.Leaves() == nil:
+			delete(taints, f.Key)
+		default:
+			taints[f.Key] = *f.Leaves()
+		}
+	}
+	return taints
 }

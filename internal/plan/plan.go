@@ -35,8 +35,9 @@ type Plan struct {
 	cluster string // what its headings call the cluster
 }
 
-var conditions = []string{"impact", "set", "remove", "adopt", "release", "yield", "put-back", "none",
-	"missing", "outdated", "conflict", "unwanted", "unadopted", "shared", "renamed", "claimed", "required", "ambiguous", "unknown", "orphaned", "kept", "blocked"}
+var conditions = []string{"impact", "set", "remove", "adopt", "release", "yield", "put-back", "lift", "none",
+	"missing", "outdated", "conflict", "unwanted", "unadopted", "shared", "renamed", "claimed", "required", "ambiguous", "unknown", "orphaned", "kept",
+	"uninitialized", "blocked"}
 
 // checkFailOn validates the words of --fail-on.
 func checkFailOn(words []string) error {

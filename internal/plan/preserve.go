@@ -48,6 +48,6 @@ func (p *Plan) notePreserved(base, head *side) {
 		p.Preserved = append(p.Preserved, key)
 	}
 	slices.SortFunc(p.Preserved, func(a, b PreservedKey) int {
-		return cmp.Or(cmp.Compare(b.Field, a.Field), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Effect, b.Effect))
+		return cmp.Or(policies.Key{Field: a.Field, Name: a.Key}.Compare(policies.Key{Field: b.Field, Name: b.Key}), cmp.Compare(a.Effect, b.Effect))
 	})
 }

@@ -110,10 +110,11 @@ func (p *Plan) sections(style report.Style) sections {
 var (
 	pastTense = map[drift.Action]string{
 		drift.Set: "set", drift.Remove: "removed", drift.PutBack: "put back", drift.Adopt: "adopted", drift.Release: "released", drift.Yield: "yielded",
+		drift.Lift: "lifted",
 	}
 	// outcomes are in the order that the totals give them.
 	outcomes = []string{
-		"set", "changed", "removed", "put back", "adopted", "released", "yielded", "orphaned", "kept", "blocked", "failed", "reported", "skipped",
+		"set", "changed", "removed", "put back", "adopted", "released", "yielded", "lifted", "orphaned", "kept", "blocked", "failed", "reported", "skipped",
 	}
 )
 

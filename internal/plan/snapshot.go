@@ -32,8 +32,10 @@ type listing struct {
 }
 
 func (s *snapshot) widen(q cluster.Query) cluster.Query {
-	q.Whole, q.Fields = q.Whole || s.whole[q.Kind.ID()], ""
-	return q
+	if q.BeyondKeys() || s.whole[q.Kind.ID()] {
+		q.Whole, q.Fields = true, ""
+	}
+	return q.WithKeys()
 }
 
 func (s *snapshot) List(ctx context.Context, q cluster.Query, visit func([]*policies.Object)) error {
@@ -81,7 +83,7 @@ func (e wholeReadError) Error() string {
 }
 
 func (r restricted) check(q cluster.Query) error {
-	if q.Whole && !r.allowed[q.Kind.ID()] {
+	if q.BeyondKeys() && !r.allowed[q.Kind.ID()] {
 		return wholeReadError{q.Kind}
 	}
 	return nil
@@ -115,12 +117,12 @@ func (r restricted) Get(ctx context.Context, q cluster.Query, name string) (*pol
 // wholeKinds returns the kinds that a binding reads whole.
 func wholeKinds(b *revision.Binding) (kinds []cluster.Kind) {
 	for kind, q := range b.Related {
-		if q.Whole {
+		if q.BeyondKeys() {
 			kinds = append(kinds, kind)
 		}
 	}
 	for _, t := range b.Targets {
-		if t.Whole {
+		if t.BeyondKeys() {
 			kinds = append(kinds, t.Kind)
 		}
 	}

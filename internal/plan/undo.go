@@ -125,6 +125,6 @@ func (p *Plan) findNeedsUndo(ctx context.Context, l *ledger.Ledger, manager stri
 		p.NeedsUndo = append(p.NeedsUndo, NeedsUndo{Revision: group[0], Field: policies.Field(group[1]), Key: group[2], Objects: ids})
 	}
 	slices.SortFunc(p.NeedsUndo, func(a, b NeedsUndo) int {
-		return cmp.Or(cmp.Compare(a.Revision, b.Revision), cmp.Compare(b.Field, a.Field), cmp.Compare(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(a.Revision, b.Revision), policies.Key{Field: a.Field, Name: a.Key}.Compare(policies.Key{Field: b.Field, Name: b.Key}))
 	})
 }

@@ -21,6 +21,9 @@ func (e expectation) only(other expectation) expectation {
 	if other.Annotations == nil {
 		e.Annotations = nil
 	}
+	if other.Taints == nil {
+		e.Taints = nil
+	}
 	if other.Findings == nil {
 		e.Findings = nil
 	}
@@ -34,14 +37,14 @@ func (e expectation) only(other expectation) expectation {
 }
 
 func (e expectation) checksNothing() bool {
-	return e.Labels == nil && e.Annotations == nil && e.Findings == nil && e.Blocked == nil && e.Impacts == nil
+	return e.Labels == nil && e.Annotations == nil && e.Taints == nil && e.Findings == nil && e.Blocked == nil && e.Impacts == nil
 }
 
 // line is one thing that an expectation says, as it is compared and as it is shown.
 type line struct{ text, shown string }
 
 func (e expectation) lines(hides func(policies.Key) bool) (out []line) {
-	for field, m := range map[policies.Field]*map[string]string{policies.Labels: e.Labels, policies.Annotations: e.Annotations} {
+	for field, m := range map[policies.Field]*map[string]string{policies.Labels: e.Labels, policies.Annotations: e.Annotations, policies.Taints: e.Taints} {
 		if m != nil {
 			for k, v := range *m {
 				text := fmt.Sprintf("%s=%q", report.Key(field, k), v)
@@ -69,7 +72,7 @@ func (t *test) compare(actual map[string]expectation) (diff []string) {
 	for _, want := range t.Spec.Expect {
 		got, ok := actual[want.Object]
 		if !ok || want.checksNothing() {
-			diff = append(diff, fmt.Sprintf("%q: name one of %q, and give its labels, annotations, findings, blocked or impacts",
+			diff = append(diff, fmt.Sprintf("%q: name one of %q, and give its labels, annotations, taints, findings, blocked or impacts",
 				want.Object, slices.Sorted(maps.Keys(actual))))
 			continue
 		}
@@ -100,10 +103,21 @@ func (t *test) updated(actual map[string]expectation) (expect []expectation) {
 		}
 		if i >= 0 && !t.Spec.Expect[i].checksNothing() {
 			e = e.only(t.Spec.Expect[i])
-		} else if len(*e.Blocked)+len(*e.Impacts) == 0 {
-			e.Blocked, e.Impacts = nil, nil
+		} else {
+			e = e.withoutEmptyExtras()
 		}
 		expect = append(expect, e)
 	}
 	return expect
+}
+
+// withoutEmptyExtras leaves out what few tests are about, unless there is any of it.
+func (e expectation) withoutEmptyExtras() expectation {
+	if len(*e.Blocked)+len(*e.Impacts) == 0 {
+		e.Blocked, e.Impacts = nil, nil
+	}
+	if len(*e.Taints) == 0 {
+		e.Taints = nil
+	}
+	return e
 }

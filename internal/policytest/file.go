@@ -50,6 +50,7 @@ type expectation struct {
 	Object      string             `yaml:"object"` // Kind/name or Kind/namespace/name
 	Labels      *map[string]string `yaml:"labels,omitempty"`
 	Annotations *map[string]string `yaml:"annotations,omitempty"`
+	Taints      *map[string]string `yaml:"taints,omitempty"` // by KEY:EFFECT
 	Findings    *[]string          `yaml:"findings,omitempty"`
 	Blocked     *[]string          `yaml:"blocked,omitempty"` // as "label app"
 	Impacts     *[]string          `yaml:"impacts,omitempty"` // as "Service/shop/web stops matching"
@@ -157,6 +158,12 @@ func (t *test) objectJSON(n *yaml.Node) ([]byte, error) {
 	if metadata, ok := object["metadata"].(map[string]any); ok {
 		metadata["labels"] = typed.Metadata.Labels // These are taken as typed, so any scalar will do.
 		metadata["annotations"] = typed.Metadata.Annotations
+	}
+	var node struct {
+		Spec struct{ Taints []map[string]string }
+	}
+	if spec, ok := object["spec"].(map[string]any); ok && n.Decode(&node) == nil && object["kind"] == "Node" && node.Spec.Taints != nil {
+		spec["taints"] = node.Spec.Taints // And so are these.
 	}
 	data, notJSON := json.Marshal(object)
 	_, misshapen := errors.AsType[*yaml.TypeError](err)

@@ -19,6 +19,7 @@ import (
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/dump"
+	"github.com/metadrift/metadrift/internal/impact"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/reconcile"
@@ -152,12 +153,17 @@ func outcomeOf(id object.ID, v decide.Decision) expectation {
 		}
 	}
 	for _, i := range v.Impacts {
-		impacts = append(impacts, i.Ref()+" "+i.On(id).Effect+" matching")
+		if i.Via == impact.ViaTolerations {
+			impacts = append(impacts, i.Ref()+" is evicted")
+		} else {
+			impacts = append(impacts, i.Ref()+" "+i.On(id).Effect+" matching")
+		}
 	}
 	slices.Sort(impacts)
 	impacts = slices.Compact(impacts)
 	return expectation{
-		path.Join(id.Kind, id.Namespace, id.Name), &after.Labels, &after.Annotations, &findings, &blocked, &impacts, &unknown, v.Change.Hides,
+		path.Join(id.Kind, id.Namespace, id.Name), &after.Labels, &after.Annotations, new(after.Map(policies.Taints)),
+		&findings, &blocked, &impacts, &unknown, v.Change.Hides,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/caps"
+	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/gate"
 	"github.com/metadrift/metadrift/internal/object"
@@ -30,7 +31,7 @@ func (c counting) object(id object.ID, d decide.Decision, limits caps.Limits) *c
 	var changes []caps.Change
 	for _, f := range d.Findings {
 		capped := limits.Changes != caps.None || f.IsRemoval() && limits.Removals != caps.None
-		if f.IsPlanned() && f.Action != drift.Yield && (c == countAll || c == countCapped && capped) {
+		if f.IsCounted() && (c == countAll || c == countCapped && capped) {
 			changes = append(changes, caps.Change{
 				ID: gate.ChangeID(d.Change.Object.UID, f), Words: unique.Make(describe(f)), Destructive: f.IsDestructive(), Removal: f.IsRemoval(),
 			})
@@ -68,11 +69,17 @@ func (r *Reconciler) CountForWindow(ctx context.Context, b *revision.Binding) {
 	}
 }
 
-// CountInForce stands in for Sweep while a newer revision is held. It finds the edits that are past the cap, and queues nothing.
+// CountInForce stands in for Sweep while a newer revision is held. It finds the edits that are past the cap,
+// and queues only the Nodes that wait for their startup taint to be lifted.
 func (r *Reconciler) CountInForce(ctx context.Context) {
-	if b := r.Binding(); b != nil && b.Revision.Settings.MaxChanges != caps.None {
-		s := r.scan(ctx, b, scanOptions{count: countCapped, remember: r.remembers(), reading: r.noteRead()})
+	switch b := r.Binding(); {
+	case b == nil:
+	case b.Revision.Settings.MaxChanges != caps.None:
+		s := r.scan(ctx, b, scanOptions{count: countCapped, remember: r.remembers(), reading: r.noteRead(), waiting: r.queue.AddEvent})
 		s.review(r.config.Gates.Held, caps.Count{InForce: true, NewerIsHeld: true})
+	default:
+		nodes := b.Only(func(t *revision.Target) bool { return t.Kind.ID() == cluster.NodeKind })
+		r.scan(ctx, nodes, scanOptions{reading: r.noteRead(), waiting: r.queue.AddEvent})
 	}
 }
 

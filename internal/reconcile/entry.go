@@ -63,8 +63,9 @@ type entry struct {
 
 	// What the scan planned.
 	removes bool
-	changes bool // anything but a removal or a yield
-	yields  bool // which no cap counts
+	changes bool // anything else that the caps count
+	yields  bool
+	lifts   bool
 	waits   bool // for a related object
 
 	// What has become of it. The sweep's lock guards these, and detail.
@@ -87,9 +88,8 @@ func newEntry(kind *kindScan, o *policies.Object, d decide.Decision, keepFinding
 	e := &entry{
 		kind: kind, namespace: o.Namespace, name: o.Name,
 		removes: slices.ContainsFunc(d.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && f.IsRemoval() }),
-		changes: slices.ContainsFunc(d.Findings, func(f drift.Finding) bool {
-			return f.Result == drift.Planned && !f.IsRemoval() && f.Action != drift.Yield
-		}),
+		changes: slices.ContainsFunc(d.Findings, func(f drift.Finding) bool { return f.IsCounted() && !f.IsRemoval() }),
+		lifts:   len(d.Change.Lift) > 0,
 		yields:  len(d.Change.Yield) > 0,
 		waits:   len(d.WaitingFor) > 0,
 		drifted: slices.ContainsFunc(d.Findings, drift.Finding.IsDrift),
@@ -135,7 +135,7 @@ func (e *entry) ID() object.ID { return object.NewID(e.kind.target.Kind.ID(), e.
 
 func (e *entry) readFailed() bool { return e.detail != nil && len(e.detail.failures) > 0 }
 
-func (e *entry) planned() bool { return e.removes || e.changes || e.yields }
+func (e *entry) planned() bool { return e.removes || e.changes || e.yields || e.lifts }
 
 // Stopped reports whether the entry's sweep has been stopped, so that its count no longer allows a write.
 func (e *entry) Stopped() bool { return e.kind.sweep.ctx.Err() != nil }

@@ -59,7 +59,7 @@ func (r *Reconciler) QueueDepth() int { return r.queue.EventsWaiting() }
 // When ctx ends, what is still queued is dropped. The sweep's report has counts and errors, and no findings.
 func (r *Reconciler) Sweep(ctx context.Context) *Sweep {
 	s := r.scan(ctx, r.Binding(), scanOptions{
-		tell: true, remember: r.remembers(), count: countCapped, reading: r.noteRead(),
+		tell: true, remember: r.remembers(), count: countCapped, reading: r.noteRead(), waiting: r.queue.AddEvent,
 		scanned: func(kind *kindScan) { r.queue.AddSweep(kind.sweep.admitEarly(kind), nil) },
 	})
 	s.review(r.config.Gates.Held, caps.Count{InForce: true})
@@ -146,6 +146,9 @@ func (r *Reconciler) work(t task) queue.Outcome {
 func (r *Reconciler) wrote(one *repair, result *Result) {
 	result.Contested = r.config.Gates.Wrote(result.Revision, result.Latest.UID, result.Findings)
 	r.config.Reads.Wrote(one.target.Kind, one.writtenFrom, result.Latest)
+	if len(result.Restored) > 0 && r.remembers() {
+		r.config.Preserved.Restored(result.Latest, result.Restored)
+	}
 	if r.Binding().Revision != one.binding.Revision {
 		r.queue.AddEvent(result.ID) // The new revision's sweep may have seen it just before the write landed.
 	}

@@ -23,6 +23,8 @@ type scanOptions struct {
 	// These may be nil.
 	reading func(self, other object.ID)
 	scanned func(*kindScan)
+	// waiting is given each Node that has a startup taint, which must wait neither for the sweep's other objects nor for its caps.
+	waiting func(object.ID)
 }
 
 // scanner reads the cluster for one sweep.
@@ -141,6 +143,9 @@ func (sc *scanner) decide(ctx context.Context, kind *kindScan, o *policies.Objec
 	}
 	if sc.tell && sc.config.Decided != nil {
 		sc.config.Decided(kind.target, d)
+	}
+	if sc.waiting != nil && len(o.StartupTaints()) > 0 {
+		sc.waiting(kind.target.ID(o))
 	}
 	var e *entry
 	if len(d.Findings)+len(d.Failures) > 0 {

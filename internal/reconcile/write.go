@@ -68,6 +68,7 @@ func (r *repair) write(ctx context.Context, change drift.Change, busy, retryTran
 	if out.Latest != nil {
 		r.checked = r.checked.After(r.decision.Checked, r.done)
 		r.latest, r.writtenFrom = cluster.FromMetadata(r.target.Kind, *out.Latest), r.object
+		r.latest.Body = out.Body
 	} else if search { // After a part was stored, the search waits for the next try, on the object as it is now.
 		return cmp.Or(r.findRefused(ctx, request, refusals[0]), errRefused)
 	}

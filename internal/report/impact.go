@@ -10,7 +10,7 @@ import (
 	"github.com/metadrift/metadrift/internal/hint"
 )
 
-// Impact is something that starts or stops matching objects because their labels change.
+// Impact is something that starts or stops matching objects because their labels change, or tolerating Nodes because their taints do.
 type Impact struct {
 	Context   string `json:"context,omitempty"`
 	Kind      string `json:"kind"`
@@ -71,13 +71,25 @@ func (i Impact) String() string {
 	if i.Blocked {
 		effect = "would " + effect[:len(effect)-1]
 	}
+	who, whom := InContext(i.Context, i.Kind)+" "+ObjectName(i.Namespace, i.Name), hint.Count(len(i.Objects), i.ObjectKind)
+	switch {
+	case i.evicts() && i.Blocked:
+		return Line(fmt.Sprintf("%s would be evicted from Node %s", who, Some(i.Objects, 3)))
+	case i.evicts():
+		return Line(fmt.Sprintf("%s is evicted from Node %s", who, Some(i.Objects, 3)))
+	case i.Via == viaTolerations:
+		return Line(fmt.Sprintf("%s %s tolerating %s: %s", who, effect, whom, Some(i.Objects, 3)))
+	}
 	via := i.Via
 	if i.Controller || i.Rejoins {
 		via += ", as the controller"
 	}
-	return Line(fmt.Sprintf("%s %s %s matching %s, by %s: %s", InContext(i.Context, i.Kind), ObjectName(i.Namespace, i.Name),
-		effect, hint.Count(len(i.Objects), i.ObjectKind), via, Some(i.Objects, 3)))
+	return Line(fmt.Sprintf("%s %s matching %s, by %s: %s", who, effect, whom, via, Some(i.Objects, 3)))
 }
+
+const viaTolerations = "tolerations"
+
+func (i Impact) evicts() bool { return i.Via == viaTolerations && i.Deletes }
 
 // Advice says how to excuse or prevent it, or is "" if that is not needed.
 func (i Impact) Advice() string {
@@ -90,7 +102,7 @@ func (i Impact) Advice() string {
 		return ""
 	case i.Deletes && i.Rejoins:
 		parts = append(parts, "it deletes what it then has too many of")
-	case i.Deletes:
+	case i.Deletes && !i.evicts():
 		parts = append(parts, "it deletes its Pods there")
 	}
 	if i.Command != "" {

@@ -166,7 +166,8 @@ func (b *Binding) addTarget(g *group, unplaced []*policies.Policy) {
 	default:
 		vars := b.Revision.Settings.With(policies.Settings{Vars: b.Scope.Vars}).Vars
 		rules := policies.NewRules(g.policies, unplaced, vars)
-		t := &Target{Query: cluster.Query{Kind: g.Kind, Namespace: b.Scope.Namespace, Name: b.Scope.Name, Whole: rules.ReadsWhole()}, Rules: rules}
+		q := cluster.Query{Kind: g.Kind, Namespace: b.Scope.Namespace, Name: b.Scope.Name}
+		t := &Target{Query: q.With(queryFor(rules.BodyFields())).WithKeys(), Rules: rules}
 		b.Targets = append(b.Targets, t)
 		b.byID[g.ID()] = t
 	}

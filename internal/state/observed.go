@@ -22,6 +22,15 @@ type Observed struct {
 	Findings []drift.Finding `json:"findings"`
 	// Failing counts the objects with a key whose repair has failed or is blocked.
 	Failing int `json:"failing"`
+	// WaitingNodes are the first of the Nodes that keep their startup taint.
+	WaitingNodes []WaitingNode `json:"waitingNodes"`
+}
+
+// WaitingNode is a Node that keeps its startup taint, and so takes no Pod.
+type WaitingNode struct {
+	Name   string    `json:"name"`
+	Since  time.Time `json:"since"`
+	Reason string    `json:"reason"`
 }
 
 // Source is how the source stands to the revision in force.

@@ -47,7 +47,7 @@ func (s Status) Judged(now time.Time) Status {
 	s.Pauses.Objects, s.Pauses.Policies = report.NotNull(s.Pauses.Objects), report.NotNull(s.Pauses.Policies)
 	s.Pauses.Notes = report.NotNull(s.Pauses.Notes)
 	s.Kinds, s.Held, s.Locks = report.NotNull(s.Kinds), report.NotNull(s.Held), report.NotNull(s.Locks)
-	s.Contested, s.Findings = report.NotNull(s.Contested), report.NotNull(s.Findings)
+	s.Contested, s.Findings, s.WaitingNodes = report.NotNull(s.Contested), report.NotNull(s.Findings), report.NotNull(s.WaitingNodes)
 	if s.Error != "" {
 		s.Problems = []string{s.Error}
 		return s

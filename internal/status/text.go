@@ -57,13 +57,17 @@ func (s Status) WriteText(w io.Writer, now time.Time) error {
 	for _, h := range s.Held {
 		r.list("Held:", append(h.Lines(), "if that is right, run: metadrift approve "+h.ID))
 	}
-	var contested, findings []string
+	var waiting, contested, findings []string
+	for _, n := range s.WaitingNodes {
+		waiting = append(waiting, fmt.Sprintf("Node %s has kept its startup taint for %s: %s", n.Name, duration.HumanDuration(now.Sub(n.Since)), n.Reason))
+	}
 	for _, c := range s.Contested {
 		contested = append(contested, c.String())
 	}
 	for _, f := range s.Findings {
 		findings = append(findings, report.FindingLine(f))
 	}
+	r.list("Nodes:", firstFew(waiting))
 	r.list("Contested:", firstFew(contested))
 	r.list("Drifted:", firstFew(findings))
 	r.list("Locks:", s.Locks)

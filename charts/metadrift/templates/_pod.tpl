@@ -24,7 +24,12 @@ metadata:
 spec:
   serviceAccountName: {{$name}}
   enableServiceLinks: false
-  {{- range $field := list "tolerations" "nodeSelector" "priorityClassName" "imagePullSecrets"}}
+  {{- $tolerations := default (list) $v.tolerations}}
+  {{- range $key := list "metadrift.dev/uninitialized" "startup-taint.cluster-autoscaler.kubernetes.io/metadrift"}}
+  {{- $tolerations = append $tolerations (dict "key" $key "operator" "Exists")}}
+  {{- end}}
+  tolerations: {{toJson $tolerations}}
+  {{- range $field := list "nodeSelector" "priorityClassName" "imagePullSecrets"}}
   {{- with get $v $field}}
   {{$field}}: {{toJson .}}
   {{- end}}

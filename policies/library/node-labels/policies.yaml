@@ -1,10 +1,5 @@
-# Gives a Node that registers again the labels that people had put on it.
-# To remove such a label for good: metadrift forget.
-#
-# A Node of the same name counts as the same Node. Where names are reused for other
-# machines, as they are when they come from IP addresses, use this instead:
-#
-#   identity: {expr: "object.spec.?providerID"}
+# Gives a machine that registers again the labels and taints that people had put on its Node.
+# One that someone removes from a living Node is meant to go, and is forgotten.
 apiVersion: metadrift.dev/v1
 kind: MetadataPolicy
 metadata:
@@ -14,7 +9,14 @@ spec:
     kinds: [Node]
   preserve:
     labels: ["*"]
-    identity: name
+    taints: ["*"]
+    removals: accept
+    # The providerID, or else the name. A Node whose cloud has yet to set the providerID is nobody's heir.
+    identity:
+      expr: >-
+        object.?spec.?providerID.orValue('') != '' ? object.spec.providerID :
+        object.?spec.?taints.orValue([]).exists(t, t.key == 'node.cloudprovider.kubernetes.io/uninitialized') ? '' :
+        object.metadata.name
     for: 168h
     # What a kubelet, a cloud or a provisioner sets, it sets again if it still holds.
     exclude:
@@ -22,8 +24,6 @@ spec:
       - kubernetes.io/os
       - kubernetes.io/arch
       - beta.kubernetes.io/*
-      - failure-domain.beta.kubernetes.io/*
-      - topology.*/*
       - node.kubernetes.io/*
       - "*.node.kubernetes.io/*"
       - kubelet.kubernetes.io/*
@@ -36,5 +36,5 @@ spec:
       - agentpool
       - karpenter.*/*
       - kops.k8s.io/*
-    # This covers the kubelet's --node-labels. Cluster API writes to Nodes as "manager".
+    # This covers the kubelet's --node-labels, and a zone that no person has set. Cluster API writes to Nodes as "manager".
     excludeManagers: [kubelet, k3s, kube-controller-manager, "*cloud*manager*", karpenter, nfd-master, manager]
