@@ -32,6 +32,7 @@ func newDoctor() *cobra.Command {
 		},
 	}
 	flags.addOptionalSource(cmd)
+	flags.addStateNamespace(cmd)
 	flags.addFleet(cmd)
 	output.add(cmd, "text", "json")
 	output.addFold(cmd)

@@ -17,8 +17,10 @@ type explainCommand struct {
 func newExplain() *cobra.Command {
 	c := &explainCommand{}
 	cmd := &cobra.Command{
-		Use:               "explain KIND/NAME",
-		Short:             "Show each of an object's keys with its value, its managers, its policy and its history",
+		Use:   "explain KIND/NAME",
+		Short: "Show each of an object's keys with its value, its managers, its policy and its history",
+		Long: "Show each of an object's keys with its value, its managers, its policy and its history.\n\n" +
+			"Without --source it goes by the policies that the daemon has in force.",
 		Example:           "  metadrift explain node/worker-1\n  metadrift explain deploy/checkout -n shop --source ./policies",
 		Args:              objectArguments(1),
 		ValidArgsFunction: c.cluster.completeKinds,

@@ -35,7 +35,7 @@ func newStatus() *cobra.Command {
 	}
 	c.add(cmd)
 	c.output.add(cmd, "text", "json")
-	cmd.Flags().BoolVar(&c.check, "check", false, "exit 1 unless the newest revision is in force, and nothing is held or failing")
+	cmd.Flags().BoolVar(&c.check, "check", false, "exit 1 unless the newest revision is in force, nothing is held, and it has brought no failure")
 	cmd.Flags().DurationVar(&c.wait, "wait", 0, "as --check, but wait up to this long, such as 10m, for it to pass")
 	return cmd
 }

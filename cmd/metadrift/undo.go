@@ -20,7 +20,7 @@ func newUndo() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo REVISION",
 		Short: "Put back what a revision overwrote or removed, and remove what it added",
-		Long: "Put back what a revision overwrote or removed, and remove what it added. Revert the commit first.\n\n" +
+		Long: "Put back what a revision overwrote or removed, and remove what it added. Revert the commit first, or pause its policy.\n\n" +
 			"It goes by the ledger, and by the policies in force: the daemon's, or those of --source. " +
 			"Exits 1 if it left a key alone, and 2 if anything could not be read or written.",
 		Example: "  metadrift undo 4f53c1a --dry-run\n  metadrift undo 4f53c1a --source ./policies",

@@ -69,6 +69,9 @@ func statusOf(s state.State) forge.Status {
 	case len(l.Pending) > 0:
 		return forge.Status{State: forge.Pending, Description: l.Pending[0]}
 	}
+	if s.Failing+len(s.Contested) > 0 {
+		return forge.Status{State: forge.Success, Description: "in force; only what failed before it still fails"}
+	}
 	return forge.Status{State: forge.Success, Description: "in force, and nothing is held or failing"}
 }
 

@@ -44,7 +44,7 @@ func (k driftedOfKind) put(namespace, name string, o driftedObject) {
 type driftedObject struct {
 	policies unique.Handle[string] // their names, joined by policySeparator
 	sweep    int32                 // the last that had begun when it was seen
-	failing  bool
+	failures unique.Handle[string] // joined by failureSeparator
 }
 
 const policySeparator = "\x00"
@@ -78,19 +78,35 @@ func (d *driftedObjects) set(id object.ID, findings []drift.Finding, verdicts ma
 	if d.kinds[id.GroupKind()] == nil {
 		d.kinds[id.GroupKind()] = driftedOfKind{}
 	}
-	failing := slices.ContainsFunc(left, func(f drift.Finding) bool { return f.Result != drift.Reported })
-	d.kinds[id.GroupKind()].put(id.Namespace, id.Name, driftedObject{unique.Make(strings.Join(names, policySeparator)), d.sweep, failing})
+	var failures []string
+	for _, f := range left {
+		if f.Result != drift.Reported {
+			failures = append(failures, string(failureOf(f)))
+		}
+	}
+	d.kinds[id.GroupKind()].put(id.Namespace, id.Name,
+		driftedObject{unique.Make(strings.Join(names, policySeparator)), d.sweep, unique.Make(strings.Join(failures, failureSeparator))})
 }
 
-// each is for a caller that holds the lock.
-func (d *driftedObjects) each(visit func(driftedObject)) {
-	for _, namespaces := range d.kinds {
-		for _, objects := range namespaces {
-			for _, o := range objects {
-				visit(o)
+func (d *driftedObjects) each(visit func(object.ID, driftedObject)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for kind, namespaces := range d.kinds {
+		for namespace, objects := range namespaces {
+			for name, o := range objects {
+				visit(object.NewID(kind, namespace, name), o)
 			}
 		}
 	}
+}
+
+// eachFailing visits the objects with a key whose repair has failed or is blocked.
+func (d *driftedObjects) eachFailing(visit func(id object.ID, failures string)) {
+	d.each(func(id object.ID, o driftedObject) {
+		if failures := o.failures.Value(); failures != "" {
+			visit(id, failures)
+		}
+	})
 }
 
 func (d *driftedObjects) noteLeft(id object.ID, findings []drift.Finding) {
@@ -104,9 +120,9 @@ func (d *driftedObjects) noteLeft(id object.ID, findings []drift.Finding) {
 	}
 }
 
-// left returns the first findings that no repair is coming for, and counts the objects with one that has failed or is blocked.
+// left returns the first findings that no repair is coming for.
 // Where some of the first have been put right, the next take their place at the next sweep.
-func (d *driftedObjects) left() (findings []drift.Finding, failing int) {
+func (d *driftedObjects) left() (findings []drift.Finding) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.first = slices.DeleteFunc(d.first, func(l leftFindings) bool {
@@ -116,12 +132,7 @@ func (d *driftedObjects) left() (findings []drift.Finding, failing int) {
 	for _, l := range d.first {
 		findings = append(findings, l.findings[:min(len(l.findings), state.Listed-len(findings))]...)
 	}
-	d.each(func(o driftedObject) {
-		if o.failing {
-			failing++
-		}
-	})
-	return findings, failing
+	return findings
 }
 
 func (d *driftedObjects) beginSweep() {
@@ -178,9 +189,7 @@ func (d *driftedObjects) byPolicy(r *revision.Revision) map[string]int {
 	for _, p := range r.Set.Policies() {
 		counts[p.Name()] = 0
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.each(func(o driftedObject) {
+	d.each(func(_ object.ID, o driftedObject) {
 		for policy := range strings.SplitSeq(o.policies.Value(), policySeparator) {
 			if _, current := counts[policy]; current || policy == "" {
 				counts[policy]++

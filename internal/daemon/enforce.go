@@ -65,6 +65,7 @@ func (t *term) enforce(ctx context.Context, c choice, held *revision.Binding) {
 			return !count.Caps().Changes.Held() && slices.ContainsFunc(count.Scanned(), func(s *revision.Target) bool { return s.Kind == target.Kind })
 		})
 	}
+	t.beginRevision(before, c.Use)
 	// Saved before anything is written, so that a crash cannot leave keys that the state knows nothing of.
 	t.saveRevision(ctx, b, before == nil || before.Revision != c.Use, len(uncounted) == 0)
 	if before == nil && c.Use != c.polled.revision {

@@ -37,8 +37,8 @@ func (t *term) observe(p *published, swept bool) {
 		p.waitingAt, p.observed.WaitingNodes = now, waiting[:min(len(waiting), state.Listed)]
 	}
 	if o := &p.observed; b != nil && (swept || !p.findingsAt.IsZero() && now.Sub(p.findingsAt) >= findingsEvery) {
-		p.findingsAt, o.Contested = now, t.fights.Contested()
-		o.Findings, o.Failing = t.drifted.left()
+		p.findingsAt, o.Findings = now, t.drifted.left()
+		t.observeFailures(p, b.Revision)
 		for i := range o.Findings {
 			f := &o.Findings[i]
 			f.Reason = shorten(f.Reason, maxStatusText)
@@ -96,13 +96,18 @@ func (t *term) observeHeld(p *published) {
 	for _, h := range held[:min(len(held), heldInStatus)] {
 		saving = append(saving, heldAsSaved(h))
 		if p.held == nil || !slices.ContainsFunc(*p.held, func(told state.Held) bool { return told.ID == h.ID }) {
-			t.recorder.held(cmp.Or(h.EditedObject, &policies.Object{
-				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-				ObjectMeta: metav1.ObjectMeta{Namespace: t.store.Namespace, Name: t.store.Name, UID: t.state.current().UID},
-			}), h)
+			t.recorder.held(cmp.Or(h.EditedObject, t.stateObject()), h)
 		}
 	}
 	p.held = &saving
+}
+
+// stateObject is what an Event is about if it is about no one object.
+func (t *term) stateObject() *policies.Object {
+	return &policies.Object{
+		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: t.store.Namespace, Name: t.store.Name, UID: t.state.current().UID},
+	}
 }
 
 func heldAsSaved(h *caps.Held) state.Held {

@@ -33,12 +33,14 @@ type wantedState struct {
 	held      *[]state.Held
 	locks     *[]string
 	observed  state.Observed // begins as the last leader's
+	failures  state.Failures // likewise
 	written   []string       // kinds that may carry keys of ours
 	clean     []string       // kinds that no longer do
 }
 
 func (w wantedState) applyTo(s *state.State) {
 	s.Revision, s.LastSweep, s.Observed = cmp.Or(w.revision, s.Revision), cmp.Or(w.lastSweep, s.LastSweep), w.observed
+	s.Failures = w.failures
 	s.Held, s.Locks = *cmp.Or(w.held, &s.Held), *cmp.Or(w.locks, &s.Locks)
 	kinds := slices.Concat(without(s.Kinds, w.clean), w.written)
 	slices.Sort(kinds)

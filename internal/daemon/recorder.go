@@ -35,6 +35,8 @@ const (
 	conflictReason              = "Conflict"
 )
 
+var eventSource = corev1.EventSource{Component: "metadrift"}
+
 // recorder tells what becomes of each object, in the log, in Events and in metrics.
 type recorder struct {
 	log         *slog.Logger
@@ -45,6 +47,8 @@ type recorder struct {
 	said        *cache.LRUExpireCache
 	broadcaster record.EventBroadcaster
 	events      record.EventRecorder
+	sink        *eventSink // nil in a dry run
+	dropped     droppedEvents
 	eventRate   map[string]flowcontrol.PassiveRateLimiter
 }
 
@@ -63,9 +67,10 @@ func newRecorder(c Config, m *metrics, drifted *driftedObjects, waiting *waiting
 		r.eventRate[kind] = flowcontrol.NewTokenBucketPassiveRateLimiter(eventsPerSecond, eventBurst)
 	}
 	if !c.DryRun {
-		r.broadcaster.StartRecordingToSink(&eventSink{EventSink: &corev1client.EventSinkImpl{Interface: client.Events("")}, recorder: r})
+		r.sink = &eventSink{EventSink: &corev1client.EventSinkImpl{Interface: client.Events("")}, recorder: r}
+		r.broadcaster.StartRecordingToSink(r.sink)
 	}
-	r.events = r.broadcaster.NewRecorder(nil, corev1.EventSource{Component: "metadrift"})
+	r.events = r.broadcaster.NewRecorder(nil, eventSource)
 	return r, nil
 }
 
@@ -99,7 +104,7 @@ func (r *recorder) repaired(result reconcile.Result) {
 		case f.Result == drift.Done:
 			r.logFinding(slog.LevelInfo, "repaired", result.Revision, f)
 			r.metrics.repairs.count(f)
-			done = append(done, string(f.Action)+" "+f.ID().String())
+			done = append(done, repairWords(f))
 		case f.Result == drift.Planned:
 			r.logFinding(slog.LevelInfo, "would repair", result.Revision, f)
 		case result.Object != nil && (f.Result == drift.Failed || report.NeedsAttention(f)):
@@ -131,6 +136,18 @@ func (r *recorder) repaired(result reconcile.Result) {
 	if !result.EventTime.IsZero() {
 		r.metrics.latency.Observe(time.Since(result.EventTime).Seconds())
 	}
+}
+
+// repairWords leaves out the old value, which may be one that was removed for being secret.
+func repairWords(f drift.Finding) string {
+	words := string(f.Action) + " " + report.Key(f.Field, f.Key)
+	if f.Want != nil && f.Action != drift.Remove {
+		words += "=" + report.Value(*f.Want)
+	}
+	if f.Policy != "" {
+		words += " (policy " + f.Policy + ")"
+	}
+	return words
 }
 
 // forgetCommand holds nothing that a shell would take apart: a key has no such character, and the rest is quoted.
@@ -255,9 +272,12 @@ func (r *recorder) event(o *policies.Object, kind, reason, message string) {
 	if reason == conflictReason {
 		rate = r.eventRate[reason]
 	}
-	// Were Events themselves a target, each would beget the next.
-	if o.Kind != "Event" && rate.TryAccept() {
+	switch {
+	case o.Kind == "Event": // Were Events themselves a target, each would beget the next.
+	case rate.TryAccept():
 		r.events.Event(referenceTo(o), kind, reason, message)
+	default:
+		r.dropped.add(eventKind{kind, reason}, message)
 	}
 }
 

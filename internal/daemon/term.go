@@ -34,7 +34,7 @@ type mandate struct {
 	started time.Time
 }
 
-// term is one term of leading. Its work is in five loops: follow, runSweeps, keepState, keepLedger and keepUntargetedNodes.
+// term is one term of leading. Its work is in the loops that lead starts.
 type term struct {
 	*daemon
 	mandate      mandate
@@ -81,6 +81,7 @@ func (d *daemon) lead(ctx context.Context, m mandate) error {
 	}
 	writing, wrote := context.WithCancel(context.WithoutCancel(ctx))
 	loops.Go(func() { t.keepLedger(writing) })
+	loops.Go(func() { t.sumUpEvents(writing) })
 	<-ctx.Done()
 	t.reconciler.Stop()
 	wrote()
@@ -92,7 +93,7 @@ func (d *daemon) lead(ctx context.Context, m mandate) error {
 func (d *daemon) newTerm(m mandate) (t *term, err error) {
 	c, saved := d.config, d.state.current()
 	t = &term{daemon: d, mandate: m, reads: cluster.NewReads(d.client), fights: gate.NewFights(c.Manager, clock.RealClock{}), swept: newSignal()}
-	t.sweeps.requests, t.published.observed = make(chan string, 1), saved.Observed
+	t.sweeps.requests, t.published.observed, t.published.failures = make(chan string, 1), saved.Observed, saved.Failures
 	t.untargeted = &untargetedNodes{term: t}
 	var edited []object.ID
 	for _, h := range saved.Held {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -20,6 +19,7 @@ import (
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/revision"
+	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -35,7 +35,12 @@ type Undo struct {
 	inForce *revision.Revision
 
 	keys map[types.UID]map[policies.Key]ledger.KeyHistory
-	seen sync.Map // of each object's id to its uid
+	// Pauses let a key be taken back while the policy that would write it again is still in force.
+	Pauses state.Pauses
+
+	mu       sync.Mutex
+	onResume map[undoneKey]string // what would write each key again
+	seen     sync.Map             // of each object's id to its uid
 }
 
 // NewUndo takes a revision, and what tells its entries, as History.Find gives them.
@@ -160,7 +165,7 @@ func (u *Undo) Decide(ctx context.Context, t *revision.Target, o *policies.Objec
 			d.Findings = append(d.Findings, f)
 		}
 	}
-	d.Failures = leaveWhatWouldComeBack(ctx, t, o, d.Findings, options)
+	d.Failures = u.leaveWhatWouldComeBack(ctx, t, o, d.Findings, options)
 	d.Change = askGates(o, d.Findings, options)
 	return d
 }
@@ -193,54 +198,4 @@ func (u *Undo) reverse(history ledger.KeyHistory, live ledger.Live, hides bool) 
 		f.Action = drift.PutBack
 	}
 	return f, true
-}
-
-// leaveWhatWouldComeBack asks the policies about the object as the undo would leave it.
-func leaveWhatWouldComeBack(
-	ctx context.Context, t *revision.Target, o *policies.Object, findings []drift.Finding, options drift.Options,
-) (failures []policies.Failure) {
-	options.Hold, options.Displaced, options.Unrecorded = nil, nil, nil
-	for again := true; again; {
-		again = false
-		change := drift.NewChange(o, findings)
-		if change.Empty() {
-			break
-		}
-		after, err := ownership.After(o, options.Manager, change.Set, change.PutBack, change.Remove)
-		if err != nil {
-			drift.Resolve(findings, drift.Failed, err.Error())
-			break
-		}
-		next := drift.Evaluate(ctx, t.Rules, after, options)
-		failures = append(failures, next.Failures...)
-		for _, f := range next.Findings {
-			i := slices.IndexFunc(findings, func(undone drift.Finding) bool { return undone.ID() == f.ID() && undone.Result == drift.Planned })
-			reason := wouldComeBack(f)
-			if i < 0 || reason == "" {
-				continue
-			}
-			leaveAlone(&findings[i], reason)
-			again = true
-			// Unless pruning is what is being undone, the value is from a revision that has been reverted as well.
-			if f.Status == drift.Orphaned && findings[i].Policy != "" {
-				findings[i].Result = drift.Skipped
-				findings[i].Reason = "that value is from an earlier revision, which is not in force either, so it would be pruned"
-			}
-		}
-	}
-	return failures
-}
-
-func wouldComeBack(f drift.Finding) (reason string) {
-	switch {
-	case f.Status == drift.Unknown:
-		return fmt.Sprintf("it is not known whether policy %s would write it again: %s", f.Policy, f.Reason)
-	case f.Result != drift.Planned || !f.ChangesValue():
-		return ""
-	case f.Status == drift.Orphaned:
-		return "no policy in force has that value, so it would be pruned again; revert first"
-	case f.Action == drift.PutBack:
-		return fmt.Sprintf("policy %s is in force, and would put it back; revert first, or if the key is preserved, use metadrift forget", f.Policy)
-	}
-	return fmt.Sprintf("policy %s is in force, and would write it again; revert first, and wait until metadrift status shows the revert", f.Policy)
 }

@@ -11,10 +11,13 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/ledger"
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/report"
+	"github.com/metadrift/metadrift/policies"
 )
 
 // History is what the history command prints.
@@ -28,7 +31,7 @@ type History struct {
 	// Errors has the clusters of a fleet whose ledger could not be read.
 	Errors []report.Error `json:"errors"`
 
-	narrowed bool // to an object or a revision
+	narrowed bool // by a filter
 	fleet    bool
 }
 
@@ -44,15 +47,28 @@ type Entry struct {
 	ledger.Entry
 }
 
-// ReadHistory reads each cluster's ledger. The object's kind and name, and the revision, may be "".
-func ReadHistory(ctx context.Context, members []*fleet.Member, kind, name, revision string) History {
+// HistoryFilter chooses entries. What is left out chooses all.
+type HistoryFilter struct {
+	Kind, Name string // of one object, as kubectl takes them
+	Revision   string
+	Since      time.Duration
+	// Key and Policy are globs.
+	Key, Policy string
+}
+
+func (f HistoryFilter) matches(e ledger.Entry, now time.Time) bool {
+	return (f.Since == 0 || now.Sub(e.Time) <= f.Since) && (f.Key == "" || e.KeyID().Matches(f.Key)) && (f.Policy == "" || names.Match(e.Policy, f.Policy))
+}
+
+// ReadHistory reads each cluster's ledger.
+func ReadHistory(ctx context.Context, members []*fleet.Member, filter HistoryFilter) History {
 	type part struct {
 		ledger.History
 		err      error
 		warnings []string
 	}
 	parts := fleet.Each(members, func(m *fleet.Member) part {
-		h, err := readHistory(ctx, m, kind, name, revision)
+		h, err := readHistory(ctx, m, filter)
 		inUse, unknown := m.Ledger()
 		if unknown != nil {
 			return part{History: h, err: err}
@@ -61,7 +77,7 @@ func ReadHistory(ctx context.Context, members []*fleet.Member, kind, name, revis
 		return part{h, err, m.OtherLedgers(ctx, namespace)}
 	})
 	known := slices.ContainsFunc(parts, func(p part) bool { return p.err == nil })
-	all := History{Revisions: []Totals{}, Entries: []Entry{}, Errors: []report.Error{}, narrowed: kind != "" || revision != "", fleet: members[0].Name != ""}
+	all := History{Revisions: []Totals{}, Entries: []Entry{}, Errors: []report.Error{}, narrowed: filter != HistoryFilter{}, fleet: members[0].Name != ""}
 	for i, p := range parts {
 		context := members[i].Name
 		if p.err != nil && (!known || !errors.Is(p.err, ledger.ErrNoWrite)) {
@@ -83,7 +99,7 @@ func ReadHistory(ctx context.Context, members []*fleet.Member, kind, name, revis
 	return all
 }
 
-func readHistory(ctx context.Context, m *fleet.Member, kind, name, revision string) (none ledger.History, err error) {
+func readHistory(ctx context.Context, m *fleet.Member, filter HistoryFilter) (none ledger.History, err error) {
 	l, err := m.Ledger()
 	if err != nil {
 		return none, err
@@ -92,22 +108,38 @@ func readHistory(ctx context.Context, m *fleet.Member, kind, name, revision stri
 	if err != nil {
 		return none, err
 	}
-	if revision != "" {
-		_, test, err := h.Find(revision)
+	if inForce, err := m.InForce(ctx); err == nil { // The ledger is shown without the policies too.
+		hideUnrecorded(h.Entries, inForce.Set)
+	}
+	if filter.Revision != "" {
+		_, test, err := h.Find(filter.Revision)
 		if err != nil {
 			return none, err
 		}
 		h = h.Only(test)
 	}
-	if kind == "" {
+	now := time.Now()
+	if h = h.Only(func(e ledger.Entry) bool { return filter.matches(e, now) }); filter.Kind == "" {
 		return h.Only(func(e ledger.Entry) bool { return m.Scope.Namespace == "" || e.Namespace == m.Scope.Namespace }), nil
 	}
 	_, catalog, err := m.Access.Connect(ctx)
 	if err != nil {
 		return none, err
 	}
-	q, err := m.Access.Object(catalog, kind, name)
+	q, err := m.Access.Object(catalog, filter.Kind, filter.Name)
 	return h.Only(entriesOf(q)), err
+}
+
+// hideUnrecorded hides what was recorded before its policy got its record: false.
+func hideUnrecorded(entries []ledger.Entry, set *policies.Set) {
+	for i := range entries {
+		e := &entries[i]
+		for _, value := range []**string{&e.Old, &e.New} {
+			if p := set.Policy(e.Policy); p != nil && !p.Records() && *value != nil {
+				*value = new(drift.Hidden)
+			}
+		}
+	}
 }
 
 // entriesOf goes by name, so that it includes the object's earlier namesakes.
@@ -117,12 +149,16 @@ func entriesOf(q cluster.Query) func(ledger.Entry) bool {
 	}
 }
 
-// WriteText prints the revisions, or the writes if it is of one object or revision.
+// WriteText prints the revisions, or the writes if it is filtered.
 func (h History) WriteText(w io.Writer, _ report.Style) error {
 	if len(h.Entries) == 0 {
-		_, err := fmt.Fprintf(w, "No writes were found in the ledger in namespace %s.\n"+
+		which := "writes"
+		if h.narrowed {
+			which = "such writes"
+		}
+		_, err := fmt.Fprintf(w, "No %s were found in the ledger in namespace %s.\n"+
 			"If they were recorded in another namespace, or under another field manager, pass --state-namespace or --field-manager.\n",
-			h.Namespace)
+			which, h.Namespace)
 		return err
 	}
 	var b bytes.Buffer

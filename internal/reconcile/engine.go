@@ -114,6 +114,7 @@ func Undo(ctx context.Context, c Config, u *decide.Undo, b *revision.Binding) *r
 	if len(r.Errors) == 0 {
 		u.ReportMissing(r)
 	}
+	u.WarnOfResume(r)
 	if b.Preserves() && r.Summary.Written > 0 { // What has come back is to be preserved from now on.
 		byPolicies.Remember(ctx, b)
 		byPolicies.flushPreserved(context.WithoutCancel(ctx), r)

@@ -25,6 +25,7 @@ const (
 	approvalKey = "approval"
 	locksKey    = "locks"
 	observedKey = "observed"
+	failuresKey = "failures"
 	// pollKey changes with each request for a poll: from status, or from a replica that does not lead and got a push hook.
 	pollKey = "poll"
 	// pausesKey is read and written by itself, so that an emergency stop works whatever is wrong with the rest.
@@ -91,7 +92,7 @@ func (s *State) decodeFields(m *corev1.ConfigMap) error {
 func (s *State) fields() map[string]any {
 	return map[string]any{
 		revisionKey: &s.Revision, kindsKey: &s.Kinds, sweepKey: &s.LastSweep, heldKey: &s.Held, approvalKey: &s.Approval, locksKey: &s.Locks,
-		observedKey: &s.Observed,
+		observedKey: &s.Observed, failuresKey: &s.Failures,
 	}
 }
 
@@ -120,6 +121,9 @@ func (s State) encode(m *corev1.ConfigMap) error {
 	}
 	if reflect.ValueOf(s.Observed).IsZero() {
 		delete(m.Data, observedKey)
+	}
+	if s.Failures.Revision == "" {
+		delete(m.Data, failuresKey)
 	}
 	if len(s.Locks) == 0 {
 		delete(m.Data, locksKey)

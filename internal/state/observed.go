@@ -22,9 +22,22 @@ type Observed struct {
 	Findings []drift.Finding `json:"findings"`
 	// Failing counts the objects with a key whose repair has failed or is blocked.
 	Failing int `json:"failing"`
+	// FailingBefore counts those of them whose failures were all there before the revision in force.
+	FailingBefore int `json:"failingBefore"`
 	// WaitingNodes are the first of the Nodes that keep their startup taint.
 	WaitingNodes []WaitingNode `json:"waitingNodes"`
 }
+
+// Failures let a leader tell what a revision has brought from what was failing before it.
+type Failures struct {
+	Revision string `json:"revision"`
+	// Both are sorted.
+	Now    []Mark `json:"now,omitempty"`
+	Before []Mark `json:"before,omitempty"`
+}
+
+// Mark is a hash of what fails.
+type Mark uint32
 
 // WaitingNode is a Node that keeps its startup taint, and so takes no Pod.
 type WaitingNode struct {
@@ -73,6 +86,8 @@ type Contested struct {
 	Policy string `json:"policy"`
 	// Rivals is empty if the key is being deleted, which leaves no trace.
 	Rivals []string `json:"rivals"`
+	// Before says that the fight was there before the revision in force.
+	Before bool `json:"before"`
 }
 
 func (c Contested) String() string {

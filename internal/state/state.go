@@ -27,6 +27,7 @@ type State struct {
 	Locks []string `json:"locks"`
 	Observed
 	Approval *Approval `json:"-"`
+	Failures Failures  `json:"-"`
 	// UID is the ConfigMap's.
 	UID types.UID `json:"-"`
 	// Unconfirmed, if set, names a change of the pauses that no daemon has yet confirmed.

@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/metadrift/metadrift/internal/hint"
@@ -33,11 +34,12 @@ func LandingOf(s state.State) (l Landing) {
 	for _, message := range s.LastSweep.Errors {
 		fail("the last sweep is incomplete: %s", message)
 	}
-	if len(s.Contested) > 0 {
-		fail("%s contested", hint.Count(len(s.Contested), "key"))
+	// What was failing before the revision says nothing of it.
+	if contested := slices.DeleteFunc(slices.Clone(s.Contested), func(c state.Contested) bool { return c.Before }); len(contested) > 0 {
+		fail("%s contested", hint.Count(len(contested), "key"))
 	}
-	if s.Failing > 0 {
-		fail("repairs are blocked or failing on %s", hint.Count(s.Failing, "object"))
+	if s.Failing > s.FailingBefore {
+		fail("repairs are blocked or failing on %s", hint.Count(s.Failing-s.FailingBefore, "object"))
 	}
 	return l
 }

@@ -70,6 +70,9 @@ func (s Status) WriteText(w io.Writer, now time.Time) error {
 	r.list("Nodes:", firstFew(waiting))
 	r.list("Contested:", firstFew(contested))
 	r.list("Drifted:", firstFew(findings))
+	if s.FailingBefore > 0 {
+		r.add("Failing:", "%s, of which %d failed before this revision too, which --check leaves out", hint.Count(s.Failing, "object"), s.FailingBefore)
+	}
 	r.list("Locks:", s.Locks)
 	if len(s.Kinds) > 0 {
 		r.add("Kinds:", "%s", hint.List(s.Kinds, "and"))

@@ -43,6 +43,7 @@ hook-secret-file: hook-secret
 image: registry.example.com/metadrift:v1
 image-pull-secret: regcred
 interval: 30s
+key: team
 keys: team,cost.example.com/*
 kubeconfig: ci.kubeconfig
 lease-duration: 30s
@@ -74,6 +75,7 @@ revision: 4f53c1a
 schedule: TZ=Europe/Berlin 0 * * * *
 selector: pool=gpu
 server: https://api.example.com:6443
+since: 1h
 source: ./policies
 state-namespace: platform
 timeout: 10m
