@@ -67,7 +67,7 @@ dist: ## Build static archives and their checksums into dist/
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > checksums.txt
 
-demo: build ## Play the five incidents, a live repair, a hand-set label, a plan, a Helm upgrade and two bad merges on a throwaway cluster
+demo: build ## Play the five incidents, a live repair, a hand-set label, a lost taint, a plan, a Helm upgrade and two bad merges on a throwaway cluster
 	@CGO_ENABLED=0 go build -o bin/demo ./internal/dev/demo/cmd
 	@bin/demo bin/metadrift
 

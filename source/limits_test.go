@@ -10,7 +10,8 @@ import (
 
 // A list that is added to the file format must be given a place here or in limits.
 var listsThatGrant = []string{
-	"target.kinds", "copy.labels", "copy.annotations", "preserve.labels", "preserve.annotations", "remove.labels", "remove.annotations",
+	"target.kinds", "copy.labels", "copy.annotations", "preserve.labels", "preserve.annotations",
+	"preserve.taints", "require.taints", "remove.taints", "remove.labels", "remove.annotations",
 	"require.labels", "require.annotations", "takeOverFrom", "allowImpact", "allowSideEffects",
 }
 

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
+	"github.com/metadrift/metadrift/internal/names"
 )
 
 func read(t *testing.T, name string) string {
@@ -115,4 +116,8 @@ func TestEveryFieldHasAValidExample(t *testing.T) {
 			t.Errorf("no example has %s", field)
 		}
 	}
+}
+
+func TestTheReferenceHasTheTaintsThatGlobsSpare(t *testing.T) {
+	holds(t, read(t, "docs/policies.md"), "\n`"+strings.Join(names.SystemTaints, "`, `")+"`\n")
 }

@@ -79,6 +79,8 @@ func (s *soak) meddle(operations int) {
 			s.edit(o, "")
 		case n < 78:
 			s.deploy(o)
+		case n < 90:
+			s.meddleWithANode()
 		default:
 			s.edit(o, "") // It moves the resourceVersion under a write of ours.
 		}

@@ -47,6 +47,7 @@ func (s *soak) publish(r soakRevision) string {
 		soakTarget + "labels: {restored: ours}, remove: {labels: unwanted}",
 		soakTarget + "preserve: {labels: 'hand-*', annotations: 'kubectl.*', identity: name}",
 		"target: {kinds: Secret, selector: soak=$NS, names: o0}, remove: {annotations: " + soakLastApplied + "}",
+		soakNodePolicy,
 	}
 	if r.policy != "" {
 		specs = append(specs, soakTarget+r.policy)
@@ -90,6 +91,7 @@ func (s *soak) settle() {
 	s.awaitConverged()
 	s.awaitNothing(func() string { return s.firstWrong(expectation{strict: true}) }, s.hangUp)
 	s.awaitNothing(s.firstInTheWay, s.hangUp)
+	s.awaitNothing(s.firstWrongNode, s.hangUp)
 }
 
 // firstWrong says where the cluster differs from what the policies want, or returns "".

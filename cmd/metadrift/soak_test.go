@@ -143,6 +143,7 @@ func newSoak(t *testing.T) *soak {
 	for _, kind := range soakKinds {
 		s.Follow(kind, "soak="+s.ns, s.history.add)
 	}
+	s.addNodes()
 	s.publish(s.revision)
 	return s
 }

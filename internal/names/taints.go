@@ -16,7 +16,7 @@ var ProvisionerTaints = []string{
 }
 
 // SystemTaints are globs of the keys of the taints that Kubernetes, a cloud or an autoscaler sets. Most come and go, so
-// putting one back would close a healthy Node. A test holds docs/taints.md equal to it.
+// putting one back would close a healthy Node. A test holds docs/policies.md equal to it.
 var SystemTaints = []string{
 	"node.kubernetes.io/*", "node.cloudprovider.kubernetes.io/*", "readiness.k8s.io/*", "kubernetes.io/arch",
 	"ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "*.cluster-autoscaler.kubernetes.io/*",

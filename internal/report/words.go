@@ -32,7 +32,7 @@ func sign(f drift.Finding) string {
 	switch {
 	case f.Result != drift.Planned && f.Result != drift.Done:
 		return "!"
-	case f.Action == drift.Remove:
+	case f.Action == drift.Remove, f.Action == drift.Lift:
 		return "-"
 	case f.Have == nil:
 		return "+"
@@ -57,10 +57,10 @@ func change(f drift.Finding) string {
 // details is the status, the managers and the policy.
 func details(f drift.Finding) string {
 	parts := []string{string(f.Status)}
-	if f.Action == drift.Adopt || f.Action == drift.Release || f.Action == drift.PutBack || f.Action == drift.Yield {
+	if f.Action == drift.Adopt || f.Action == drift.Release || f.Action == drift.PutBack || f.Action == drift.Yield || f.Action == drift.Lift {
 		parts = append(parts, string(f.Action))
 	}
-	if f.Have != nil {
+	if f.Have != nil && f.Action != drift.Lift {
 		parts = append(parts, "owned by "+Owners(f.Managers))
 	}
 	if f.Policy != "" {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -28,6 +27,7 @@ var Scenes = []Scene{
 	{"node-reregistered", nodeReregistered},
 	{"live-repair", liveRepair},
 	{"hand-set-label", handSetLabel},
+	{"lost-taint", lostTaint},
 	{"pull-request", pullRequest},
 	{"helm-upgrade", helmUpgrade},
 	{"runaway", runaway},
@@ -150,18 +150,13 @@ func liveRepair(c *scene) {
 	took := time.Since(registered)
 	sandbox.Must(c.t, daemon.Signal(syscall.SIGTERM))
 	<-daemon.Done()
-	for line := range strings.Lines(daemon.Output()) {
-		if _, rest, _ := strings.Cut(line, "level=INFO "); strings.HasPrefix(rest, "msg=repaired") {
-			fmt.Fprint(c.Out, rest)
-		}
-	}
+	c.showRepairs(daemon)
 	c.verify(fmt.Sprintf("the labels were back %d ms after the Node registered", took.Milliseconds()), c.hasLabels("Node/worker-1", before))
 }
 
 func handSetLabel(c *scene) {
 	c.create("node-reregistered")
-	flags := []string{"--path", "policies/library/node-labels", "--field-manager", "by-hand"}
-	sync := slices.Concat([]string{"sync"}, flags)
+	sync := []string{"sync", "--path", "policies/library/node-labels", "--field-manager", "by-hand"}
 	rack := func() string { return c.Get("Node/worker-1").GetLabels()["rack"] }
 	c.say("Someone labels the Node by hand. The value is not in Git, but the library's node-labels policy preserves it.\n\n" +
 		"$ kubectl label node worker-1 rack=r7")
@@ -171,9 +166,10 @@ func handSetLabel(c *scene) {
 	c.reregister()
 	c.metadrift(0, sync...)
 	c.verify("the hand-set label is back", rack() == "r7")
-	c.metadrift(0, slices.Concat([]string{"forget", "node/worker-1", "--keys", "rack"}, flags[2:])...)
+	c.say("$ kubectl label node worker-1 rack-")
+	c.Patch("Node/worker-1", "kubectl-label", "{labels: {rack: null}}")
 	c.metadrift(0, sync...)
-	c.verify("after forget it stays away", rack() == "")
+	c.verify("removed on purpose, it stays away", rack() == "")
 }
 
 func pullRequest(c *scene) {
