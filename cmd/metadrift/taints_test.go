@@ -198,7 +198,7 @@ func (s *site) awaitNodeEvent(name, text string) {
 	})
 }
 
-func (s *site) awaitStatus(text string) {
+func (s *site) statusShows(text string) {
 	s.t.Helper()
 	sandbox.Eventually(s.t, "status has "+text, func() bool { return strings.Contains(s.cli("status"), text) })
 }
@@ -208,7 +208,7 @@ func aNodeThatWaitsSaysWhy(s *site) {
 	d := s.start()
 	s.register("gpu-2", "", startupTaint)
 	s.awaitNodeEvent("gpu-2", `label "rack" is unknown`)
-	s.awaitStatus("Node gpu-2 has kept its startup taint")
+	s.statusShows("Node gpu-2 has kept its startup taint")
 	d.metric("waiting_nodes 1")
 	s.hasTaints("gpu-2", "dedicated=gpu:NoSchedule "+startupTaint)
 	s.Create(s.expand("{apiVersion: v1, kind: ConfigMap, metadata: {name: racks, namespace: $NS}, data: {rack: r7}}"))
@@ -227,7 +227,7 @@ func aNodeThatWaitsSaysWhy(s *site) {
 	s.cli("pause")
 	s.register("gpu-3", "", startupTaint)
 	s.awaitNodeEvent("gpu-3", "metadrift resume")
-	s.awaitStatus("Node gpu-3 has kept its startup taint")
+	s.statusShows("Node gpu-3 has kept its startup taint")
 	s.hasTaints("gpu-3", startupTaint)
 	s.cli("resume")
 	s.awaitTaints("gpu-3", "dedicated=gpu:NoSchedule")
