@@ -18,15 +18,9 @@ func (c *Catalog) Expand(name string) []Resolution {
 	if !isGroup && !errors.As(one.Err, new(categoryError)) {
 		return []Resolution{one}
 	}
-	var all []Resolution
-	for _, e := range c.entries {
-		belongs := isGroup && e.Resource.Group == group || !isGroup && slices.Contains(e.categories, strings.ToLower(name))
-		if belongs && slices.Contains(e.verbs, "list") && slices.Contains(e.verbs, "patch") &&
-			!slices.ContainsFunc(all, func(r Resolution) bool { return r.ID() == e.ID() }) {
-			all = append(all, Resolution{Kind: e.Kind, Verbs: e.verbs, Among: name})
-		}
-	}
-	slices.SortFunc(all, func(a, b Resolution) int { return strings.Compare(a.String(), b.String()) })
+	all := c.patchable(name, func(e entry) bool {
+		return isGroup && e.Resource.Group == group || !isGroup && slices.Contains(e.categories, strings.ToLower(name))
+	})
 	switch {
 	case isGroup && c.down[group] != nil, !isGroup && len(c.down) > 0:
 		down := slices.DeleteFunc(slices.Sorted(maps.Keys(c.down)), func(other string) bool { return isGroup && other != group })
@@ -62,4 +56,25 @@ func categoriesOf(builtinKind string) (categories []string) {
 		}
 	}
 	return categories
+}
+
+// Patchable returns every kind that can be listed and patched, and after them an error if there may be more.
+func (c *Catalog) Patchable() []Resolution {
+	all := c.patchable("*", func(entry) bool { return true })
+	if len(c.down) > 0 {
+		all = append(all, Resolution{Err: fmt.Errorf("there may be more kinds than were found, since the API %s is unavailable; "+
+			"check kubectl get apiservices", hint.List(slices.Sorted(maps.Keys(c.down)), "and"))})
+	}
+	return all
+}
+
+func (c *Catalog) patchable(among string, belongs func(entry) bool) (all []Resolution) {
+	for _, e := range c.entries {
+		if belongs(e) && slices.Contains(e.verbs, "list") && slices.Contains(e.verbs, "patch") &&
+			!slices.ContainsFunc(all, func(r Resolution) bool { return r.ID() == e.ID() }) {
+			all = append(all, Resolution{Kind: e.Kind, Verbs: e.verbs, Among: among})
+		}
+	}
+	slices.SortFunc(all, func(a, b Resolution) int { return strings.Compare(a.String(), b.String()) })
+	return all
 }

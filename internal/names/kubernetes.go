@@ -3,6 +3,7 @@ package names
 import "slices"
 
 // The labels and annotations that the API server, the kubelet, kubeadm and the built-in controllers keep for their own use.
+// A * may only start or end one.
 var kubernetesKeys = []string{
 	"kubernetes.io/metadata.name", "kubernetes.io/config.*", "kubernetes.io/service-account.*", "kubernetes.io/legacy-token-*",
 	"kubernetes.io/service-name", "kubernetes.io/bootstrapping", "kubernetes.io/limit-ranger",
@@ -20,7 +21,7 @@ func SetByKubernetes(apiVersion, kind, key string) bool {
 	if apiVersion == "v1" && (kind == "Node" && SetAtRegistration(key) || kind == "Pod" && Match(key, "topology.kubernetes.io/*")) {
 		return true
 	}
-	return Match(key, kubernetesKeys...)
+	return matchEnds(key, kubernetesKeys)
 }
 
 // IsKubeletOrServer reports whether a field manager is one of theirs.
