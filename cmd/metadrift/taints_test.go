@@ -106,7 +106,7 @@ func (s *site) taint(name, text string) { sandbox.Must(s.t, s.tryTaint(name, tex
 func everyCommandKnowsTaints(s *site) {
 	const before = "hand=v:NoSchedule legacy/a:NoSchedule tier=old:NoSchedule"
 	s.register("gpu-1", "", append(strings.Fields(before), startupTaint)...)
-	holds(s.t, s.cli("capture", "nodes", "--keys", "hand"), "  taints:\n    \"hand:NoSchedule\": \"v\"")
+	holds(s.t, exits(s.t, 0, program(s.t, s.Config, "capture", "nodes", "--keys", "hand")), "  taints:\n    \"hand:NoSchedule\": \"v\"")
 
 	s.repo.Git("tag", "base")
 	bad := s.push(gpuPolicy, `target: {kinds: Node}, mode: enforce, taints: {"tier:NoSchedule": new}, remove: {taints: "legacy/*"}, preserve: {taints: hand}`)
