@@ -9,9 +9,10 @@ PROMTOOL ?= $(shell command -v promtool)
 FUZZTIME ?= 1m
 OPERATIONS ?= 200000
 SEED ?= 1
+VERSIONS ?= 1.30.3 1.37.2
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build install install-plugin docs test soak lint fuzz bench bench-source e2e dist demo sandbox assets
+.PHONY: help build install install-plugin docs test test-versions soak lint fuzz bench bench-source e2e dist demo sandbox assets
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,6 +33,11 @@ docs: assets ## Generate docs/commands from the program
 test: assets ## Run every test, against a real kube-apiserver
 	@$(if $(RACE),,echo 'No C compiler was found, so the tests run without the race detector.')
 	go test $(RACE) -count 1 -timeout 30m -parallel 4 ./...
+
+test-versions: ## Run every test on the oldest and the newest Kubernetes that we support, or on VERSIONS (needs micromamba)
+	set -e; for version in $(VERSIONS); do \
+	  assets=$$(CGO_ENABLED=0 go run ./internal/dev/sandbox/cmd assets $$version); KUBEBUILDER_ASSETS=$$assets $(MAKE) test; \
+	done
 
 soak: assets ## Run the daemon's property test for OPERATIONS operations, from SEED
 	go test -count 1 -timeout 0 -v -run TestTheDaemonKeepsItsPromises ./cmd/metadrift -soak.operations $(OPERATIONS) -soak.seed $(SEED)

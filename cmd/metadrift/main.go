@@ -1,4 +1,4 @@
-// Command metadrift keeps Kubernetes labels and annotations as Git says they should be.
+// Command metadrift keeps Kubernetes labels, annotations and Node taints as Git says they should be.
 package main
 
 import (
@@ -45,8 +45,8 @@ func run() int {
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "metadrift",
-		Short: "Keep Kubernetes labels and annotations as Git says they should be",
-		Long: `metadrift keeps Kubernetes labels and annotations as Git says they should be.
+		Short: "Keep Kubernetes labels, annotations and Node taints as Git says they should be",
+		Long: `metadrift keeps Kubernetes labels, annotations and Node taints as Git says they should be.
 
 SOURCE is a folder or a file (by default "."), or a Git URL. Every flag can also
 be set by a variable: --field-manager by METADRIFT_FIELD_MANAGER.`,

@@ -11,7 +11,7 @@ import (
 // collected very often, and memory on a large one.
 const (
 	minHeadroom        = 16 << 20
-	minHeadroomPercent = 33
+	minHeadroomPercent = 20
 	maxHeadroomPercent = 400
 )
 

@@ -29,7 +29,7 @@ func (c *sweepCommand) run(cmd *cobra.Command, args []string) error {
 	r.WriteProblems(cmd.ErrOrStderr())
 	switch out := cmd.OutOrStdout(); {
 	case c.output.format == "json":
-		err = report.WriteJSON(out, r)
+		err = report.WriteFindingsJSON(out, r, r)
 	case c.output.format == "html":
 		var names []string
 		for _, m := range members {

@@ -51,7 +51,7 @@ func (c *undoCommand) run(cmd *cobra.Command, args []string) error {
 	r := fleet.Undo(cmd.Context(), members, args[0], c.allowImpact)
 	r.WriteProblems(cmd.ErrOrStderr())
 	if c.output.format == "json" {
-		err = report.WriteJSON(cmd.OutOrStdout(), r)
+		err = report.WriteFindingsJSON(cmd.OutOrStdout(), r, r)
 	} else if len(r.Findings) > 0 || len(r.Errors) == 0 {
 		err = r.WriteText(cmd.OutOrStdout(), c.output.style(), true)
 	}

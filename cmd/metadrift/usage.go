@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -16,6 +17,13 @@ const (
 	gitSection     = "Git flags"
 	clusterSection = "Cluster flags"
 )
+
+const commonSection = "Common flags"
+
+// commonFlags are those that most runs of a command need. --help lists them first, whichever section they belong to.
+var commonFlags = []string{
+	"source", "path", "ref", "base", "image", "context", "contexts", "namespace", "output", "dry-run", "field-manager", "require", "keys", "check", "policy", "help",
+}
 
 func sectionOf(f *pflag.Flag) string {
 	return cmp.Or(cmp.Or(f.Annotations[sectionAnnotation]...), ownSection)
@@ -60,14 +68,19 @@ func usage(cmd *cobra.Command) error {
 	if cmd.HasExample() {
 		fmt.Fprintf(w, "\nExamples:\n%s\n", cmd.Example)
 	}
-	for _, heading := range []string{ownSection, gitSection, clusterSection} {
-		section := pflag.NewFlagSet(heading, pflag.ContinueOnError)
-		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			if sectionOf(f) == heading {
-				section.AddFlag(f)
-			}
-		})
-		if section.HasAvailableFlags() {
+	sections := map[string]*pflag.FlagSet{}
+	cmd.Flags().VisitAll(func(f *pflag.Flag) {
+		heading := sectionOf(f)
+		if slices.Contains(commonFlags, f.Name) {
+			heading = commonSection
+		}
+		if sections[heading] == nil {
+			sections[heading] = pflag.NewFlagSet(heading, pflag.ContinueOnError)
+		}
+		sections[heading].AddFlag(f)
+	})
+	for _, heading := range []string{commonSection, ownSection, gitSection, clusterSection} {
+		if section := sections[heading]; section != nil && section.HasAvailableFlags() {
 			fmt.Fprintf(w, "\n%s:\n%s", heading, section.FlagUsagesWrapped(120))
 		}
 	}

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"hash/maphash"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +22,10 @@ type driftedObjects struct {
 	mu    sync.Mutex
 	kinds map[schema.GroupKind]driftedOfKind
 	sweep int32 // counts them
+	// policySets numbers the names of an object's policies, joined by policySeparator.
+	policySets map[string]int32
+	// failing has the objects with a key whose repair has failed or is blocked, and those failures, joined by failureSeparator.
+	failing map[object.ID]unique.Handle[string]
 	// first has, in order, the first objects with findings that no repair is coming for.
 	first []leftFindings
 }
@@ -30,21 +35,18 @@ type leftFindings struct {
 	findings []drift.Finding
 }
 
-// driftedOfKind is by namespace, then name.
-type driftedOfKind map[string]map[string]driftedObject
+// driftedOfKind goes by a hash of the names, because a back-fill has an entry for each object. A clash would only miscount.
+type driftedOfKind map[uint64]driftedObject
 
-func (k driftedOfKind) put(namespace, name string, o driftedObject) {
-	if k[namespace] == nil {
-		k[namespace] = map[string]driftedObject{}
-	}
-	k[namespace][name] = o
+var driftedSeed = maphash.MakeSeed()
+
+func nameHash(id object.ID) uint64 {
+	return maphash.Comparable(driftedSeed, [2]string{id.Namespace, id.Name})
 }
 
-// driftedObject is small, because a back-fill has one for each object.
 type driftedObject struct {
-	policies unique.Handle[string] // their names, joined by policySeparator
-	sweep    int32                 // the last that had begun when it was seen
-	failures unique.Handle[string] // joined by failureSeparator
+	policies int32 // in policySets
+	sweep    int32 // the last that had begun when it was seen
 }
 
 const policySeparator = "\x00"
@@ -65,48 +67,51 @@ func (d *driftedObjects) set(id object.ID, findings []drift.Finding, verdicts ma
 			left = append(left, f)
 		}
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.noteLeft(id, left)
-	if len(names) == 0 {
-		delete(d.kinds[id.GroupKind()][id.Namespace], id.Name)
-		return
-	}
-	if d.kinds == nil {
-		d.kinds = map[schema.GroupKind]driftedOfKind{}
-	}
-	if d.kinds[id.GroupKind()] == nil {
-		d.kinds[id.GroupKind()] = driftedOfKind{}
-	}
 	var failures []string
 	for _, f := range left {
 		if f.Result != drift.Reported {
 			failures = append(failures, string(failureOf(f)))
 		}
 	}
-	d.kinds[id.GroupKind()].put(id.Namespace, id.Name,
-		driftedObject{unique.Make(strings.Join(names, policySeparator)), d.sweep, unique.Make(strings.Join(failures, failureSeparator))})
-}
-
-func (d *driftedObjects) each(visit func(object.ID, driftedObject)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for kind, namespaces := range d.kinds {
-		for namespace, objects := range namespaces {
-			for name, o := range objects {
-				visit(object.NewID(kind, namespace, name), o)
-			}
-		}
+	d.noteLeft(id, left)
+	if delete(d.failing, id); len(names) == 0 {
+		delete(d.kinds[id.GroupKind()], nameHash(id))
+		return
+	}
+	if d.kinds == nil {
+		d.kinds, d.policySets, d.failing = map[schema.GroupKind]driftedOfKind{}, map[string]int32{}, map[object.ID]unique.Handle[string]{}
+	}
+	if d.kinds[id.GroupKind()] == nil {
+		d.kinds[id.GroupKind()] = driftedOfKind{}
+	}
+	policySet := strings.Join(names, policySeparator)
+	if _, known := d.policySets[policySet]; !known {
+		d.policySets[policySet] = int32(len(d.policySets)) //nolint:gosec // There are no more of them than objects.
+	}
+	d.kinds[id.GroupKind()][nameHash(id)] = driftedObject{d.policySets[policySet], d.sweep}
+	if len(failures) > 0 {
+		d.failing[id] = unique.Make(strings.Join(failures, failureSeparator))
 	}
 }
 
-// eachFailing visits the objects with a key whose repair has failed or is blocked.
+// has is for a caller that holds the lock.
+func (d *driftedObjects) has(id object.ID) bool {
+	_, drifted := d.kinds[id.GroupKind()][nameHash(id)]
+	return drifted
+}
+
 func (d *driftedObjects) eachFailing(visit func(id object.ID, failures string)) {
-	d.each(func(id object.ID, o driftedObject) {
-		if failures := o.failures.Value(); failures != "" {
-			visit(id, failures)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for id, failures := range d.failing {
+		if d.has(id) {
+			visit(id, failures.Value())
+		} else {
+			delete(d.failing, id)
 		}
-	})
+	}
 }
 
 func (d *driftedObjects) noteLeft(id object.ID, findings []drift.Finding) {
@@ -125,10 +130,7 @@ func (d *driftedObjects) noteLeft(id object.ID, findings []drift.Finding) {
 func (d *driftedObjects) left() (findings []drift.Finding) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.first = slices.DeleteFunc(d.first, func(l leftFindings) bool {
-		_, drifted := d.kinds[l.id.GroupKind()][l.id.Namespace][l.id.Name]
-		return !drifted
-	})
+	d.first = slices.DeleteFunc(d.first, func(l leftFindings) bool { return !d.has(l.id) })
 	for _, l := range d.first {
 		findings = append(findings, l.findings[:min(len(l.findings), state.Listed-len(findings))]...)
 	}
@@ -146,7 +148,7 @@ func (d *driftedObjects) beginSweep() {
 func (d *driftedObjects) endSweep(b *revision.Binding, scanned []*revision.Target) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for kind, namespaces := range d.kinds {
+	for kind, objects := range d.kinds {
 		t := b.Target(kind)
 		if t == nil && len(b.Errors) == 0 { // With errors, the kind may only be unavailable.
 			delete(d.kinds, kind)
@@ -155,11 +157,9 @@ func (d *driftedObjects) endSweep(b *revision.Binding, scanned []*revision.Targe
 			continue
 		}
 		kept := driftedOfKind{} // A map never gives back the room that a back-fill took.
-		for namespace, objects := range namespaces {
-			for name, o := range objects {
-				if o.sweep == d.sweep {
-					kept.put(namespace, name, o)
-				}
+		for name, o := range objects {
+			if o.sweep == d.sweep {
+				kept[name] = o
 			}
 		}
 		d.kinds[kind] = kept
@@ -175,10 +175,8 @@ func (d *driftedObjects) clear() {
 func (d *driftedObjects) count() (n int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, namespaces := range d.kinds {
-		for _, objects := range namespaces {
-			n += len(objects)
-		}
+	for _, objects := range d.kinds {
+		n += len(objects)
 	}
 	return n
 }
@@ -189,12 +187,20 @@ func (d *driftedObjects) byPolicy(r *revision.Revision) map[string]int {
 	for _, p := range r.Set.Policies() {
 		counts[p.Name()] = 0
 	}
-	d.each(func(_ object.ID, o driftedObject) {
-		for policy := range strings.SplitSeq(o.policies.Value(), policySeparator) {
-			if _, current := counts[policy]; current || policy == "" {
-				counts[policy]++
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	bySet := make([]int, len(d.policySets))
+	for _, objects := range d.kinds {
+		for _, o := range objects {
+			bySet[o.policies]++
+		}
+	}
+	for names, set := range d.policySets {
+		for policy := range strings.SplitSeq(names, policySeparator) {
+			if _, current := counts[policy]; bySet[set] > 0 && (current || policy == "") {
+				counts[policy] += bySet[set]
 			}
 		}
-	})
+	}
 	return counts
 }

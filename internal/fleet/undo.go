@@ -36,12 +36,15 @@ func (m *Member) undo(ctx context.Context, name string, allowImpact []string) (r
 	if err != nil {
 		return revision.Failed(err)
 	}
-	history, err := opened.Config.Ledger.History(ctx)
+	history, err := opened.Config.Ledger.HistoryOf(ctx, ledger.MayBeOf(name))
 	if err != nil {
 		return revision.Failed(err)
 	}
 	defer func() { r.Warnings = append(r.Warnings, m.OtherLedgers(ctx, history.Namespace)...) }()
 	found, test, err := history.Find(name)
+	if err == nil {
+		history, err = opened.Config.Ledger.Sequel(ctx, history.Entries)
+	}
 	if err != nil {
 		return revision.Failed(err)
 	}

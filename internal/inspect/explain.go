@@ -106,13 +106,13 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 	for _, f := range decision.Failures {
 		problems.Fail(f.Policy, f.Err)
 	}
-	history, ledgerErr := l.History(ctx)
+	history, ledgerErr := l.HistoryOf(ctx, entriesOf(q))
 	// Most who may look at an object may not read the ledger, and there may be none.
 	if ledgerErr != nil && (!apierrors.IsForbidden(ledgerErr) || binding != nil && binding.Revision.Settings.Ledger) {
 		problems.Warnings = append(problems.Warnings, "the history is not shown: "+ledgerErr.Error())
 	}
 	explanation, err := describe(o, decision)
-	explanation.History = report.NotNull(history.Only(entriesOf(q)).Entries)
+	explanation.History = report.NotNull(history.Entries)
 	explanation.hide(decision.Change.Hidden)
 	return explanation, err
 }

@@ -104,30 +104,39 @@ func readHistory(ctx context.Context, m *fleet.Member, filter HistoryFilter) (no
 	if err != nil {
 		return none, err
 	}
-	h, err := l.History(ctx)
+	inScope := func(e ledger.Entry) bool { return m.Scope.Namespace == "" || e.Namespace == m.Scope.Namespace }
+	if filter.Kind != "" {
+		_, catalog, err := m.Access.Connect(ctx)
+		if err != nil {
+			return none, err
+		}
+		q, err := m.Access.Object(catalog, filter.Kind, filter.Name)
+		if err != nil {
+			return none, err
+		}
+		inScope = entriesOf(q)
+	}
+	now := time.Now()
+	matches := func(e ledger.Entry) bool { return inScope(e) && filter.matches(e, now) }
+	kept := matches
+	if filter.Revision != "" {
+		kept = ledger.MayBeOf(filter.Revision) // Find has to see them all, to tell a revision that wrote nothing here from a misspelt one.
+	}
+	h, err := l.HistoryOf(ctx, kept)
 	if err != nil {
 		return none, err
-	}
-	if inForce, err := m.InForce(ctx); err == nil { // The ledger is shown without the policies too.
-		hideUnrecorded(h.Entries, inForce.Set)
 	}
 	if filter.Revision != "" {
 		_, test, err := h.Find(filter.Revision)
 		if err != nil {
 			return none, err
 		}
-		h = h.Only(test)
+		h = h.Only(func(e ledger.Entry) bool { return test(e) && matches(e) })
 	}
-	now := time.Now()
-	if h = h.Only(func(e ledger.Entry) bool { return filter.matches(e, now) }); filter.Kind == "" {
-		return h.Only(func(e ledger.Entry) bool { return m.Scope.Namespace == "" || e.Namespace == m.Scope.Namespace }), nil
+	if inForce, err := m.InForce(ctx); err == nil { // The ledger is shown without the policies too.
+		hideUnrecorded(h.Entries, inForce.Set)
 	}
-	_, catalog, err := m.Access.Connect(ctx)
-	if err != nil {
-		return none, err
-	}
-	q, err := m.Access.Object(catalog, filter.Kind, filter.Name)
-	return h.Only(entriesOf(q)), err
+	return h, nil
 }
 
 // hideUnrecorded hides what was recorded before its policy got its record: false.

@@ -22,7 +22,12 @@ type History struct {
 }
 
 // History reads the whole ledger.
-func (l *Ledger) History(ctx context.Context) (h History, err error) {
+func (l *Ledger) History(ctx context.Context) (History, error) {
+	return l.HistoryOf(ctx, func(Entry) bool { return true })
+}
+
+// HistoryOf holds only the entries that pass a test. That must not go by Confirmed, which is not known yet.
+func (l *Ledger) HistoryOf(ctx context.Context, test func(Entry) bool) (h History, err error) {
 	if h.Namespace, err = l.Namespace(ctx); err == nil {
 		err = l.Load(ctx, l.clock.Now())
 	}
@@ -33,7 +38,11 @@ func (l *Ledger) History(ctx context.Context) (h History, err error) {
 	}
 	var all chunk
 	for _, m := range l.store.Seen() {
-		if err := unpack(m, 0, all.add); err != nil {
+		err := unpack(m, 0, func(c chunk) {
+			c.Entries = slices.DeleteFunc(c.Entries, func(e Entry) bool { return !test(e) })
+			all.add(c)
+		})
+		if err != nil {
 			return h, err
 		}
 	}

@@ -4,13 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/ptr"
 
-	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/caps"
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/decide"
@@ -21,7 +18,6 @@ import (
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/revision"
-	"github.com/metadrift/metadrift/policies"
 )
 
 // input is a change, and the cluster to judge it on.
@@ -33,38 +29,16 @@ type input struct {
 	allowWhole []string
 }
 
-// side is what one revision makes of each object.
-type side struct {
-	mu       sync.Mutex
-	verdicts map[object.ID]verdict
-}
-
-type verdict struct {
-	drift.Decision
-	Impacts []decide.Impact
-	wanted  map[policies.Key]string // the policy that sets or removes each key or glob; only with a ledger
-}
-
-func scan(ctx context.Context, config reconcile.Config, b *revision.Binding) (*side, *reconcile.Sweep) {
-	s := &side{verdicts: map[object.ID]verdict{}}
+// scan calls take with each of a binding's decisions.
+func scan(ctx context.Context, config reconcile.Config, b *revision.Binding, take func(object.ID, decide.Decision)) *reconcile.Sweep {
 	decided := config.Decided
 	config.Decided = func(t *revision.Target, v decide.Decision) {
 		if decided != nil {
 			decided(t, v)
 		}
-		var wanted map[policies.Key]string
-		if config.Ledger != nil && v.Intent != nil {
-			wanted = wantedKeys(v.Intent, b.Revision.Set)
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		v.Intent = nil
-		if v.Remember != nil {
-			v.Remember = &drift.Remember{ByIdentity: v.Remember.ByIdentity} // The rest holds on to the Intent.
-		}
-		s.verdicts[t.ID(v.Change.Object)] = verdict{v.Decision, v.Impacts, wanted}
+		take(t.ID(v.Change.Object), v)
 	}
-	return s, reconcile.New(config).Scan(ctx, b)
+	return reconcile.New(config).Visit(ctx, b)
 }
 
 // bind has each side also scan the kinds that only the other targets, where keys become, or stop being, orphans.
@@ -111,15 +85,18 @@ func compare(ctx context.Context, in input) *Plan {
 	baseConfig.Reads, baseConfig.Decided = cluster.NewReads(cache), nil
 	headConfig.Reads, headConfig.Selectors = cluster.NewReads(guard), baseConfig.Reads
 	headConfig.Reads.Live = cache.Reader
-	base, _ := scan(ctx, baseConfig, baseBinding)
-	head, sweep := scan(ctx, headConfig, headBinding)
+	d := newDifferences(&cache.packer, in.Config.Ledger != nil)
+	scan(ctx, baseConfig, baseBinding, func(id object.ID, v decide.Decision) { d.addBase(id, d.verdictOf(baseBinding, v)) })
+	sweep := scan(ctx, headConfig, headBinding, func(id object.ID, v decide.Decision) { d.addHead(id, d.verdictOf(headBinding, v), v) })
+	d.base = nil
 
-	p := from(sweep.Report())
-	p.Base = in.base.ID
+	p, changed := from(sweep.Report()), d.changed
+	p.Base, p.Findings = in.base.ID, d.findings
+	p.Summary.Drifted, p.ExistingDrift, p.NoLongerDrifted = d.drifted, d.existing, d.noLongerDue
 	p.noteSettings(in.base.Revision, in.head)
-	changed := p.keepDifferences(base, head)
-	p.Policies = report.NotNull(policyChanges(in.base.Set, in.head.Set, base, head))
-	p.notePreserved(base, head)
+	p.Policies = report.NotNull(policyChanges(in.base.Set, in.head.Set, d.entering, d.leaving))
+	p.notePreserved(d.preserved)
+	p.findImpacts(ctx, baseConfig.Reads, in, d)
 	p.noteLocks(baseBinding, headBinding)
 	p.Caps = report.NotNull(sweep.Caps().Words(caps.Excess.WithAdvice))
 	if len(changed) > 0 {
@@ -129,9 +106,8 @@ func compare(ctx context.Context, in input) *Plan {
 			p.dryRun(ctx, headConfig, headBinding, changed)
 		}
 	}
-	p.findImpacts(ctx, baseConfig.Reads, in, head, changed)
 	if in.Config.Ledger != nil {
-		p.findNeedsUndo(ctx, in.Config.Ledger, in.head.Settings.Manager, base, head)
+		p.findNeedsUndo(ctx, in.Config.Ledger, in.head.Settings.Manager, d.dropping)
 	}
 	if in.base.unusable != "" {
 		p.Warnings = append(p.Warnings, in.base.unusable)
@@ -147,59 +123,8 @@ func compare(ctx context.Context, in input) *Plan {
 	return p
 }
 
-// transition is an object without and with the change. Drift that is repaired anyway is in both.
-type transition struct {
-	before, after *policies.Object
-	caused        []drift.Finding
-}
-
-type transitions map[object.ID]transition
-
-// sameOutcome leaves the policy out, so that renaming one changes nothing.
-func sameOutcome(f, g drift.Finding) bool {
-	return f.ID() == g.ID() && f.Status == g.Status && f.Action == g.Action && f.Result == g.Result && ptr.Equal(f.Value(), g.Value())
-}
-
-// keepDifferences replaces the findings with those that the base does not have, and returns the objects that they
-// would change, or would but for a gate.
-func (p *Plan) keepDifferences(base, head *side) transitions {
-	changed := transitions{}
-	p.Findings, p.Summary.Drifted = nil, 0
-	for id, now := range head.verdicts {
-		was := base.verdicts[id].Findings
-		var caused, existing []drift.Finding
-		for _, f := range now.Findings {
-			if base.verdicts[id].Change.Hidden[f.ID()] { // The change may be the one that deletes the policy which hides it.
-				f = f.Hide()
-			}
-			if slices.ContainsFunc(was, func(g drift.Finding) bool { return sameOutcome(f, g) }) {
-				existing = append(existing, f)
-			} else {
-				caused = append(caused, f)
-				p.Findings = append(p.Findings, report.Finding{Finding: f})
-			}
-		}
-		if slices.ContainsFunc(caused, func(f drift.Finding) bool { return f.Result == drift.Planned || f.Result == drift.Blocked }) {
-			changed[id] = transition{drift.NewChange(now.Change.Object, existing).After(), now.Change.After(), caused}
-		}
-		p.Summary.Drifted += count(slices.ContainsFunc(caused, drift.Finding.IsDrift))
-		p.ExistingDrift += count(slices.ContainsFunc(existing, drift.Finding.IsDrift))
-		p.NoLongerDrifted += count(slices.ContainsFunc(was, func(g drift.Finding) bool {
-			return g.IsDrift() && !slices.ContainsFunc(now.Findings, func(f drift.Finding) bool { return f.ID() == g.ID() })
-		}))
-	}
-	return changed
-}
-
-func count(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
-
 // noteUntargeted warns where the plan prunes a kind that a sync would no longer look at.
-func (p *Plan) noteUntargeted(b *revision.Binding, scope revision.Scope, changed transitions) {
+func (p *Plan) noteUntargeted(b *revision.Binding, scope revision.Scope, changed map[object.ID]*transition) {
 	for id := range changed {
 		t := b.Target(id.GroupKind())
 		named := slices.ContainsFunc(scope.AlsoScan, func(name string) bool {
@@ -222,7 +147,7 @@ func (p *Plan) noteLocks(base, head *revision.Binding) {
 	}
 }
 
-func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *revision.Binding, changed transitions) {
+func (p *Plan) noteWebhooks(mutators cluster.Mutators, b *revision.Binding, changed map[object.ID]*transition) {
 	if mutators.Unknown != nil {
 		p.Unchecked = append(p.Unchecked, fmt.Sprintf("mutating webhooks: %v", mutators.Unknown))
 		return

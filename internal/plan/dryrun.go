@@ -23,12 +23,12 @@ type ServerWarning struct {
 
 // dryRun gives the differing findings the server's and the guard's verdicts, and notes the server's warnings.
 // It also tries the keys that a cap or an impact would block: those warnings are what a reviewer needs to let them through.
-func (p *Plan) dryRun(ctx context.Context, config reconcile.Config, b *revision.Binding, changed transitions) {
+func (p *Plan) dryRun(ctx context.Context, config reconcile.Config, b *revision.Binding, changed map[object.ID]*transition) {
 	ungated := b.WithSettings(func(s *revision.Settings) {
 		s.MaxChanges, s.MaxRemovals, s.Impact = caps.None, caps.None, revision.ImpactOff
 	})
 	config.Decided = nil
-	config.Gates.Included = func(id object.ID) bool { return changed[id].caused != nil }
+	config.Gates.Included = func(id object.ID) bool { return changed[id] != nil }
 	var mu sync.Mutex
 	warned := map[string][]string{}
 	config.Warned = func(id object.ID, text string) {

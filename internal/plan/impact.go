@@ -16,23 +16,25 @@ import (
 
 // findImpacts takes what the gates said of the keys that the change causes. It adds what they have no reason
 // to look for, such as what an added label starts to match.
-func (p *Plan) findImpacts(ctx context.Context, reads *cluster.Reads, in input, head *side, changed transitions) {
+func (p *Plan) findImpacts(ctx context.Context, reads *cluster.Reads, in input, d *differences) {
 	checker := impact.NewChecker(reads, 0)
 	scope := impact.Scope{Catalog: in.Catalog, Namespace: in.scope.Namespace, Relabelled: map[string]map[string]string{}}
-	for id, t := range changed {
+	for id, t := range d.changed {
 		if id.GroupKind() == (schema.GroupKind{Kind: "Namespace"}) {
-			scope.Relabelled[id.Name] = t.after.Labels
+			_, after, _ := d.states(id, t)
+			scope.Relabelled[id.Name] = after.Labels
 		}
 	}
 	unchecked := map[string]bool{}
-	for id, t := range changed {
-		impacts := slices.DeleteFunc(slices.Clone(head.verdicts[id].Impacts), func(i decide.Impact) bool {
-			return !i.CausedBy(t.caused, drift.Planned, drift.Blocked)
+	for id, t := range d.changed {
+		before, after, caused := d.states(id, t)
+		impacts := slices.DeleteFunc(slices.Clone(t.impacts), func(i decide.Impact) bool {
+			return !i.CausedBy(caused, drift.Planned, drift.Blocked)
 		})
 		add := func(explored impact.Result) {
 			for _, effect := range explored.Effects {
 				if i := (decide.Impact{Effect: effect}); !slices.ContainsFunc(impacts, func(known decide.Impact) bool { return known.Selector == i.Selector }) {
-					i.Blocked = i.Via == impact.ViaTolerations && i.CausedBy(t.caused, drift.Blocked) && !i.CausedBy(t.caused, drift.Planned)
+					i.Blocked = i.Via == impact.ViaTolerations && i.CausedBy(caused, drift.Blocked) && !i.CausedBy(caused, drift.Planned)
 					impacts = append(impacts, i)
 				}
 			}
@@ -40,11 +42,11 @@ func (p *Plan) findImpacts(ctx context.Context, reads *cluster.Reads, in input, 
 				unchecked[gap.Error()] = true
 			}
 		}
-		change := impact.Change{Kind: id.GroupKind(), Object: t.before, After: t.after.Labels}
-		if !maps.Equal(t.before.Labels, t.after.Labels) {
+		change := impact.Change{Kind: id.GroupKind(), Object: before, After: after.Labels}
+		if !maps.Equal(before.Labels, after.Labels) {
 			add(checker.Explore(ctx, scope, change))
 		}
-		if change.Taints = t.wantedTaints(); t.before.IsNode() {
+		if change.Taints = wantedTaints(after, caused); before.IsNode() {
 			add(checker.ExploreTaints(ctx, scope, change))
 		}
 		for _, i := range impacts {
@@ -55,10 +57,10 @@ func (p *Plan) findImpacts(ctx context.Context, reads *cluster.Reads, in input, 
 }
 
 // wantedTaints includes the changes that are blocked, since a reviewer decides by the plan whether to allow them.
-func (t transition) wantedTaints() map[string]string {
+func wantedTaints(after *policies.Object, caused []drift.Finding) map[string]string {
 	taints := map[string]string{}
-	maps.Copy(taints, t.after.Map(policies.Taints))
-	for _, f := range t.caused {
+	maps.Copy(taints, after.Map(policies.Taints))
+	for _, f := range caused {
 		switch {
 		case f.Field != policies.Taints || f.Result != drift.Blocked || !f.ChangesValue():
 		case f.Leaves() == nil:

@@ -23,7 +23,7 @@ func without(list, other []string) []string {
 	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return slices.Contains(other, s) })
 }
 
-func policyChanges(baseSet, headSet *policies.Set, base, head *side) []PolicyChange {
+func policyChanges(baseSet, headSet *policies.Set, entering, leaving map[string][]string) []PolicyChange {
 	before := map[string]*policies.Policy{}
 	changes := map[string]*PolicyChange{}
 	for _, was := range baseSet.Policies() {
@@ -43,19 +43,10 @@ func policyChanges(baseSet, headSet *policies.Set, base, head *side) []PolicyCha
 		}
 		changes[now.Name()] = c
 	}
-	for id, now := range head.verdicts {
-		object := id.String()
-		was := base.verdicts[id].Matched
-		for _, name := range without(now.Matched, was) {
-			changes[name].Entering = append(changes[name].Entering, object)
-		}
-		for _, name := range without(was, now.Matched) {
-			changes[name].Leaving = append(changes[name].Leaving, object)
-		}
-	}
 	var out []PolicyChange
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
-		if c := changes[name]; c.Change != "unchanged" || len(c.Entering)+len(c.Leaving) > 0 {
+		c := changes[name]
+		if c.Entering, c.Leaving = entering[name], leaving[name]; c.Change != "unchanged" || len(c.Entering)+len(c.Leaving) > 0 {
 			slices.Sort(c.Entering)
 			slices.Sort(c.Leaving)
 			c.Entering = report.NotNull(c.Entering)

@@ -25,7 +25,7 @@ func TestDroppedExclusions(t *testing.T) {
 		{"selector: {matchLabels: {on: 010}}", "", "010 changed [selector: on=010]"},
 		{"selector: {matchLabels: {a: 1}, matchExpressions: {key: b, operator: Exists}}", `selector: "b, a=1"`, "010 changed []"},
 	} {
-		changes := policyChanges(excluding(c.base), excluding(c.head), &side{}, &side{})
+		changes := policyChanges(excluding(c.base), excluding(c.head), nil, nil)
 		got := ""
 		for _, change := range changes {
 			got += fmt.Sprint(change.Name, " ", change.Change, " ", change.DroppedExclusions)

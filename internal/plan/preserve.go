@@ -17,32 +17,33 @@ type PreservedKey struct {
 	Objects int            `json:"objects"`
 }
 
-// onlyIn returns the keys that one decision remembers, and the other does not.
-func onlyIn(one, other *drift.Remember) map[policies.Key]bool {
-	if one == nil {
+func rememberedKeys(r *drift.Remember) map[policies.Key]bool {
+	if r == nil {
 		return nil
 	}
 	keys := map[policies.Key]bool{}
-	for _, values := range one.ByIdentity {
+	for _, values := range r.ByIdentity {
 		for k := range values.Keys {
-			if !other.Has(k) {
-				keys[k] = true
-			}
+			keys[k] = true
 		}
 	}
 	return keys
 }
 
-func (p *Plan) notePreserved(base, head *side) {
-	counts := map[PreservedKey]int{}
-	for id, now := range head.verdicts {
-		was := base.verdicts[id].Remember
-		for effect, keys := range map[string]map[policies.Key]bool{"starts": onlyIn(now.Remember, was), "stops": onlyIn(was, now.Remember)} {
-			for k := range keys {
-				counts[PreservedKey{Field: k.Field, Key: k.Name, Effect: effect}]++
+// countPreserved counts one object's keys that only the change remembers, or only the base.
+func (d *differences) countPreserved(was, now *intent) {
+	onlyIn := func(one, other *intent, effect string) {
+		for k := range one.remembered {
+			if !other.remembered[k] {
+				d.preserved[PreservedKey{Field: k.Field, Key: k.Name, Effect: effect}]++
 			}
 		}
 	}
+	onlyIn(now, was, "starts")
+	onlyIn(was, now, "stops")
+}
+
+func (p *Plan) notePreserved(counts map[PreservedKey]int) {
 	for key, n := range counts {
 		key.Objects = n
 		p.Preserved = append(p.Preserved, key)

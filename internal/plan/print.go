@@ -167,7 +167,7 @@ func (p *Plan) totals() []string {
 func (p *Plan) Write(w io.Writer, format string, style report.Style, coverage *report.Coverage) error {
 	switch {
 	case format == "json":
-		return report.WriteJSON(w, p)
+		return report.WriteFindingsJSON(w, p, p.Report)
 	case format == "html":
 		return p.WriteHTML(w, p.page(coverage))
 	case format == "markdown":

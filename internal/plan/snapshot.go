@@ -23,13 +23,21 @@ type snapshot struct {
 
 	packer  cluster.Packer
 	lists   memo.Table[cluster.Query, listing]
-	objects memo.Table[cluster.Query, listing]
+	objects memo.Table[cluster.Query, cluster.Read]
 }
 
 type listing struct {
-	objects []*policies.Object
+	objects []listed
 	err     error
 }
+
+type listed struct {
+	namespace, name string
+	cluster.Packed
+}
+
+// pageSize is how many objects are unpacked at once.
+const pageSize = 500
 
 func (s *snapshot) widen(q cluster.Query) cluster.Query {
 	if q.BeyondKeys() || s.whole[q.Kind.ID()] {
@@ -45,26 +53,33 @@ func (s *snapshot) List(ctx context.Context, q cluster.Query, visit func([]*poli
 			l.objects = nil
 			return s.Reader.List(ctx, q, func(page []*policies.Object) {
 				for _, o := range page {
-					l.objects = append(l.objects, s.packer.Pack(o).Unpack(o.Namespace, o.Name))
+					l.objects = append(l.objects, listed{o.Namespace, o.Name, s.packer.Pack(o)})
 				}
 			})
 		})
 		return l
 	})
-	if l.err == nil {
-		visit(l.objects)
+	if l.err != nil {
+		return l.err
 	}
-	return l.err
+	for packed := range slices.Chunk(l.objects, pageSize) {
+		page := make([]*policies.Object, len(packed))
+		for i, o := range packed {
+			page[i] = o.Unpack(o.namespace, o.name)
+		}
+		visit(page)
+	}
+	return nil
 }
 
 func (s *snapshot) Get(ctx context.Context, q cluster.Query, name string) (*policies.Object, error) {
 	q = s.widen(q)
 	q.Name = name
-	l := s.objects.Get(q, func() listing {
-		o, err := s.Reader.Get(ctx, q, name)
-		return listing{[]*policies.Object{o}, err}
+	got := s.objects.Get(q, func() (got cluster.Read) {
+		got.Object, got.Err = s.Reader.Get(ctx, q, name)
+		return got
 	})
-	return l.objects[0], l.err
+	return got.Object, got.Err
 }
 
 // restricted is what a pull request's expressions read through. They can print whatever

@@ -76,6 +76,11 @@ func (e *Engine) Scan(ctx context.Context, b *revision.Binding) *Sweep {
 	return e.scan(ctx, b, scanOptions{keepFindings: true, tell: true})
 }
 
+// Visit is Scan for a caller that takes the findings from Config.Decided. Its report has none.
+func (e *Engine) Visit(ctx context.Context, b *revision.Binding) *Sweep {
+	return e.scan(ctx, b, scanOptions{tell: true})
+}
+
 // Remember scans, and only remembers the values that the policies preserve.
 func (e *Engine) Remember(ctx context.Context, b *revision.Binding) {
 	e.scan(ctx, b, scanOptions{remember: true})
@@ -91,7 +96,7 @@ func (e *Engine) Sync(ctx context.Context, b *revision.Binding) *report.Report {
 	r := e.newReconciler(context.WithoutCancel(ctx), queue.Options{StrictLimit: true})
 	r.SetBinding(b)
 	endLedger := e.keepLedger(ctx, b)
-	s := e.scan(ctx, b, scanOptions{keepFindings: true, tell: true, remember: e.remembers()})
+	s := e.scan(ctx, b, scanOptions{keepFindings: true, tell: true, repairs: true, remember: e.remembers()})
 	entries := s.admit()
 	if len(entries) > 0 {
 		e.config.Progress.Begin("repairing")

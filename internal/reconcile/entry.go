@@ -3,6 +3,7 @@ package reconcile
 import (
 	"slices"
 	"sync"
+	"unique"
 
 	"k8s.io/utils/ptr"
 
@@ -57,16 +58,16 @@ func (k *kindScan) add(e *entry, d decide.Decision, counted *caps.Object) {
 
 // entry is an object that a scan found something wrong with. A sweep may hold a million, so it is little more than a name.
 type entry struct {
-	kind            *kindScan
-	namespace, name string
-	detail          *entryDetail // nil in most of a daemon's
+	kind      *kindScan
+	namespace unique.Handle[string]
+	name      string
+	detail    *entryDetail // nil in most of a daemon's
 
 	// What the scan planned.
-	removes bool
-	changes bool // anything else that the caps count
-	yields  bool
-	lifts   bool
-	waits   bool // for a related object
+	removes   bool
+	changes   bool // anything else that the caps count
+	uncounted bool // a yield or a lift
+	waits     bool // for a related object
 
 	// What has become of it. The sweep's lock guards these, and detail.
 	queued, finished bool
@@ -86,13 +87,12 @@ type entryDetail struct {
 
 func newEntry(kind *kindScan, o *policies.Object, d decide.Decision, keepFindings bool) *entry {
 	e := &entry{
-		kind: kind, namespace: o.Namespace, name: o.Name,
-		removes: slices.ContainsFunc(d.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && f.IsRemoval() }),
-		changes: slices.ContainsFunc(d.Findings, func(f drift.Finding) bool { return f.IsCounted() && !f.IsRemoval() }),
-		lifts:   len(d.Change.Lift) > 0,
-		yields:  len(d.Change.Yield) > 0,
-		waits:   len(d.WaitingFor) > 0,
-		drifted: slices.ContainsFunc(d.Findings, drift.Finding.IsDrift),
+		kind: kind, namespace: unique.Make(o.Namespace), name: o.Name,
+		removes:   slices.ContainsFunc(d.Findings, func(f drift.Finding) bool { return f.Result == drift.Planned && f.IsRemoval() }),
+		changes:   slices.ContainsFunc(d.Findings, func(f drift.Finding) bool { return f.IsCounted() && !f.IsRemoval() }),
+		uncounted: len(d.Change.Yield)+len(d.Change.Lift) > 0,
+		waits:     len(d.WaitingFor) > 0,
+		drifted:   slices.ContainsFunc(d.Findings, drift.Finding.IsDrift),
 	}
 	if keepFindings {
 		e.keep(d.Findings)
@@ -125,17 +125,19 @@ func (e *entry) findings() []drift.Finding {
 	}
 	findings := slices.Clone(e.detail.findings)
 	for i := range findings {
-		findings[i].Namespace, findings[i].Name = e.namespace, e.name
+		findings[i].Namespace, findings[i].Name = e.namespace.Value(), e.name
 	}
 	return findings
 }
 
 // ID implements queue.Entry.
-func (e *entry) ID() object.ID { return object.NewID(e.kind.target.Kind.ID(), e.namespace, e.name) }
+func (e *entry) ID() object.ID {
+	return object.NewID(e.kind.target.Kind.ID(), e.namespace.Value(), e.name)
+}
 
 func (e *entry) readFailed() bool { return e.detail != nil && len(e.detail.failures) > 0 }
 
-func (e *entry) planned() bool { return e.removes || e.changes || e.yields || e.lifts }
+func (e *entry) planned() bool { return e.removes || e.changes || e.uncounted }
 
 // Stopped reports whether the entry's sweep has been stopped, so that its count no longer allows a write.
 func (e *entry) Stopped() bool { return e.kind.sweep.ctx.Err() != nil }
@@ -159,7 +161,7 @@ func (e *entry) take(result Result, last bool) {
 		return
 	}
 	e.finished = true
-	e.drifted = e.written && (e.drifted || !e.yields) || slices.ContainsFunc(findings, drift.Finding.IsDrift)
+	e.drifted = e.written && (e.drifted || !e.uncounted) || slices.ContainsFunc(findings, drift.Finding.IsDrift)
 	e.clean = !slices.ContainsFunc(findings, func(f drift.Finding) bool { return f.Result != drift.Done })
 	if e.detail != nil || len(result.Failures) > 0 {
 		e.details().object = cluster.Packed{}

@@ -59,7 +59,7 @@ func (r *Reconciler) QueueDepth() int { return r.queue.EventsWaiting() }
 // When ctx ends, what is still queued is dropped. The sweep's report has counts and errors, and no findings.
 func (r *Reconciler) Sweep(ctx context.Context) *Sweep {
 	s := r.scan(ctx, r.Binding(), scanOptions{
-		tell: true, remember: r.remembers(), count: countCapped, reading: r.noteRead(), waiting: r.queue.AddEvent,
+		tell: true, repairs: true, remember: r.remembers(), count: countCapped, reading: r.noteRead(), waiting: r.queue.AddEvent,
 		scanned: func(kind *kindScan) { r.queue.AddSweep(kind.sweep.admitEarly(kind), nil) },
 	})
 	s.review(r.config.Gates.Held, caps.Count{InForce: true})

@@ -19,7 +19,9 @@ type scanOptions struct {
 	keepFindings bool
 	// tell calls Config.Decided, and remember notes the values that the policies preserve.
 	tell, remember bool
-	count          counting
+	// repairs says that what it finds is to be queued.
+	repairs bool
+	count   counting
 	// These may be nil.
 	reading func(self, other object.ID)
 	scanned func(*kindScan)
@@ -150,7 +152,7 @@ func (sc *scanner) decide(ctx context.Context, kind *kindScan, o *policies.Objec
 	var e *entry
 	if len(d.Findings)+len(d.Failures) > 0 {
 		e = newEntry(kind, o, d, sc.keepFindings)
-		if e.planned() && !kind.watched {
+		if sc.repairs && e.planned() && !kind.watched {
 			e.details().object = sc.packer.Pack(o)
 		}
 	}

@@ -169,7 +169,7 @@ func (s *Sweep) ticket(e *entry) ticket {
 	defer s.mu.Unlock()
 	t := ticket{started: s.started, scanEnded: s.scanEnded, removalCap: s.exceeded.Removals}
 	if e.detail != nil {
-		t.object = e.detail.object.Unpack(e.namespace, e.name)
+		t.object = e.detail.object.Unpack(e.namespace.Value(), e.name)
 	}
 	if e.detail != nil && !e.detail.decideAgain {
 		t.findings = e.findings()

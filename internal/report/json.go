@@ -1,6 +1,9 @@
 package report
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -30,9 +33,36 @@ func (e escaping) Write(p []byte) (int, error) {
 }
 
 // WriteJSON prints one document.
-func WriteJSON[T any](w io.Writer, document T) error {
+func WriteJSON[T any](w io.Writer, document T) error { return newEncoder(w, "").Encode(document) }
+
+func newEncoder(w io.Writer, indent string) *json.Encoder {
 	encoder := json.NewEncoder(Escaping(w))
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent(indent, "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(document)
+	return encoder
+}
+
+// WriteFindingsJSON prints a document that is or embeds r, as WriteJSON would, without holding the text of all its findings at once.
+func WriteFindingsJSON[T any](w io.Writer, document T, r *Report) error {
+	findings := r.Findings
+	if len(findings) == 0 {
+		return WriteJSON(w, document)
+	}
+	var rest, one bytes.Buffer
+	r.Findings = []Finding{}
+	err := WriteJSON(&rest, document)
+	r.Findings = findings
+
+	const opening = "\n  \"findings\": [" // No string has a line break in it.
+	before, after, _ := bytes.Cut(rest.Bytes(), []byte(opening))
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, "%s%s", before, opening)
+	encoder := newEncoder(&one, "    ")
+	for i, separator := 0, "\n    "; i < len(findings) && err == nil; i, separator = i+1, ",\n    " {
+		one.Reset()
+		err = encoder.Encode(&findings[i])
+		fmt.Fprintf(out, "%s%s", separator, bytes.TrimSpace(one.Bytes()))
+	}
+	fmt.Fprintf(out, "\n  %s", after)
+	return cmp.Or(err, out.Flush())
 }

@@ -42,6 +42,7 @@ func (b *bench) ledger() {
 	row("metadrift undo", b.objects, r[2])
 	ratio(r[0], r[1]).atLeast("share of the rate without the ledger", 0.9)
 	atMost("ledger writes for each 100 values", 100*ledgerWrites/recordedRuns/float64(b.objects), 1)
+	atMost("undo's MiB", r[2].peakMiB, 100)
 	ratio(r[1], r[2]).atLeast("undo's share of the rate of a recorded repair", 0.9)
 
 	fmt.Println("\nA label is added, with and without the ledger")

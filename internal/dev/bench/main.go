@@ -28,12 +28,13 @@ func main() {
 	flag.IntVar(&b.sample, "sample", 1000, "how many objects to repair behind a webhook")
 	flag.IntVar(&b.runs, "runs", 5, "how many runs each median is taken from")
 	groups := map[string]func(){
+		"helm": b.helm, "applies": b.applies, "reports": b.reports, "history": b.history,
 		"repair": b.repair, "sweeps": b.sweeps, "related": b.related, "webhook": b.webhook, "latency": b.latency, "memory": b.memory,
 		"lists": b.lists, "impact": b.impact, "ledger": b.ledger, "preserve": b.preserve, "backfill": b.backfill,
 		"pods": b.pods, "million": b.million, "policies": b.manyPolicies, "dump": b.dump, "profile": b.profile, "compare": b.compare,
 		"kyverno": b.kyverno,
 	}
-	names := []string{"repair", "sweeps", "related", "lists", "impact", "ledger", "preserve", "webhook", "latency", "memory", "policies", "dump"}
+	names := []string{"repair", "helm", "reports", "history", "sweeps", "related", "lists", "impact", "ledger", "preserve", "webhook", "latency", "memory", "policies", "dump"}
 	choices := hint.List(slices.Sorted(maps.Keys(groups)), "or")
 	flag.Func("only", "the one `group` to run: "+choices, func(name string) error {
 		if groups[name] == nil {

@@ -72,7 +72,7 @@ func (b *bench) million() {
 	objects := 100 * b.objects
 	b.fillSmall("million", objects)
 	f := b.footprintOf("ConfigMap", "million", objects)
-	atMost("MiB", max(f.idle.peakMiB, f.backfill.peakMiB), 768)
+	atMost("MiB", max(f.idle.peakMiB, f.backfill.peakMiB), 512)
 	atMost("the back-fill, in times the idle daemon's memory", f.backfill.peakMiB/f.idle.peakMiB, 1.2)
 }
 

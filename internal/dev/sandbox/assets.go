@@ -29,31 +29,46 @@ func Assets(ctx context.Context, log io.Writer) (string, error) {
 	return cachedAssets(ctx, log)
 }
 
-func cachedAssets(ctx context.Context, log io.Writer) (string, error) {
+// AssetsOf returns a folder with one version's servers: from source for the newest that we support, and else from conda-forge.
+func AssetsOf(ctx context.Context, log io.Writer, version string) (string, error) {
+	cache, err := cacheDir()
+	dir := filepath.Join(cache, "kubernetes-"+version)
+	switch bin := filepath.Join(dir, "bin"); {
+	case err != nil, complete(bin):
+		return bin, err
+	case version == builtVersion:
+		fmt.Fprintf(log, "Building etcd and kube-apiserver %s from source into %s (once; about 7 minutes on 2 cores).\n", version, cache)
+		return install(dir, func(dir string) error { return build(ctx, log, filepath.Join(dir, "bin")) })
+	}
+	fmt.Fprintf(log, "Installing etcd and kube-apiserver %s from conda-forge into %s (once).\n", version, cache)
+	return install(dir, func(dir string) error {
+		return conda(ctx, log, dir, "kubernetes-server="+version, "kubernetes-client="+version, "etcd")
+	})
+}
+
+func cacheDir() (string, error) {
 	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "metadrift"), err
+}
+
+func cachedAssets(ctx context.Context, log io.Writer) (string, error) {
+	cache, err := cacheDir()
 	if err != nil {
 		return "", err
 	}
-	cache = filepath.Join(cache, "metadrift")
-	fromConda := filepath.Join(cache, "kubernetes-"+condaVersion)
-	fromSource := filepath.Join(cache, "kubernetes-"+builtVersion)
-	for _, dir := range []string{fromConda, fromSource} {
-		if bin := filepath.Join(dir, "bin"); complete(bin) {
+	for _, version := range []string{condaVersion, builtVersion} {
+		if bin := filepath.Join(cache, "kubernetes-"+version, "bin"); complete(bin) {
 			return bin, nil
 		}
 	}
 	if _, err := exec.LookPath("micromamba"); err == nil {
-		fmt.Fprintf(log, "Installing etcd and kube-apiserver %s from conda-forge into %s (once).\n", condaVersion, cache)
-		bin, err := install(fromConda, func(dir string) error {
-			return conda(ctx, log, dir, "kubernetes-server="+condaVersion, "kubernetes-client="+condaVersion, "etcd")
-		})
+		bin, err := AssetsOf(ctx, log, condaVersion)
 		if err == nil {
 			return bin, nil
 		}
 		fmt.Fprintf(log, "That failed: %v\n", err)
 	}
-	fmt.Fprintf(log, "Building etcd and kube-apiserver %s from source into %s (once; about 7 minutes on 2 cores).\n", builtVersion, cache)
-	return install(fromSource, func(dir string) error { return build(ctx, log, filepath.Join(dir, "bin")) })
+	return AssetsOf(ctx, log, builtVersion)
 }
 
 // Kubectl returns the path of kubectl.
@@ -72,6 +87,9 @@ func findCommand(ctx context.Context, log io.Writer, assets, name string) (strin
 		return path, nil
 	}
 	own, err := cachedAssets(ctx, log)
+	if filepath.Base(filepath.Dir(assets)) == "kubernetes-"+builtVersion {
+		own = assets // Its controllers have to be of its own version.
+	}
 	if err != nil {
 		return "", err
 	}
@@ -113,11 +131,11 @@ func (t Tool) Path(ctx context.Context, log io.Writer) (string, error) {
 // Exactly is Path for a test that needs this very version, so it does not look on PATH.
 func (t Tool) Exactly(ctx context.Context, log io.Writer) (string, error) {
 	name, version := t.Name, t.Version
-	cache, err := os.UserCacheDir()
+	cache, err := cacheDir()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "metadrift", name+"-"+version)
+	dir := filepath.Join(cache, name+"-"+version)
 	program := filepath.Join(dir, "bin", name)
 	if _, err := os.Stat(program); err == nil {
 		return program, nil

@@ -22,8 +22,15 @@ func main() {
 func run(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	if len(args) == 2 && args[0] == "assets" {
+		dir, err := sandbox.AssetsOf(ctx, os.Stderr, args[1])
+		if err == nil {
+			fmt.Println(dir)
+		}
+		return err
+	}
 	if len(args) != 1 || args[0] != "assets" && args[0] != "up" {
-		return errors.New("usage: sandbox assets|up")
+		return errors.New("usage: sandbox assets [VERSION] | up")
 	}
 	dir, err := sandbox.Assets(ctx, os.Stderr)
 	if err != nil {
