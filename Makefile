@@ -48,11 +48,12 @@ lint: ## Run go vet, golangci-lint, and promtool and actionlint if they are inst
 	$(if $(PROMTOOL),$(PROMTOOL) check rules examples/monitoring/alerts.yaml,@echo 'promtool was not found, so the alert rules were not checked.')
 	$(if $(ACTIONLINT),$(ACTIONLINT) examples/ci/github.yaml examples/ci/gitea.yaml,@echo 'actionlint was not found, so the workflow was not checked.')
 
-fuzz: ## Fuzz the loader, kustomize, the pack reader and schedules, each for FUZZTIME
+fuzz: ## Fuzz the loader, kustomize, the pack reader, schedules and the YAML of dumps, each for FUZZTIME
 	go test ./policies -run '^$$' -fuzz FuzzLoad -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 	go test ./source -run '^$$' -fuzz FuzzOverlay -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 	go test ./internal/gitrepo -run '^$$' -fuzz FuzzPack -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 	go test ./internal/schedule -run '^$$' -fuzz FuzzSchedule -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
+	go test ./internal/yamljson -run '^$$' -fuzz FuzzConvert -fuzztime $(FUZZTIME) -fuzzminimizetime 2s
 
 e2e: assets ## Run the pull-request loop, commit statuses and the push hook on a real Gitea, from PATH or conda-forge
 	go test -tags e2e -count 1 -v -run Gitea ./cmd/metadrift

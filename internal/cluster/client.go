@@ -121,7 +121,8 @@ func (q Query) With(other Query) Query {
 	return q
 }
 
-func (q Query) kept() fieldpath.Tree { return fieldpath.NewTree(strings.Split(q.Fields, ",")) }
+// Kept returns the fields of a Body that are needed.
+func (q Query) Kept() fieldpath.Tree { return fieldpath.NewTree(strings.Split(q.Fields, ",")) }
 
 func (q Query) namespace() string {
 	if q.Kind.Namespaced {

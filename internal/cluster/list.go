@@ -96,7 +96,7 @@ func (c *Client) page(ctx context.Context, q Query, options *metav1.ListOptions)
 			return nil, metav1.ListMeta{}, err
 		}
 		page := make([]*policies.Object, len(list.Items))
-		kept := q.kept()
+		kept := q.Kept()
 		for i := 0; i < len(page) && err == nil; i++ {
 			if page[i], err = FromUnstructured(&list.Items[i]); err == nil && page[i].Body != nil {
 				page[i].Body = kept.Keep(page[i].Body)

@@ -34,15 +34,20 @@ func newObject(t metav1.TypeMeta, meta metav1.ObjectMeta) *policies.Object {
 	return o
 }
 
-// FromUnstructured makes a whole object of u, which it takes over. A Secret, and a ledger, keep only their metadata.
+// MayHaveBody is false for a Secret and for a ledger, which keep only their metadata.
+func MayHaveBody(o *policies.Object) bool {
+	isSecret := o.Kind == "Secret" && o.APIVersion == "v1"
+	return !isSecret && !names.IsLedger(o.APIVersion, o.Kind, o.Name)
+}
+
+// FromUnstructured makes a whole object of u, which it takes over.
 func FromUnstructured(u *unstructured.Unstructured) (*policies.Object, error) {
 	var partial metav1.PartialObjectMetadata
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &partial); err != nil {
 		return nil, err
 	}
 	o := newObject(partial.TypeMeta, partial.ObjectMeta)
-	isSecret := o.Kind == "Secret" && o.APIVersion == "v1"
-	if !isSecret && !names.IsLedger(o.APIVersion, o.Kind, o.Name) {
+	if MayHaveBody(o) {
 		delete(u.Object, "metadata")
 		o.Body = u.Object
 	}

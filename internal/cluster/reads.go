@@ -159,7 +159,7 @@ func (r *Reads) Select(ctx context.Context, q Query, match map[string]string, ev
 	got := r.snapshots.Get(ctx, q, since, time.Now, func() (s *snapshot, err error) {
 		r.listed.Store(q, true)
 		err = Relisting(func() error {
-			s = &snapshot{store{keep: q.kept()}}
+			s = &snapshot{store{keep: q.Kept()}}
 			return r.List(ctx, q, func(page []*policies.Object) {
 				for _, o := range page {
 					s.put(new(*o), always) // A dump's objects are shared.

@@ -69,7 +69,7 @@ type Watch struct {
 // Watch starts a watch that runs until ctx ends or Stop is called.
 func (c *Client) Watch(ctx context.Context, q Query, h Handler) *Watch {
 	w := &Watch{
-		store: store{keep: q.kept()}, client: c, query: q, handler: h, tried: make(chan struct{}), stopped: make(chan struct{}),
+		store: store{keep: q.Kept()}, client: c, query: q, handler: h, tried: make(chan struct{}), stopped: make(chan struct{}),
 		err: errors.New("not synced yet"), abandon: func(error) {},
 	}
 	w.changedAt.Store(new(time.Now()))

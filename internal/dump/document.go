@@ -3,14 +3,15 @@ package dump
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 	sigsyaml "sigs.k8s.io/yaml"
 
 	"github.com/metadrift/metadrift/internal/yamldoc"
+	"github.com/metadrift/metadrift/internal/yamljson"
 )
 
 // document is one of a file's.
@@ -20,18 +21,18 @@ type document struct {
 	isJSON bool
 }
 
-// splitJSON takes the JSON values off the start of a document. What is left is parsed as YAML.
-func splitJSON(rest document) (documents []document) {
-	for {
-		trimmed := bytes.TrimLeft(rest.text, " \t\r\n")
-		var value json.RawMessage
-		if len(trimmed) == 0 || trimmed[0] != '{' && trimmed[0] != '[' || json.NewDecoder(bytes.NewReader(trimmed)).Decode(&value) != nil {
-			return append(documents, rest)
-		}
-		line := rest.line + bytes.Count(rest.text[:len(rest.text)-len(trimmed)], []byte("\n"))
-		documents = append(documents, document{trimmed[:len(value)], line, true})
-		rest = document{text: trimmed[len(value):], line: line + bytes.Count(value, []byte("\n"))}
+// cutJSON takes a JSON object or array off the start of a document.
+func (d document) cutJSON() (first, rest document, found bool) {
+	trimmed := bytes.TrimLeft(d.text, jsonSpace)
+	if len(trimmed) == 0 || trimmed[0] != '{' && trimmed[0] != '[' {
+		return first, d, false
 	}
+	value, err := jsontext.NewDecoder(bytes.NewBuffer(trimmed), lenient...).ReadValue()
+	if err != nil {
+		return first, d, false
+	}
+	line := d.line + bytes.Count(d.text[:len(d.text)-len(trimmed)], []byte("\n"))
+	return document{trimmed[:len(value)], line, true}, document{text: trimmed[len(value):], line: line + bytes.Count(value, []byte("\n"))}, true
 }
 
 // toJSON also returns the line of its error.
@@ -39,7 +40,7 @@ func (d document) toJSON() (data []byte, line int, err error) {
 	if d.isJSON {
 		return d.text, d.line, nil
 	}
-	data, err = sigsyaml.YAMLToJSONStrict(d.text)
+	data, err = yamljson.Convert(d.text)
 	if err == nil {
 		return data, d.line, nil
 	}
@@ -54,7 +55,7 @@ func (d document) toJSON() (data []byte, line int, err error) {
 // lineOf returns the line of the item that an error of Add is about.
 func (d document) lineOf(err error) int {
 	var root yaml.Node
-	if err == nil || yaml.Unmarshal(d.text, &root) != nil || len(root.Content) == 0 {
+	if err == nil || !bytes.Contains(d.text, []byte("\n")) || yaml.Unmarshal(d.text, &root) != nil || len(root.Content) == 0 {
 		return d.line
 	}
 	node := root.Content[0]

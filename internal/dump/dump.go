@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/hint"
@@ -17,9 +17,12 @@ import (
 
 // Dump is objects from a file, which stand in for a cluster.
 type Dump struct {
-	name    string
-	builtin []cluster.Kind
-	kinds   map[schema.GroupKind]*dumpedKind
+	name       string
+	builtin    []cluster.Kind
+	kinds      map[schema.GroupKind]*dumpedKind
+	metadata   *metadataReader
+	batchBytes int
+	bodies     bodies
 	// fromFiles is false in a policy test, whose objects need not be complete.
 	fromFiles bool
 	progress  func() // may be nil
@@ -41,43 +44,17 @@ type skippedFile struct {
 type dumpedKind struct {
 	cluster.Kind
 	builtin bool
-	objects map[types.NamespacedName]dumpedObject
+	objects objectsByName
 	owned   bool   // some object has managedFields
 	bare    string // the name of an object with no namespace
-}
-
-// dumpedObject keeps its Body as JSON, which takes a small part of the memory, and which most policies never read.
-type dumpedObject struct {
-	metadata *policies.Object
-	body     []byte // nil if it has none
-	runsOn   string // the Node of a Pod that has not ended
-}
-
-func newDumpedObject(o *policies.Object) (dumped dumpedObject, err error) {
-	if o.Body != nil {
-		dumped.body, err = json.Marshal(o.Body)
-	}
-	if phase, _ := cluster.FieldText(o, "status.phase"); phase != "Succeeded" && phase != "Failed" {
-		dumped.runsOn, _ = cluster.FieldText(o, "spec.nodeName")
-	}
-	o.Body, dumped.metadata = nil, o
-	return dumped, err
-}
-
-// as returns the object with as much of it as a query asks for.
-func (d dumpedObject) as(q cluster.Query) (*policies.Object, error) {
-	if !q.Whole || d.body == nil {
-		return d.metadata, nil
-	}
-	whole := *d.metadata
-	err := json.Unmarshal(d.body, &whole.Body)
-	return &whole, err
+	// byNode is worked out when it is first needed, since it takes a look into every Body.
+	byNode func() (map[string]objectsByName, error)
 }
 
 // New returns an empty dump, which errors call by this name.
 func New(name string) *Dump {
 	return &Dump{
-		name: name, builtin: cluster.BuiltinCatalog().Kinds(),
+		name: name, builtin: cluster.BuiltinCatalog().Kinds(), metadata: newMetadataReader(), batchBytes: batchBytes,
 		kinds: map[schema.GroupKind]*dumpedKind{}, customCategories: map[schema.GroupKind][]string{}, clusterScoped: map[schema.GroupKind]bool{},
 	}
 }
@@ -86,7 +63,8 @@ func (d *Dump) kind(gvk schema.GroupVersionKind) *dumpedKind {
 	if known := d.kinds[gvk.GroupKind()]; known != nil {
 		return known
 	}
-	kind := &dumpedKind{objects: map[types.NamespacedName]dumpedObject{}}
+	kind := &dumpedKind{objects: objectsByName{}}
+	kind.byNode = sync.OnceValues(func() (map[string]objectsByName, error) { return d.bodies.groupByNode(kind.objects) })
 	kind.Kind = cluster.Kind{Resource: gvk.GroupVersion().WithResource(cluster.GuessResource(gvk.Kind)), Name: gvk.Kind}
 	for _, builtin := range d.builtin {
 		if builtin.ID() == gvk.GroupKind() {
@@ -149,14 +127,17 @@ func (d *Dump) ownershipWarnings() []string {
 }
 
 // objects fails for a kind whose objects cannot be told apart, or tested against a policy's namespaces.
-func (d *Dump) objects(id schema.GroupKind) (map[types.NamespacedName]dumpedObject, error) {
-	kind := d.kinds[id]
+func (d *Dump) objects(q cluster.Query) (objectsByName, error) {
+	kind := d.kinds[q.Kind.ID()]
 	switch {
 	case kind == nil:
 		return nil, nil
 	case d.fromFiles && kind.Namespaced && kind.bare != "":
 		return nil, fmt.Errorf("in %s, %s %q has no metadata.namespace, so it is not known where it would be; "+
 			"pass -n, as you would to helm or kubectl", d.name, kind.Name, kind.bare)
+	case q.Node != "":
+		byNode, err := kind.byNode()
+		return byNode[q.Node], err
 	}
 	return kind.objects, nil
 }
@@ -166,17 +147,17 @@ const pageSize = 500
 
 // List calls visit with each page of objects.
 func (d *Dump) List(ctx context.Context, q cluster.Query, visit func([]*policies.Object)) error {
-	objects, err := d.objects(q.Kind.ID())
+	objects, err := d.objects(q)
 	if err != nil {
 		return err
 	}
 	var page []*policies.Object
-	namespace := namespaceOf(q)
-	for name, dumped := range objects {
-		if namespace != "" && name.Namespace != namespace || q.Node != "" && dumped.runsOn != q.Node {
-			continue
+	kept := q.Kept()
+	for _, dumped := range objects.inOrder(namespaceOf(q)) {
+		o := dumped.metadata
+		if q.Whole {
+			o, err = d.bodies.whole(dumped, kept)
 		}
-		o, err := dumped.as(q)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
@@ -193,11 +174,15 @@ func (d *Dump) List(ctx context.Context, q cluster.Query, visit func([]*policies
 
 // Get returns an object, or nil.
 func (d *Dump) Get(_ context.Context, q cluster.Query, name string) (*policies.Object, error) {
-	objects, err := d.objects(q.Kind.ID())
+	objects, err := d.objects(q)
 	if err != nil {
 		return nil, err
 	}
-	return objects[types.NamespacedName{Namespace: namespaceOf(q), Name: name}].as(q)
+	dumped := objects[types.NamespacedName{Namespace: namespaceOf(q), Name: name}]
+	if q.Whole {
+		return d.bodies.whole(dumped, nil)
+	}
+	return dumped.metadata, nil
 }
 
 func namespaceOf(q cluster.Query) string {

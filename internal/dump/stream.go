@@ -4,26 +4,21 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/metadrift/metadrift/internal/yamldoc"
 )
 
-// batchBytes is how much of a list is parsed at once. Parsing takes some 25 times the text's size. It is more than
-// etcd lets one object have, so whatever has this many items is a list, though kubectl says so only after them.
+// batchBytes is how much of a list is parsed at once. It is more than etcd lets one object have,
+// so whatever has this many items is a list, though kubectl says so only after them.
 const batchBytes = 2 << 20
 
-var (
-	separator = regexp.MustCompile(`^---(\s|$)`)
-	itemsKey  = regexp.MustCompile(`^(items:|[ \t]+"items": \[)\s*$`)
-	itemStart = regexp.MustCompile(`^[ \t]*(- |\{)`)
-	anchor    = regexp.MustCompile(`[:,\[{-]\s+&[\w-]|[\[{,]&[\w-]`)
-)
+var separator = regexp.MustCompile(`^---(\s|$)`)
 
 // stream reads a file into a dump line by line. It holds one document at a time, and of a long list only the last few items.
 type stream struct {
@@ -38,34 +33,28 @@ type stream struct {
 
 	text      []byte // of the document so far
 	startLine int
-	firstKey  []byte // its first line that is not blank or a comment
-	list      openList
-}
-
-// openList is the items of the document that is being read.
-type openList struct {
-	begun  bool
-	prefix []byte // of each item's first line
-	// start is where in the text the items that are still to be added begin.
-	start int
-	added int
-	// whole says that the rest cannot be parsed in parts.
-	whole bool
+	// begun says that it has a line that is not blank or a comment, and fromKubectl that the first such has the key apiVersion.
+	begun, fromKubectl bool
+	yaml               yamlList
+	json               jsonList
+	unparsed           int // how long the text was after the last look for JSON
 }
 
 func (d *Dump) readStream(file string, r io.Reader, maySkip bool) (documents int, err error) {
-	s := &stream{dump: d, file: file, startLine: 1, maySkip: maySkip}
+	s := &stream{dump: d, file: file, line: 1, startLine: 1, maySkip: maySkip}
 	lines := bufio.NewReaderSize(yamldoc.Decode(r), 64<<10)
-	for s.line = 1; ; s.line++ {
-		line, readErr := lines.ReadBytes('\n')
-		if readErr != nil && !errors.Is(readErr, io.EOF) {
+	for startsLine := true; ; {
+		part, readErr := lines.ReadSlice('\n')
+		isLong := errors.Is(readErr, bufio.ErrBufferFull)
+		if readErr != nil && !isLong && !errors.Is(readErr, io.EOF) {
 			return 0, fmt.Errorf("%s: %w", file, readErr)
 		}
-		// Joining files leaves their byte order marks at the start of a line.
-		if err := s.take(bytes.TrimPrefix(line, []byte("\uFEFF"))); err != nil {
+		if err := s.take(part, startsLine); err != nil {
 			return 0, err
 		}
-		if readErr != nil {
+		if startsLine = !isLong; readErr == nil {
+			s.line++
+		} else if !isLong {
 			return s.end()
 		}
 	}
@@ -80,92 +69,94 @@ func (s *stream) end() (documents int, err error) {
 	return s.documents, cmp.Or(s.otherData, err)
 }
 
-// take also splits what >> has joined with no "---": JSON values, and YAML that kubectl printed, which always starts with apiVersion.
-func (s *stream) take(line []byte) (err error) {
-	apiVersion := []byte("apiVersion:")
+// take takes a line, or a part of a long one.
+func (s *stream) take(part []byte, startsLine bool) (err error) {
+	if bytes.IndexByte(part, 0) >= 0 {
+		return fmt.Errorf("%s: it is not UTF-8 text; unpack an archive and give its folder, or save the file as UTF-8", s.file)
+	}
+	if startsLine {
+		// Joining files leaves their byte order marks at the start of a line.
+		err = s.startLineWith(bytes.TrimPrefix(part, []byte("\uFEFF")))
+	} else {
+		s.text = append(s.text, part...)
+	}
+	// The more text is left over, the less often it is looked at, so that the time stays linear.
+	if err == nil && !s.yaml.begun && len(s.text) > s.unparsed+max(s.dump.batchBytes, s.unparsed/2) {
+		if err = s.addWholeJSON(); err == nil {
+			s.text = s.json.addItems(s.dump, s.text)
+		}
+		s.unparsed = len(s.text)
+	}
+	return err
+}
+
+// startLineWith also splits what >> has joined with no "---": JSON values, and YAML that kubectl printed, which always starts with apiVersion.
+func (s *stream) startLineWith(line []byte) (err error) {
+	isAPIVersion := bytes.HasPrefix(line, []byte("apiVersion:"))
 	switch {
 	case len(line) == 0:
 		return nil
-	case bytes.IndexByte(line, 0) >= 0:
-		return fmt.Errorf("%s: it is not UTF-8 text; unpack an archive and give its folder, or save the file as UTF-8", s.file)
 	case line[0] == '-' && separator.Match(line):
 		err = s.endDocument()
 		s.text = append(s.text, line[len("---"):]...)
 		return err
-	case bytes.HasPrefix(s.firstKey, apiVersion) && (bytes.HasPrefix(line, apiVersion) || line[0] == '{'),
-		line[0] == '{' && s.hasWholeJSON():
+	case s.fromKubectl && (isAPIVersion || line[0] == '{'), line[0] == '{' && s.hasWholeJSON():
 		err = s.endDocument()
 	}
-	if s.firstKey == nil && line[0] != '#' && len(bytes.TrimSpace(line)) > 0 {
-		s.firstKey = line
+	if !s.begun && line[0] != '#' && len(bytes.TrimSpace(line)) > 0 {
+		s.begun, s.fromKubectl = true, isAPIVersion
 	}
-	s.followList(line)
-	s.text = append(s.text, line...)
+	s.text = append(s.yaml.follow(s.dump, s.text, line), line...)
 	return err
 }
 
 // hasWholeJSON reports whether the text is one JSON object that ends with a line of its own, as kubectl's and jq's do.
 func (s *stream) hasWholeJSON() bool {
-	return bytes.HasSuffix(bytes.TrimRight(s.text, "\r\n"), []byte("\n}")) && json.Valid(s.text)
+	return bytes.HasSuffix(bytes.TrimRight(s.text, "\r\n"), []byte("\n}")) && jsontext.Value(s.text).IsValid(lenient...)
 }
 
-// followList comes before a line is added to the text.
-func (s *stream) followList(line []byte) {
-	switch l := &s.list; {
-	case l.whole:
-	case !l.begun:
-		l.begun = bytes.Contains(line, []byte("items")) && itemsKey.Match(line)
-	case l.prefix == nil:
-		l.prefix, l.start = itemStart.Find(line), len(s.text)
-		l.whole = l.prefix == nil
-	case len(s.text)-l.start > batchBytes && bytes.HasPrefix(line, l.prefix):
-		l.whole = !s.addBatch()
-	}
-}
-
-// addBatch adds the items that the text has, and leaves blank lines in their place. If they do not stand alone it reports false:
-// reading the document whole will then do better, or give the error with its line. Adding an object twice changes nothing.
-func (s *stream) addBatch() bool {
-	text := s.text[s.list.start:]
-	batch := document{text: text}
-	if bytes.HasSuffix(s.list.prefix, []byte("{")) {
-		batch = document{text: slices.Concat([]byte("["), bytes.TrimRight(text, ", \t\r\n"), []byte("]")), isJSON: true}
-	} else if bytes.IndexByte(text, '&') >= 0 && anchor.Match(text) {
-		return false // A later item may refer to it.
-	}
-	var items []json.RawMessage
-	if data, _, err := batch.toJSON(); err != nil || json.Unmarshal(data, &items) != nil {
-		return false
-	}
-	for _, item := range items {
-		if s.dump.Add(item) != nil {
-			return false
+// addWholeJSON takes the JSON values off the start of the text.
+func (s *stream) addWholeJSON() error {
+	rest := document{text: s.text, line: s.startLine}
+	for first, after, found := rest.cutJSON(); found; first, after, found = rest.cutJSON() {
+		if err := s.add(first, s.json.added); err != nil {
+			return err
 		}
+		rest, s.json = after, jsonList{}
 	}
-	s.text = append(s.text[:s.list.start], bytes.Repeat([]byte("\n"), bytes.Count(text, []byte("\n")))...)
-	s.list.start, s.list.added = len(s.text), s.list.added+len(items)
-	return true
+	if len(rest.text) < len(s.text) {
+		s.text, s.startLine = append(s.text[:0], rest.text...), rest.line
+	}
+	return nil
 }
 
 func (s *stream) endDocument() error {
-	for _, document := range splitJSON(document{text: s.text, line: s.startLine}) {
-		data, line, err := document.toJSON()
-		if err == nil && string(data) != "null" {
-			s.documents++
-			err = s.dump.Add(data)
-			line = document.lineOf(err)
-		}
-		if item, ok := errors.AsType[*itemError](err); ok {
-			item.index += s.list.added
-		}
-		if err == nil {
-			continue
-		}
-		if err = fmt.Errorf("%s:%d: %w", s.file, line, err); !s.maySkip || s.list.added > 0 || !errors.As(err, &otherDataError{}) {
-			return err
-		}
-		s.otherData, s.others = cmp.Or(s.otherData, err), s.others+1
+	err := s.addWholeJSON()
+	if err == nil {
+		err = s.add(document{text: s.text, line: s.startLine}, s.json.added+s.yaml.added)
 	}
-	s.text, s.startLine, s.firstKey, s.list = s.text[:0], s.line, nil, openList{}
+	s.text, s.startLine, s.begun, s.fromKubectl = s.text[:0], s.line, false, false
+	s.yaml, s.json, s.unparsed = yamlList{}, jsonList{}, 0
+	return err
+}
+
+// add takes a document, of which some items have been added and blanked out already.
+func (s *stream) add(document document, added int) error {
+	data, line, err := document.toJSON()
+	if err == nil && string(data) != "null" {
+		s.documents++
+		err = s.dump.addValid(data)
+		line = document.lineOf(err)
+	}
+	if item, ok := errors.AsType[*itemError](err); ok {
+		item.index += added
+	}
+	if err == nil {
+		return nil
+	}
+	if err = fmt.Errorf("%s:%d: %w", s.file, line, err); !s.maySkip || added > 0 || !errors.As(err, &otherDataError{}) {
+		return err
+	}
+	s.otherData, s.others = cmp.Or(s.otherData, err), s.others+1
 	return nil
 }

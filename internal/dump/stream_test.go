@@ -37,8 +37,14 @@ func TestALongListIsReadInParts(t *testing.T) {
 		"YAML":              {asYAML, true},
 		"YAML from Windows": {strings.ReplaceAll(asYAML, "\n", "\r\n"), true},
 		"JSON":              {asJSON, true},
-		"a second list":     {"{\n  \"apiVersion\": \"v1\", \"kind\": \"List\",\n  \"items\": [\n  ]\n}\n" + asJSON, true},
-		"an anchor":         {strings.NewReplacer("c0, namespace: ns", "c0, namespace: &n ns", "c49, namespace: ns", "c49, namespace: *n").Replace(asYAML), false},
+		"JSON on one line":  {strings.ReplaceAll(asJSON, "\n", ""), true},
+		"an array":          {listOf("[", jsonItem, ",", "]"), true},
+		"JSON lines":        {listOf("", strings.ReplaceAll(jsonItem, "\n", ""), "\n", ""), true},
+		"a typed list": {
+			listOf(`{"kind":"ConfigMapList","apiVersion":"v1","items":[`, `{"metadata":{"name":%q,"namespace":"ns"},"data":{"k":%q}}`, ",", "]}"), true,
+		},
+		"a second list": {"{\n  \"apiVersion\": \"v1\", \"kind\": \"List\",\n  \"items\": [\n  ]\n}\n" + asJSON, true},
+		"an anchor":     {strings.NewReplacer("c0, namespace: ns", "c0, namespace: &n ns", "c49, namespace: ns", "c49, namespace: *n").Replace(asYAML), false},
 		"items with no kind": {
 			listOf("apiVersion: v1\nitems:\n", "- metadata: {name: %s, namespace: ns}\n  data: {k: %s}\n", "", "kind: ConfigMapList\n"), false,
 		},
@@ -78,5 +84,13 @@ func TestAFaultInALongListIsFoundAtItsLine(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}
+	}
+}
+
+func TestALineThatIsIndentedTooLittleLosesNoItems(t *testing.T) {
+	item := "  - {apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: ns}, data: {k: %s}}\n"
+	text := strings.Replace(listOf("apiVersion: v1\nitems:\n", item, "", "kind: List\n"), "}}\n", "}}\n a: b\n", 1)
+	if _, err := Read([]string{"-"}, "", strings.NewReader(text), nil); err == nil || !strings.Contains(err.Error(), "this is not YAML") {
+		t.Errorf("got %v", err)
 	}
 }

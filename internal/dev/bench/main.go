@@ -21,7 +21,7 @@ import (
 func main() {
 	b := &bench{}
 	flag.StringVar(&b.program, "program", "bin/metadrift", "the binary to measure")
-	flag.StringVar(&b.baseline, "baseline", "", "another build, for -only compare")
+	flag.StringVar(&b.baseline, "baseline", "", "another build, for the groups compare, dump, lists and size")
 	flag.StringVar(&b.kyvernoProgram, "kyverno", "", "Kyverno's background-controller, for -only kyverno")
 	flag.StringVar(&b.kyvernoCRDs, "kyverno-crds", "", "the folder config/crds of the same Kyverno's source")
 	flag.IntVar(&b.objects, "objects", 10_000, "how many objects to repair; the large cases have ten times as many")

@@ -125,7 +125,10 @@ func (b *bench) start(program string, args ...string) *sandbox.Process {
 }
 
 func (b *bench) startWith(variables []string, program string, args ...string) *sandbox.Process {
-	cmd := exec.Command(program, append(args, "--kubeconfig", b.Kubeconfig)...)
+	return b.startCommand(exec.Command(program, append(args, "--kubeconfig", b.Kubeconfig)...), variables)
+}
+
+func (b *bench) startCommand(cmd *exec.Cmd, variables []string) *sandbox.Process {
 	cmd.Env = append([]string{"HOME=" + sandbox.TempDir(b.t)}, variables...) // None of the user's own settings.
 	p, err := sandbox.StartProcess(cmd, filepath.Join(sandbox.TempDir(b.t), "output"))
 	sandbox.Must(b.t, err)
@@ -160,16 +163,20 @@ func logged(p *sandbox.Process, text, other string) bool {
 
 // process runs a program to its end.
 func (b *bench) process(program string, args ...string) result {
+	return b.toItsEnd(func() *sandbox.Process { return b.start(program, args...) })
+}
+
+func (b *bench) toItsEnd(start func() *sandbox.Process) result {
 	var cpu time.Duration
 	r := b.timed(func() (peak float64) {
-		p := b.start(program, args...)
+		p := start()
 		for tick := time.Tick(10 * time.Millisecond); ; {
 			select {
 			case <-tick:
 				peak = max(peak, p.PeakMiB())
 			case <-p.Done():
 				if !p.State().Success() {
-					b.t.Fatalf("%s %v failed: %.2000s", program, args, p.Output())
+					b.t.Fatalf("the process failed: %.2000s", p.Output())
 				}
 				cpu = p.State().UserTime() + p.State().SystemTime()
 				return peak
@@ -177,6 +184,25 @@ func (b *bench) process(program string, args ...string) result {
 		}
 	})
 	r.cpu = cpu.Seconds()
+	return r
+}
+
+// besideBaseline gives the medians of a case, and prints its row. With -baseline, that build takes turns with ours.
+// The other cases take turns too, and their results follow.
+func (b *bench) besideBaseline(what string, objects int, ours func() result, others ...func() result) []result {
+	cases := append([]func() result{ours}, others...)
+	if b.baseline != "" {
+		cases = append(cases, func() result {
+			defer func(program string) { b.program = program }(b.program)
+			b.program = b.baseline
+			return ours()
+		})
+	}
+	r := b.medians(cases...)
+	row(what, objects, r[0])
+	if b.baseline != "" {
+		row("  the baseline", objects, r[len(r)-1])
+	}
 	return r
 }
 

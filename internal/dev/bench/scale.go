@@ -1,14 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
-	"os"
-	"path/filepath"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/metadrift/metadrift/internal/dev/sandbox"
 )
@@ -96,31 +91,4 @@ func (b *bench) manyPolicies() {
 	row("1,000 policies", objects, r[1])
 	ratio(r[1], r[0]).atMost("four times the policies, in times the time", 4)
 	atMost("the same in our own CPU time", r[1].cpu/r[0].cpu, 4)
-}
-
-// dump compares Pods in a file such as kubectl get -o yaml --show-managed-fields prints.
-func (b *bench) dump() {
-	fmt.Println("\nA dump of Pods")
-	const size = 98 << 20
-	b.fillPods("dumped", 1, 1)
-	list, err := b.Client.CoreV1().Pods("dumped").List(b.ctx, metav1.ListOptions{})
-	sandbox.Must(b.t, err)
-	list.Items[0].TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
-	file, err := os.Create(filepath.Join(sandbox.TempDir(b.t), "dump.yaml"))
-	sandbox.Must(b.t, err)
-	out, pods := bufio.NewWriter(file), 0
-	fmt.Fprintln(out, "apiVersion: v1\nitems:")
-	for written := 0; written < size; pods++ {
-		item, err := yaml.Marshal([]*corev1.Pod{podLike(&list.Items[0], pods, name(0))})
-		sandbox.Must(b.t, err)
-		n, _ := out.Write(item) // Flush has the error.
-		written += n
-	}
-	fmt.Fprintln(out, "kind: List")
-	sandbox.Must(b.t, out.Flush())
-	sandbox.Must(b.t, file.Close())
-	source := b.source(sandbox.Policies("kinds: Pod, when: \"object.status.phase == 'Running'\"", "require: {labels: pod-template-hash}"))
-	r := b.process(b.program, "diff", source, "--objects", file.Name())
-	row(fmt.Sprintf("diff of %d MiB of YAML", size>>20), pods, r)
-	atMost("MiB", r.peakMiB, 400)
 }
