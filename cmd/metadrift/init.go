@@ -2,12 +2,15 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/scaffold"
 )
 
@@ -30,6 +33,7 @@ func newInit() *cobra.Command {
 			}
 			fmt.Fprintln(cmd.ErrOrStderr(), "\nIn that folder, edit base/nodes.yaml, then run:\n  metadrift test\n"+
 				"  metadrift diff clusters/prod")
+			offerInventory(cmd)
 			return nil
 		},
 	}
@@ -37,4 +41,14 @@ func newInit() *cobra.Command {
 	cmd.Flags().StringSliceVar(&libraries, "library", nil, "ready-made policies to copy in: "+strings.Join(scaffold.Libraries(), ", "))
 	complete(cmd, "library", cobra.FixedCompletions(scaffold.Libraries(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
+}
+
+// offerInventory says nothing unless a cluster answers at once, since init needs none.
+func offerInventory(cmd *cobra.Command) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
+	defer cancel()
+	if (cluster.Access{}).Answers(ctx) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "\nOr start from the labels that your cluster has, and add the new file to base/kustomization.yaml:\n"+
+			"  metadrift inventory --require team\n  metadrift inventory --require team --suggest > base/team.yaml")
+	}
 }

@@ -31,14 +31,18 @@ func (c *sweepCommand) run(cmd *cobra.Command, args []string) error {
 	case c.output.format == "json":
 		err = report.WriteFindingsJSON(out, r, r)
 	case c.output.format == "html":
-		var names []string
-		for _, m := range members {
-			names = append(names, m.ClusterName())
-		}
-		title := "metadrift diff for " + strings.Join(names, ", ")
+		title := "metadrift diff for " + clusterNames(members)
 		err = r.WriteHTML(out, report.Page{Title: title, Totals: []string{r.Totals(false)}, Coverage: c.options.Coverage})
 	case r.Summary.Objects > 0 || len(r.Errors) == 0:
 		err = r.WriteText(out, c.output.style(), c.writes)
 	}
 	return cmp.Or(err, verdict(r.Incomplete(), r.Any(c.found)))
+}
+
+func clusterNames(members []*fleet.Member) string {
+	var names []string
+	for _, m := range members {
+		names = append(names, m.ClusterName())
+	}
+	return strings.Join(names, ", ")
 }

@@ -12,6 +12,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/flowcontrol"
@@ -63,6 +64,20 @@ func (a Access) Connect(ctx context.Context) (*Client, *Catalog, error) {
 	}
 	catalog, err := client.Discover(ctx)
 	return client, catalog, err
+}
+
+// Answers reports whether the server can be reached. It sends no credentials, since a plugin that gets them may wait for a login.
+func (a Access) Answers(ctx context.Context) bool {
+	config, err := a.Config()
+	if err != nil {
+		return false
+	}
+	client, err := discovery.NewDiscoveryClientForConfig(rest.AnonymousClientConfig(config))
+	if err != nil {
+		return false
+	}
+	err = client.RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(ctx).Error()
+	return err == nil || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)
 }
 
 // Context returns the name of the context in use. It is "" where there is none, as in a Pod.

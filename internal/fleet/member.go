@@ -87,9 +87,7 @@ type Opened struct {
 func (m *Member) Open(ctx context.Context) (Opened, error) {
 	config := reconcile.Config{Config: decide.Config{DryRun: m.DryRun}, Concurrency: m.Concurrency, Progress: m.Progress}
 	if m.Coverage != nil {
-		config.Decided = func(_ *revision.Target, d decide.Decision) {
-			m.Coverage.Add(d.Change.Object.Kind, d.Change.Object.Namespace, d.Decision)
-		}
+		config.Decided = func(t *revision.Target, d decide.Decision) { m.Coverage.Add(t.Rules, d.Decision) }
 	}
 	if len(m.Dumps) > 0 {
 		m.Progress.Begin("reading the dump")

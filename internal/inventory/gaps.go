@@ -125,6 +125,12 @@ func (s *spelling) count(kind string, o *policies.Object, k policies.Key) {
 	}
 }
 
+func (s *spelling) allKinds() map[string]bool {
+	kinds := maps.Clone(s.kinds)
+	maps.Copy(kinds, s.controlledKinds)
+	return kinds
+}
+
 func (all gaps) merge(others gaps) {
 	for i, g := range all {
 		other := others[i]

@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"hash/maphash"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/names"
-	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -88,25 +85,6 @@ func (c *keyCounts) of(k policies.Key) *keyCount {
 // isSystem reports whether Kubernetes, a deployment tool or metadrift keeps a key for its own use.
 func isSystem(o *policies.Object, k policies.Key) bool {
 	return names.SetByKubernetes(o.APIVersion, o.Kind, k.Name) || o.TrackedBy(k) != "" || o.Hides(k) || k == policies.TaintOwners
-}
-
-// owner is the keys that one managedFields entry owns.
-type owner struct {
-	manager string
-	keys    map[policies.Key]bool
-}
-
-func ownersOf(o *policies.Object) (owners []owner, err error) {
-	for _, entry := range o.ManagedFields {
-		keys, err := ownership.KeysOf(o, entry)
-		if err != nil {
-			return nil, err
-		}
-		if len(keys) > 0 {
-			owners = append(owners, owner{ownership.ManagerOf(entry, drift.DefaultManager), keys})
-		}
-	}
-	return owners, nil
 }
 
 func (c *keyCounts) count(o *policies.Object) {
@@ -266,8 +244,8 @@ func (c *keyCounts) list() []Key {
 		}
 	}
 	usual := map[policies.Key][]string{}
-	for stem := range maps.Keys(spellings) {
-		usual[stem] = commonest(spellings[stem], listedSimilar+1, strings.Compare)
+	for stem, objects := range spellings {
+		usual[stem] = commonest(objects, listedSimilar+1, strings.Compare)
 	}
 	keys := make([]Key, len(ranked))
 	for i, k := range ranked {

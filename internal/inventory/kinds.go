@@ -35,7 +35,7 @@ func (s *scan) chooseKinds() []cluster.Kind {
 	case s.options.AllKinds:
 		for _, r := range s.catalog.Patchable() {
 			if !isEvent(r.Kind) {
-				add("*", r, false)
+				add("other kinds", r, false)
 			}
 		}
 	case len(s.options.Kinds) > 0:

@@ -11,22 +11,27 @@ import (
 
 	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/policies"
 )
 
-const hasController = "object.metadata.?ownerReferences.orValue([]).exists(r, r.controller)"
+const (
+	hasController = "object.metadata.?ownerReferences.orValue([]).exists(r, r.controller)"
+	// notHelmRelease is for a spelling such as owner, without which Helm would lose the release.
+	notHelmRelease = "!object.metadata.name.startsWith('" + names.HelmReleasePrefix + "') && object.metadata.labels[?'owner'].orValue('') != 'helm'"
+)
 
 // suggestion writes policies. Whatever mode they are given, none of them replaces a value or loses one.
 type suggestion struct {
 	scans     []*scan // those that read something
 	documents []string
-	names     map[string]bool
+	taken     map[string]bool // names
 }
 
 // suggest returns the policies that close the gaps as far as the objects and their Namespaces have values.
 func suggest(scans []*scan) string {
-	s := &suggestion{names: map[string]bool{}}
+	s := &suggestion{taken: map[string]bool{}}
 	all, incomplete := newGaps(scans[0].options), false
 	for _, one := range scans {
 		all.merge(one.gaps)
@@ -76,13 +81,14 @@ func (s *suggestion) rename(g *gap, name string, preferred []string) {
 	}
 	// Where spellings disagree, the one that gives way is left for a person to look at.
 	when := []string{celString(name) + " in " + own, fmt.Sprintf("%s.orValue(%s) == %[2]s", first, value)}
+	if kinds := found.allKinds(); field == policies.Labels && names.TrackedBy(name, true) != "" && (kinds["Secret"] || kinds["ConfigMap"]) {
+		when = append(when, notHelmRelease)
+	}
 	set := fmt.Sprintf("  %s:\n    %q: {expr: %q}\n", field, g.key.Name, value)
 	comment := fmt.Sprintf("%q is on %s.", name, hint.Count(found.objects, "object"))
 	suffix := name + "-to-" + g.key.Name
 	if reservedPrefix.MatchString(name) {
-		kinds := maps.Clone(found.kinds)
-		maps.Copy(kinds, found.controlledKinds)
-		s.add("copy-"+suffix, comment+" It stays, since other tools know it by that name.", kinds, when, set)
+		s.add("copy-"+suffix, comment+" It stays, since other tools know it by that name.", found.allKinds(), when, set)
 		return
 	}
 	if len(found.kinds) > 0 {
@@ -159,16 +165,16 @@ func (s *suggestion) missingSomewhere(kind string) bool {
 	})
 }
 
-var notInAName = regexp.MustCompile(`[^a-z0-9]+`)
+var notInAName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
 func (s *suggestion) uniqueName(words string) string {
-	base, _ := hint.Start(notInAName.ReplaceAllString(strings.ToLower(words), "-"), 58)
+	base, _ := hint.Start(notInAName.ReplaceAllString(words, "-"), 200)
 	base = strings.TrimSuffix(base, "-")
 	name := base
-	for i := 2; s.names[name]; i++ {
+	for i := 2; s.taken[name]; i++ {
 		name = fmt.Sprintf("%s-%d", base, i)
 	}
-	s.names[name] = true
+	s.taken[name] = true
 	return name
 }
 

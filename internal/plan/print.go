@@ -154,6 +154,9 @@ func (p *Plan) totals() []string {
 		first += " This plan is incomplete: " + hint.Count(len(p.ErrorLines()), "error") + "."
 	}
 	lines := []string{first}
+	if len(parts) > 0 && p.Summary.Matched < p.Summary.Objects {
+		lines = append(lines, p.Summary.Unmatched())
+	}
 	if p.ExistingDrift > 0 {
 		lines = append(lines, fmt.Sprintf("Drift that exists anyway, on %s, is not shown.", hint.Count(p.ExistingDrift, "object")))
 	}

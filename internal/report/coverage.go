@@ -7,46 +7,76 @@ import (
 	"sync"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/policies"
 )
 
 // Coverage counts objects by policy, kind and namespace. It is safe for concurrent use.
 type Coverage struct {
 	mu     sync.Mutex
 	charts [3]map[string]bar
+	// unmatched counts the objects that no policy matches, by the rules for their kind.
+	unmatched map[*policies.Rules]int
 }
 
 type bar struct {
-	Name                      string
+	Name string
+	// Each object is in one of these three parts of the bar.
 	Clean, Drifted, Uncovered int
+	// Unmatched is more than Uncovered where an object that no policy matches has drifted, by an orphan.
+	Matched, Unmatched int
 }
 
 func (b bar) Total() int { return b.Clean + b.Drifted + b.Uncovered }
 
-// Add counts one object.
-func (c *Coverage) Add(kind, namespace string, d drift.Decision) {
+// Add counts one object, which was decided about by these rules.
+func (c *Coverage) Add(rules *policies.Rules, d drift.Decision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.unmatched == nil {
+		c.charts, c.unmatched = [3]map[string]bar{{}, {}, {}}, map[*policies.Rules]int{}
+	}
+	matched := len(d.Matched) > 0
 	add := func(chart int, name string, drifted func(drift.Finding) bool) {
-		if c.charts[chart] == nil {
-			c.charts[chart] = map[string]bar{}
-		}
 		b := c.charts[chart][name]
 		b.Name = name
 		switch {
 		case slices.ContainsFunc(d.Findings, drifted):
 			b.Drifted++
-		case len(d.Matched) > 0:
+		case matched:
 			b.Clean++
 		default:
 			b.Uncovered++
+		}
+		if matched {
+			b.Matched++
+		} else {
+			b.Unmatched++
 		}
 		c.charts[chart][name] = b
 	}
 	for _, policy := range d.Matched {
 		add(0, policy, func(f drift.Finding) bool { return f.Policy == policy && f.IsDrift() })
 	}
-	add(1, kind, drift.Finding.IsDrift)
-	add(2, cmp.Or(namespace, "(cluster-scoped)"), drift.Finding.IsDrift)
+	add(1, d.Change.Object.Kind, drift.Finding.IsDrift)
+	add(2, cmp.Or(d.Change.Object.Namespace, "(cluster-scoped)"), drift.Finding.IsDrift)
+	if !matched {
+		c.unmatched[rules]++
+	}
+}
+
+// byPolicy adds to each policy's bar the objects of its kinds that no policy matches. Without them a policy
+// that matches few objects, and has those right, would look like a cluster that is nearly all covered.
+func (c *Coverage) byPolicy() map[string]bar {
+	bars := map[string]bar{}
+	maps.Copy(bars, c.charts[0])
+	for rules, objects := range c.unmatched {
+		for _, p := range rules.Policies() {
+			b := bars[p.Name()]
+			b.Name, b.Uncovered, b.Unmatched = p.Name(), b.Uncovered+objects, b.Unmatched+objects
+			bars[b.Name] = b
+		}
+	}
+	return bars
 }
 
 const maxBars = 12
@@ -60,8 +90,9 @@ type chart struct {
 
 // top returns each chart's most drifted rows.
 func (c *Coverage) top() (charts []chart) {
+	rows := []map[string]bar{c.byPolicy(), c.charts[1], c.charts[2]}
 	for i, title := range []string{"By policy", "By kind", "By namespace"} {
-		bars := slices.SortedFunc(maps.Values(c.charts[i]), func(a, b bar) int {
+		bars := slices.SortedFunc(maps.Values(rows[i]), func(a, b bar) int {
 			return cmp.Or(b.Drifted-a.Drifted, b.Total()-a.Total(), cmp.Compare(a.Name, b.Name))
 		})
 		out := chart{Title: title, Bars: bars[:min(len(bars), maxBars)], More: max(len(bars)-maxBars, 0)}

@@ -24,9 +24,19 @@ type Page struct {
 //go:embed page.html.tmpl
 var pageText string
 
-var pageTemplate = template.Must(template.New("").Funcs(template.FuncMap{
-	"percent": func(part, whole int) float64 { return float64(10000*part/max(whole, 1)) / 100 },
-}).Parse(pageText))
+//go:embed head.html.tmpl
+var headText string
+
+// WritePage prints a template that starts with {{template "head" TITLE}}, which gives every report the same look.
+func WritePage[T any](w io.Writer, text string, data T) error {
+	page, err := template.New("").Funcs(template.FuncMap{
+		"percent": func(part, whole int) float64 { return float64(10000*part/max(whole, 1)) / 100 },
+	}).Parse(`{{define "head"}}` + headText + `{{end}}` + text)
+	if err != nil {
+		return err
+	}
+	return page.Execute(w, data)
+}
 
 // WriteHTML prints one page that needs nothing else. The findings go in as data, and the page draws a few hundred at a time.
 func (r *Report) WriteHTML(w io.Writer, page Page) error {
@@ -39,10 +49,10 @@ func (r *Report) WriteHTML(w io.Writer, page Page) error {
 		rows[i] = [7]string{object, sign(f.Finding), change(f.Finding), string(f.Status), owners, f.Policy, why(f.Finding)}
 	}
 	page.Sections = append([]Section{{"Errors", r.ErrorLines()}, {"Warnings", r.Warnings}}, page.Sections...)
-	return pageTemplate.Execute(w, struct {
+	return WritePage(w, pageText, struct {
 		Page
-		Revision, Time string
-		Charts         []chart
-		Rows           [][7]string
-	}{page, r.Revision, time.Now().UTC().Format(time.RFC3339), page.Coverage.top(), rows})
+		Revision, Time, Unmatched string
+		Charts                    []chart
+		Rows                      [][7]string
+	}{page, r.Revision, time.Now().UTC().Format(time.RFC3339), r.Summary.Unmatched(), page.Coverage.top(), rows})
 }

@@ -3,10 +3,12 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/hint"
 )
 
 // Report is the document that -o json prints.
@@ -34,6 +36,11 @@ func (s *Summary) Add(other Summary) {
 	s.Matched += other.Matched
 	s.Drifted += other.Drifted
 	s.Written += other.Written
+}
+
+// Unmatched is the sentence that goes with every share, so that nobody takes the matched objects for all that there are.
+func (s Summary) Unmatched() string {
+	return fmt.Sprintf("No policy matches %d of the %s of these kinds.", s.Objects-s.Matched, hint.Count(s.Objects, "object"))
 }
 
 // Finding is a drift.Finding in one of possibly several clusters.

@@ -8,6 +8,7 @@ as: system:serviceaccount:metadrift:metadrift
 as-group: platform
 as-uid: "1000"
 base: main
+by: label:environment
 certificate-authority: ca.crt
 client-certificate: client.crt
 client-key: client.key
@@ -71,6 +72,7 @@ replicas: "3"
 repository: platform/metadata
 request-timeout: 30s
 requests: cpu=100m,memory=256Mi
+require: team,annotation:contact
 revision: 4f53c1a
 schedule: TZ=Europe/Berlin 0 * * * *
 selector: pool=gpu

@@ -39,8 +39,10 @@ func (b *bench) bareApplies(namespace string) result {
 }
 
 // bareList is the limit for reading: one list of metadata, from a process that is already connected.
-func (b *bench) bareList() result {
-	c := b.metadata("main")
+func (b *bench) bareList() result { return b.bareListOf("main") }
+
+func (b *bench) bareListOf(namespace string) result {
+	c := b.metadata(namespace)
 	return b.timed(func() float64 {
 		_, err := c.List(b.ctx, metav1.ListOptions{})
 		sandbox.Must(b.t, err)
