@@ -32,7 +32,7 @@ func anchor(heading string) string {
 }
 
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
-	pages := []string{"README.md", "examples/README.md"}
+	pages := []string{"README.md", "CHANGELOG.md", "examples/README.md"}
 	for _, pattern := range []string{"docs/*.md", "docs/*/*.md"} {
 		found, err := fs.Glob(os.DirFS(root), pattern)
 		sandbox.Must(t, err)
@@ -90,7 +90,7 @@ func fields(prefix string, node map[string]any, children func(map[string]any) ma
 
 func TestEveryFieldHasAValidExample(t *testing.T) {
 	var shown []string
-	for _, page := range []string{"policies", "settings", "expressions", "preserve", "locks", "impact", "rollout", "undo"} {
+	for _, page := range []string{"policies", "expressions", "preserve", "locks", "safety", "rollout", "undo"} {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n((?:apiVersion: |spec:\n  target).*?)```").FindAllStringSubmatch(read(t, "docs/"+page+".md"), -1) {
 			example := block[1]
 			if strings.HasPrefix(example, "spec:") {

@@ -64,7 +64,7 @@ func (s step) matches(got string) bool {
 func TestGettingStartedAndTheGuidesThatFollowIt(t *testing.T) {
 	t.Parallel()
 	start, cleanUp, _ := strings.Cut(read(t, "docs/getting-started.md"), "\n## Clean up\n")
-	all := steps(start + read(t, "docs/guides/incident.md") + read(t, "docs/guides/backup.md") + cleanUp)
+	all := steps(start + read(t, "docs/guides/incident.md") + read(t, "docs/undo.md") + cleanUp)
 	const marker = "--- exit code "
 	var script strings.Builder
 	for _, s := range all {
