@@ -327,4 +327,5 @@ func whatWasStoredByNameComesBack(s *site) {
 	holds(s.t, s.taintsOf("slow"), startupTaint)
 	s.taint("slow", names.ProvisionerTaints[0])
 	s.awaitTaints("slow", "")
+	holds(s.t, s.cli("explain", "node/slow", "--source", s.url), "but not if someone removes it")
 }

@@ -47,6 +47,8 @@ type ExplainedKey struct {
 	Policy   *Opinion       `json:"policy,omitempty"`
 	// Preserved says that the ledger remembers its value, or will from the next sweep on.
 	Preserved bool `json:"preserved,omitempty"`
+	// removable says that the preserving policies all accept its removal.
+	removable bool
 	// TrackedBy is the deployment tool that tracks objects by the key. SparedBy are the policies whose globs leave it alone.
 	TrackedBy string   `json:"trackedBy,omitempty"`
 	SparedBy  []string `json:"sparedBy,omitempty"`
@@ -161,6 +163,9 @@ func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
 	slices.SortFunc(keys, policies.Key.Compare)
 	for _, k := range slices.Compact(keys) {
 		key := ExplainedKey{Field: k.Field, Key: k.Name, Managers: []Owner{}, Preserved: d.Remember.Has(k)}
+		key.removable = key.Preserved && !slices.ContainsFunc(d.Intent.Preservers, func(p policies.Preserver) bool {
+			return p.Covers(k, nil) && !p.AcceptsRemovals
+		})
 		key.TrackedBy, key.SparedBy = o.TrackedBy(k), spared[k]
 		if value, present := o.Value(k); present {
 			key.Value = &value
@@ -218,7 +223,9 @@ func (e Explanation) WriteText(w io.Writer, style report.Style) error {
 		for _, policy := range k.SparedBy {
 			detail("spared by the glob of policy %s", policy)
 		}
-		if k.Preserved {
+		if k.removable {
+			detail("preserved: it is put back if the object is created again, but not if someone removes it")
+		} else if k.Preserved {
 			detail("preserved: it is put back if it is lost, and metadrift forget removes it")
 		}
 		if k.Status != "" {
