@@ -29,6 +29,7 @@ type Client struct {
 	http     *http.Client
 	metadata metadata.Interface
 	dynamic  dynamic.Interface
+	protobuf *protobufLister
 }
 
 // New returns a client. It does not connect.
@@ -39,6 +40,9 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, err
 	}
 	if c.metadata, err = metadata.NewForConfigAndClient(config, c.http); err != nil {
+		return nil, err
+	}
+	if c.protobuf, err = newProtobufLister(config, c.http); err != nil {
 		return nil, err
 	}
 	c.dynamic, err = dynamic.NewForConfigAndClient(config, c.http)

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/metadrift/metadrift/internal/kubeproto"
 	"github.com/metadrift/metadrift/policies"
 )
 
@@ -65,10 +66,9 @@ func (c *Client) fetchPages(ctx context.Context, q Query, pages chan<- []*polici
 	}
 	options := metav1.ListOptions{Limit: pageSize, FieldSelector: q.fieldSelector()}
 	for {
-		var page []*policies.Object
-		var meta metav1.ListMeta
+		var p page
 		err := retry(ctx, func(ctx context.Context) (err error) {
-			page, meta, err = c.page(ctx, q, &options)
+			p, err = c.fetchPage(ctx, q, options)
 			return err
 		})
 		switch {
@@ -77,45 +77,62 @@ func (c *Client) fetchPages(ctx context.Context, q Query, pages chan<- []*polici
 		case err != nil:
 			return "", err
 		}
-		if count, ok := ctx.Value(countKey{}).(func(int)); ok && options.Continue == "" && (meta.Continue == "" || meta.RemainingItemCount != nil) {
-			count(len(page) + int(ptr.Deref(meta.RemainingItemCount, 0)))
+		if count, ok := ctx.Value(countKey{}).(func(int)); ok && options.Continue == "" && (p.Continue == "" || p.RemainingItemCount != nil) {
+			count(len(p.objects) + int(ptr.Deref(p.RemainingItemCount, 0)))
 		}
-		pages <- page
-		if meta.Continue == "" {
-			return meta.ResourceVersion, nil
+		pages <- p.objects
+		if p.Continue == "" {
+			return p.ResourceVersion, nil
 		}
-		options.Continue = meta.Continue
+		options.Continue, options.Limit = p.Continue, pageSize
+		if p.bytes > 0 {
+			options.Limit = int64(min(max(pageBytes*len(p.objects)/p.bytes, pageSize), maxPageSize))
+		}
 	}
 }
 
-// page fetches one, and sets the limit for the next.
-func (c *Client) page(ctx context.Context, q Query, options *metav1.ListOptions) ([]*policies.Object, metav1.ListMeta, error) {
-	if q.Whole {
-		list, err := c.dynamic.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, *options)
-		if err != nil {
-			return nil, metav1.ListMeta{}, err
-		}
-		page := make([]*policies.Object, len(list.Items))
-		kept := q.Kept()
-		for i := 0; i < len(page) && err == nil; i++ {
-			if page[i], err = FromUnstructured(&list.Items[i]); err == nil && page[i].Body != nil {
-				page[i].Body = kept.Keep(page[i].Body)
-			}
-		}
-		return page, metav1.ListMeta{
-			ResourceVersion: list.GetResourceVersion(), Continue: list.GetContinue(), RemainingItemCount: list.GetRemainingItemCount(),
-		}, err
+// page is the answer to one list request.
+type page struct {
+	metav1.ListMeta
+	objects []*policies.Object
+	bytes   int // in protobuf; 0 for JSON, whose pages stay small because they take many times their size once parsed
+}
+
+func (c *Client) fetchPage(ctx context.Context, q Query, options metav1.ListOptions) (page, error) {
+	if !q.Whole {
+		return c.metadataPage(ctx, q, options)
 	}
-	list, err := c.metadata.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, *options)
+	if p, err := c.protobuf.page(ctx, q, options); !errors.Is(err, kubeproto.ErrNeedsJSON) {
+		return p, err
+	}
+	return c.jsonPage(ctx, q, options)
+}
+
+func (c *Client) metadataPage(ctx context.Context, q Query, options metav1.ListOptions) (page, error) {
+	list, err := c.metadata.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, options)
 	if err != nil {
-		return nil, metav1.ListMeta{}, err
+		return page{}, err
 	}
-	options.Limit = int64(min(max(pageBytes*len(list.Items)/max(list.Size(), 1), pageSize), maxPageSize))
-	page := make([]*policies.Object, len(list.Items))
-	for i := range page {
-		page[i] = FromMetadata(q.Kind, list.Items[i].ObjectMeta)
+	objects := make([]*policies.Object, len(list.Items))
+	for i := range objects {
+		objects[i] = FromMetadata(q.Kind, list.Items[i].ObjectMeta)
 	}
-	return page, list.ListMeta, nil
+	return page{list.ListMeta, objects, list.Size()}, nil
+}
+
+func (c *Client) jsonPage(ctx context.Context, q Query, options metav1.ListOptions) (page, error) {
+	list, err := c.dynamic.Resource(q.Kind.Resource).Namespace(q.namespace()).List(ctx, options)
+	if err != nil {
+		return page{}, err
+	}
+	objects, kept := make([]*policies.Object, len(list.Items)), q.Kept()
+	for i := 0; i < len(objects) && err == nil; i++ {
+		if objects[i], err = FromUnstructured(&list.Items[i]); err == nil && objects[i].Body != nil {
+			objects[i].Body = kept.Keep(objects[i].Body)
+		}
+	}
+	meta := metav1.ListMeta{ResourceVersion: list.GetResourceVersion(), Continue: list.GetContinue(), RemainingItemCount: list.GetRemainingItemCount()}
+	return page{ListMeta: meta, objects: objects}, err
 }
 
 // inPages calls visit with the objects, a page at a time, so that they need not all be in memory at once.

@@ -62,7 +62,8 @@ func (x *check) hasPodOnNode(workload Selector, depth Depth) bool {
 
 // usesClaimOnNode reports whether a Pod on the Node that is being changed uses a volume's claim.
 func (x *check) usesClaimOnNode(volume *matcher) bool {
-	got := read(x, podKind.Kind, cluster.Digest[[]string]{Purpose: "claims", Query: cluster.Query{Node: x.change.Object.Name, Whole: true},
+	onNode := cluster.Query{Node: x.change.Object.Name, Whole: true, Fields: "spec.volumes"}
+	got := read(x, podKind.Kind, cluster.Digest[[]string]{Purpose: "claims", Query: onNode,
 		Add: func(claims *[]string, o *policies.Object) error {
 			var pod corev1.Pod
 			err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Body, &pod)
@@ -109,8 +110,9 @@ func (x *check) levelReachesPods(level Selector) bool {
 // podsInNamespace is about the Namespace that is being changed. If its Pods cannot be read, it assumes the worst.
 func (x *check) podsInNamespace(affected Selector) podSummary {
 	enforced := enforcedBy(x.change.After)
+	inNamespace := cluster.Query{Namespace: x.change.Object.Name, Whole: true, Fields: "spec,status.phase"}
 	got := read(x, podKind.Kind, cluster.Digest[podSummary]{
-		Purpose: "Pod Security " + enforced.String(), Query: cluster.Query{Namespace: x.change.Object.Name, Whole: true},
+		Purpose: "Pod Security " + enforced.String(), Query: inNamespace,
 		Add: func(summary *podSummary, o *policies.Object) error { return summary.add(o, enforced) },
 	}, x.recently())
 	if got.Err == nil {

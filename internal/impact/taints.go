@@ -67,8 +67,9 @@ func (x *check) checkEvictions() {
 	if len(added) == 0 {
 		return
 	}
+	onNode := cluster.Query{Node: node.Name, Whole: true, Fields: "spec.tolerations,status.conditions"}
 	got := read(x, podKind.Kind, cluster.Digest[[]evicted]{
-		Purpose: fmt.Sprint("evicted by ", added, x.change.Taints), Query: cluster.Query{Node: node.Name, Whole: true},
+		Purpose: fmt.Sprint("evicted by ", added, x.change.Taints), Query: onNode,
 		Add: func(all *[]evicted, o *policies.Object) error {
 			var pod corev1.Pod
 			err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Body, &pod)
