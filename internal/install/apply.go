@@ -3,17 +3,19 @@ package install
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 
-	"github.com/fluxcd/pkg/ssa"
-	ssautils "github.com/fluxcd/pkg/ssa/utils"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/util/csaupgrade"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,7 +30,7 @@ const installManager = "metadrift-install"
 // Apply installs, or upgrades, and says on out what becomes of each object. It then deletes those of the install's
 // objects that are no longer needed. replaceSource lets it give an install another source.
 func (i *Install) Apply(ctx context.Context, out io.Writer, replaceSource bool) error {
-	objects, err := ssautils.ReadObjects(bytes.NewReader(i.YAML))
+	objects, err := readObjects(i.YAML)
 	if err != nil {
 		return err
 	}
@@ -53,20 +55,18 @@ func (i *Install) Apply(ctx context.Context, out io.Writer, replaceSource bool) 
 			return err
 		}
 	}
-	// Neither Force nor Cleanup is set: the one deletes an object that it cannot update, and the other takes over others' fields.
-	manager := ssa.NewResourceManager(l, nil, ssa.Owner{Field: installManager, Group: "metadrift.dev"})
 	for _, o := range objects {
 		if err := l.takeOverFromKubectl(ctx, o, existing); err != nil {
 			return err
 		}
-		entry, err := manager.Apply(ctx, o, ssa.ApplyOptions{})
+		outcome, err := l.apply(ctx, o)
 		if apierrors.IsForbidden(err) {
 			err = fmt.Errorf("%w; whoever installs must be able to create it, and hold every permission that its role grants", err)
 		}
 		if err != nil {
 			return err
 		}
-		fmt.Fprintln(out, describe(o), entry.Action)
+		fmt.Fprintln(out, describe(o), outcome)
 		if lost := losses(existing, o); len(lost) > 0 {
 			fmt.Fprintln(out, "  it no longer has", report.Line(hint.List(lost, "or")))
 		}
@@ -81,6 +81,46 @@ func (i *Install) Apply(ctx context.Context, out io.Writer, replaceSource bool) 
 		fmt.Fprintln(out, describe(o), "deleted")
 	}
 	return nil
+}
+
+func readObjects(manifests []byte) (objects []object, err error) {
+	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifests)); ; {
+		var o object
+		switch err := decoder.Decode(&o); {
+		case errors.Is(err, io.EOF):
+			return objects, nil
+		case err != nil:
+			return nil, err
+		case o != nil: // A document may be only a comment.
+			objects = append(objects, o)
+		}
+	}
+}
+
+// apply returns what became of the object, in kubectl's words.
+func (l *live) apply(ctx context.Context, o object) (outcome string, err error) {
+	before, err := l.get(ctx, o.GroupVersionKind(), o.GetNamespace(), o.GetName())
+	after := o.DeepCopy()
+	if err == nil {
+		err = l.Apply(ctx, client.ApplyConfigurationFromUnstructured(after), client.FieldOwner(installManager), client.ForceOwnership)
+	}
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("applying %s: %w", describe(o), err)
+	case before == nil:
+		return "created", nil
+	case equality.Semantic.DeepEqual(declared(before), declared(after)):
+		return "unchanged", nil
+	}
+	return "configured", nil
+}
+
+// declared returns the part of an object that a manifest can set, since a controller may change the rest at any time.
+func declared(o object) map[string]any {
+	fields := maps.Clone(o.Object)
+	fields["metadata"] = []map[string]string{o.GetLabels(), o.GetAnnotations()}
+	delete(fields, "status")
+	return fields
 }
 
 func (i *Install) ensureNamespace(ctx context.Context, l *live, out io.Writer) error {
@@ -100,7 +140,7 @@ func (i *Install) ensureNamespace(ctx context.Context, l *live, out io.Writer) e
 	if err := l.Create(ctx, o, client.FieldOwner(installManager)); client.IgnoreAlreadyExists(err) != nil {
 		return err
 	}
-	fmt.Fprintln(out, describe(o), ssa.CreatedAction)
+	fmt.Fprintln(out, describe(o), "created")
 	return nil
 }
 
