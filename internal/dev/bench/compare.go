@@ -39,7 +39,7 @@ func (b *bench) compare() {
 	noMore("memory", memory)
 
 	b.fill("idle", 5*b.objects, metav1.ObjectMeta{Labels: map[string]string{"team": "a"}})
-	_, memory = inPairs("The daemon has nothing to repair", 2*b.runs, func() result { return b.resident(b.policies(teamPolicy("a")), "idle") })
+	_, memory = inPairs("The daemon has nothing to repair", 2*b.runs, func() result { return b.resident(b.policies(teamPolicy("a")), "-n", "idle") })
 	noMore("memory", memory)
 
 	for _, b.program = range []string{b.baseline, program} {

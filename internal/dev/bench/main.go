@@ -32,7 +32,7 @@ func main() {
 		"repair": b.repair, "sweeps": b.sweeps, "related": b.related, "webhook": b.webhook, "latency": b.latency, "memory": b.memory,
 		"lists": b.lists, "impact": b.impact, "ledger": b.ledger, "preserve": b.preserve, "backfill": b.backfill,
 		"pods": b.pods, "million": b.million, "policies": b.manyPolicies, "dump": b.dump, "profile": b.profile, "compare": b.compare,
-		"kyverno": b.kyverno, "inventory": b.inventory,
+		"kyverno": b.kyverno, "size": b.footprint, "inventory": b.inventory,
 	}
 	names := []string{"repair", "helm", "reports", "history", "sweeps", "related", "lists", "impact", "ledger", "preserve", "webhook", "latency", "memory", "policies", "dump", "inventory"}
 	choices := hint.List(slices.Sorted(maps.Keys(groups)), "or")

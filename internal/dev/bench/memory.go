@@ -14,9 +14,9 @@ import (
 )
 
 // resident is a daemon's peak over its start and two sweeps.
-func (b *bench) resident(source, namespace string) result {
+func (b *bench) resident(source string, flags ...string) result {
 	return b.timed(func() float64 {
-		d := b.daemon(source, "-n", namespace)
+		d := b.daemon(source, flags...)
 		defer d.Kill()
 		b.awaitSweeps(d, 1)
 		sandbox.Must(b.t, d.Signal(syscall.SIGHUP))
@@ -26,6 +26,7 @@ func (b *bench) resident(source, namespace string) result {
 }
 
 func (b *bench) memory() {
+	b.footprint()
 	fmt.Println("\nMemory")
 	repaired := metav1.ObjectMeta{Labels: map[string]string{"team": "a"}}
 	b.fill("tenth", b.objects, repaired)
@@ -36,7 +37,7 @@ func (b *bench) memory() {
 		return func() result { return b.process(b.program, "diff", b.policies(teamPolicy("a")), "-n", namespace) }
 	}
 	resident := func(namespace string) func() result {
-		return func() result { return b.resident(b.policies(teamPolicy("a")), namespace) }
+		return func() result { return b.resident(b.policies(teamPolicy("a")), "-n", namespace) }
 	}
 	r := b.medians(diff("tenth"), diff("large"), resident("large"), resident("heavy"), resident("tenth"))
 	row("a clean diff", b.objects, r[0])

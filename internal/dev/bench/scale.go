@@ -28,7 +28,7 @@ func (b *bench) footprintOf(kind, namespace string, n int) (f footprint) {
 	source := b.source(sandbox.Policies("kinds: "+kind, teamPolicy(b.nextValue())))
 	f.backfill = b.untilReady(source, "-n", namespace)
 	row("the daemon repairs every "+kind, n, f.backfill)
-	f.idle = b.resident(source, namespace)
+	f.idle = b.resident(source, "-n", namespace)
 	row("it starts, and sweeps twice", n, f.idle)
 	return f
 }
