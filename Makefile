@@ -12,7 +12,7 @@ SEED ?= 1
 VERSIONS ?= 1.30.3 1.37.2
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
-.PHONY: help build install install-plugin docs test test-versions soak lint fuzz bench bench-source e2e dist demo sandbox assets
+.PHONY: help build install install-plugin docs test test-versions soak lint fuzz bench bench-source e2e test-browser dist demo sandbox assets
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-15s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -57,6 +57,9 @@ fuzz: ## Fuzz the loader, kustomize, the pack reader, schedules and the YAML of 
 
 e2e: assets ## Run the pull-request loop, commit statuses and the push hook on a real Gitea, from PATH or conda-forge
 	go test -tags e2e -count 1 -v -run Gitea ./cmd/metadrift
+
+test-browser: assets ## Test the page in a real Chromium, from PATH; SCREENSHOTS=FOLDER saves a picture of each view
+	go test -tags browser -count 1 -run InABrowser ./cmd/metadrift -screenshots '$(abspath $(SCREENSHOTS))'
 
 bench: build ## Measure against the API server's limit, kubectl and Flux (Linux; half an hour or more)
 	@CGO_ENABLED=0 go build -o bin/bench ./internal/dev/bench

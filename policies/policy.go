@@ -68,6 +68,9 @@ func (p *Policy) Name() string { return p.name }
 // Position returns where the policy is defined.
 func (p *Policy) Position() Position { return p.position }
 
+// Mode returns how far the policy may go.
+func (p *Policy) Mode() Mode { return p.mode }
+
 // Kinds returns the targeted kinds as they were written.
 func (p *Policy) Kinds() []string { return p.document.Spec.Target.Kinds.strings() }
 

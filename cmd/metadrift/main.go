@@ -60,7 +60,7 @@ be set by a variable: --field-manager by METADRIFT_FIELD_MANAGER.`,
 	root.SetFlagErrorFunc(flagError)
 	root.SetUsageFunc(usage)
 	addGroup(root, "Write and review policies", newInventory(), newInit(), newCapture(), newValidate(), newRender(), newTest(), newPlan())
-	addGroup(root, "Find and repair drift", newDiff(), newSync(), newExplain(), newDoctor())
+	addGroup(root, "Find and repair drift", newDiff(), newSync(), newExplain(), newDoctor(), newUI())
 	addGroup(root, "Install the daemon", newInstall(), newManifests(), newLocks(), newRun(), newUninstall())
 	addGroup(root, "Follow a merge, or stop it", newStatus(), newApprove(), newPause(), newResume())
 	addGroup(root, "Take a change back", newHistoryCommand(), newUndo(), newForget())

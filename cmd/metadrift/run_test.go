@@ -219,7 +219,10 @@ func TestARestartWhileGitIsDownStillRepairs(t *testing.T) {
 	s.gitDown.Store(false)
 	s.start("--prune")
 	s.await(secret, "")
-	sandbox.Eventually(t, "Secret is forgotten", func() bool { return !strings.Contains(s.cli("status", "-o", "json"), "Secret") })
+	sandbox.Eventually(t, "Secret is forgotten", func() bool {
+		own, _, _ := strings.Cut(s.cli("status", "-o", "json"), `"otherInstalls"`) // Other tests share the cluster.
+		return !strings.Contains(own, "Secret")
+	})
 }
 
 func TestStateThatCannotBeReadIsLeftAlone(t *testing.T) {

@@ -54,6 +54,9 @@ func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	s, err := c.read(cmd, daemons[0])
 	if err != nil {
+		for _, i := range s.Installs {
+			newLines(cmd).warn("", "there is another install: %s", daemons[0].CommandFor(i.Manager, i.Namespace, "status"))
+		}
 		return err
 	}
 	if namespace := c.cluster.namespace(); namespace != "" && namespace != s.Namespace && !cmd.Flags().Changed("field-manager") && c.source.Location == "" {
@@ -73,11 +76,16 @@ func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
 	return cmp.Or(err, verdict(false, c.check && len(s.Problems) > 0))
 }
 
-func (c *statusCommand) read(cmd *cobra.Command, d fleet.Daemon) (status.Status, error) {
+func (c *statusCommand) read(cmd *cobra.Command, d fleet.Daemon) (s status.Status, err error) {
 	if c.check {
-		return d.Check(cmd.Context(), c.wait)
+		s, err = d.Check(cmd.Context(), c.wait)
+	} else {
+		s, err = d.Status(cmd.Context())
 	}
-	return d.Status(cmd.Context())
+	if fleet.Answered(err) {
+		s.Others = d.Others(cmd.Context())
+	}
+	return s, err
 }
 
 func (c *statusCommand) runOnFleet(cmd *cobra.Command, daemons []fleet.Daemon) (err error) {

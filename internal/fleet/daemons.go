@@ -42,13 +42,12 @@ func (d Daemon) Store(ctx context.Context, verbs ...string) (*state.Store, error
 	if err != nil {
 		return nil, err
 	}
-	if found.Found < home.ByState { // A pause that is written where no daemon reads would be worse than an error.
-		return nil, fmt.Errorf("the ConfigMap %s was not found in %s, or may not be read; pass the daemon's --state-namespace and --field-manager",
-			state.Name(d.Manager), d.Search(d.Manager).Places())
-	}
 	config, err := d.stateConfig()
 	if err != nil {
 		return nil, err
+	}
+	if found.Found < home.ByState { // A pause that is written where no daemon reads would be worse than an error.
+		return nil, d.notFound(ctx, config)
 	}
 	return state.NewStore(config, found.Namespace, d.Manager, verbs...)
 }
@@ -59,7 +58,7 @@ func (m *Member) Presence(ctx context.Context, store *state.Store, current state
 	return store.Presence(ctx, config, current, time.Now())
 }
 
-// Status reads all that the status command shows.
+// Status reads all that the status command shows, but for the Others.
 func (d Daemon) Status(ctx context.Context) (status.Status, error) {
 	store, err := d.Store(ctx, "get")
 	if err != nil {
@@ -76,7 +75,9 @@ func (d Daemon) Status(ctx context.Context) (status.Status, error) {
 func (d Daemon) readStatus(ctx context.Context, store *state.Store) (status.Status, error) {
 	s := status.Status{Context: d.Name, Namespace: store.Namespace, Name: store.Name}
 	current, err := store.Read(ctx)
-	if err != nil {
+	if apierrors.IsNotFound(err) {
+		return s, d.notStarted(ctx, store, err)
+	} else if err != nil {
 		return s, err
 	}
 	s.State, s.NoLeaderSince = current, d.Presence(ctx, store, current).NoLeaderSince

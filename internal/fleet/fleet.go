@@ -60,7 +60,7 @@ func Members(ctx context.Context, o Options) ([]*Member, error) {
 			return nil, err
 		}
 		if first := byPath[m.Origin.Path]; first != nil {
-			m.Loader, m.revision = first.Loader, first.revision
+			m.Loader, m.revision, m.polls = first.Loader, first.revision, first.polls
 		} else if err := m.prepareSource(ctx); err != nil {
 			return nil, err
 		}

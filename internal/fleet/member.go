@@ -29,6 +29,7 @@ type Member struct {
 	Loader *revision.Loader // nil if there are no policies
 
 	revision func() (*revision.Revision, error)
+	polls    *polls
 	homes    memo.Recent[string, home.Home]
 }
 
@@ -37,6 +38,7 @@ func (m *Member) prepareSource(ctx context.Context) (err error) {
 		return nil
 	}
 	m.Loader, err = revision.NewLoader(m.Origin)
+	m.polls = &polls{}
 	m.revision = sync.OnceValues(func() (*revision.Revision, error) { return m.Loader.Load(ctx) })
 	return err
 }

@@ -30,25 +30,31 @@ func (p Pause) Set(ctx context.Context, daemons []Daemon) error {
 	return errors.Join(Each(daemons, func(d Daemon) error { return d.InContext(p.set(ctx, d)) })...)
 }
 
-func (p Pause) set(ctx context.Context, d Daemon) error {
+func (p Pause) set(ctx context.Context, d Daemon) (err error) {
+	saved := false
+	defer func() { // last, so that a slow list cannot delay the pause
+		if saved || Answered(err) {
+			p.warnOfOthers(ctx, d)
+		}
+	}()
 	store, err := d.Store(ctx, "get", "update")
 	if err != nil {
 		return err
 	}
-	note := p.Note
 	if p.Name != "" {
-		if note.Object, err = p.object(ctx, d); err != nil {
+		if p.Note.Object, err = p.object(ctx, d); err != nil {
 			return err
 		}
 	}
 	before, unread := store.Read(ctx)
 	if unread == nil {
-		p.warnOfTypos(d, before, note.Selector)
+		p.warnOfTypos(d, before, p.Note.Selector)
 	}
-	pauses, err := store.SetPause(ctx, note, !p.Resume)
+	pauses, err := store.SetPause(ctx, p.Note, !p.Resume)
 	if err != nil {
 		return err
 	}
+	saved = true
 	if !store.AwaitConfirmation(ctx, confirmationWait) {
 		unconfirmed := fmt.Sprintf("this is saved in %s/%s, but no daemon has confirmed it within %s", store.Namespace, store.Name, confirmationWait)
 		if d.Presence(ctx, store, before).MayRun || unread != nil && !apierrors.IsNotFound(unread) {
@@ -65,6 +71,35 @@ func (p Pause) set(ctx context.Context, d Daemon) error {
 		p.Out.Say(d.Name, "Resumed. Nothing is paused.")
 	}
 	return nil
+}
+
+// warnOfOthers names the installs that go on writing. A policy is of one install, so its pause concerns no other.
+func (p Pause) warnOfOthers(ctx context.Context, d Daemon) {
+	if p.Resume || p.Note.Policy != "" {
+		return
+	}
+	words := []string{"pause"}
+	switch {
+	case p.Note.Revisions:
+		words = append(words, "--revisions")
+	case p.Name != "":
+		words = append(words, p.Kind+"/"+p.Name, "-n", d.Access.Namespace())
+	}
+	if !p.Note.Until.IsZero() {
+		words = append(words, "--for", max(time.Until(p.Note.Until).Round(time.Minute), time.Minute).String())
+	}
+	if p.Note.Reason != "" {
+		words = append(words, "--reason", p.Note.Reason)
+	}
+	others := d.Others(ctx)
+	for _, i := range others.Installs {
+		if !i.Obeys(p.Note.Selector) {
+			p.Out.Warn(d.Name, "this did not stop the install %s; to stop it, run: %s", i, d.CommandFor(i.Manager, i.Namespace, words...))
+		}
+	}
+	if others.Unlisted != "" {
+		p.Out.Warn(d.Name, "a pause stops only one install, and %s", others.Unlisted)
+	}
 }
 
 func (p Pause) warnOfTypos(d Daemon, before state.State, s state.Selector) {

@@ -48,7 +48,7 @@ func (s DaemonSearch) readSource(ctx context.Context, path string) (d Daemon) {
 	}
 	switch {
 	case err != nil && !s.ManagerGiven:
-		d.Err = fmt.Errorf("the source's settings cannot be read, so its field manager is not known; pass --field-manager: %s", ErrorLines(err)[0])
+		d.Err = unknownManager(err)
 	case err != nil && d.Newest == "":
 		s.Out.Warn("", "the source cannot be read, so the daemon's word is taken for its newest revision: %s", ErrorLines(err)[0])
 	}
@@ -56,4 +56,8 @@ func (s DaemonSearch) readSource(ctx context.Context, path string) (d Daemon) {
 		d.Manager = s.Manager
 	}
 	return d
+}
+
+func unknownManager(err error) error {
+	return fmt.Errorf("the source's settings cannot be read, so its field manager is not known; pass --field-manager: %s", ErrorLines(err)[0])
 }

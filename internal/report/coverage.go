@@ -13,27 +13,29 @@ import (
 // Coverage counts objects by policy, kind and namespace. It is safe for concurrent use.
 type Coverage struct {
 	mu     sync.Mutex
-	charts [3]map[string]bar
+	charts [3]map[string]Share
 	// unmatched counts the objects that no policy matches, by the rules for their kind.
 	unmatched map[*policies.Rules]int
 }
 
-type bar struct {
+// Share counts the objects of one policy, kind or namespace.
+type Share struct {
 	Name string
-	// Each object is in one of these three parts of the bar.
+	// Each object is in one of these three parts of a bar.
 	Clean, Drifted, Uncovered int
 	// Unmatched is more than Uncovered where an object that no policy matches has drifted, by an orphan.
 	Matched, Unmatched int
 }
 
-func (b bar) Total() int { return b.Clean + b.Drifted + b.Uncovered }
+// Total is the length of the whole bar.
+func (s Share) Total() int { return s.Clean + s.Drifted + s.Uncovered }
 
 // Add counts one object, which was decided about by these rules.
 func (c *Coverage) Add(rules *policies.Rules, d drift.Decision) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.unmatched == nil {
-		c.charts, c.unmatched = [3]map[string]bar{{}, {}, {}}, map[*policies.Rules]int{}
+		c.charts, c.unmatched = [3]map[string]Share{{}, {}, {}}, map[*policies.Rules]int{}
 	}
 	matched := len(d.Matched) > 0
 	add := func(chart int, name string, drifted func(drift.Finding) bool) {
@@ -64,10 +66,22 @@ func (c *Coverage) Add(rules *policies.Rules, d drift.Decision) {
 	}
 }
 
-// byPolicy adds to each policy's bar the objects of its kinds that no policy matches. Without them a policy
+// Overall counts every object once. It is for when the scan has ended.
+func (c *Coverage) Overall() (all Share) {
+	for _, kind := range c.charts[1] {
+		all.Clean += kind.Clean
+		all.Drifted += kind.Drifted
+		all.Uncovered += kind.Uncovered
+		all.Matched += kind.Matched
+		all.Unmatched += kind.Unmatched
+	}
+	return all
+}
+
+// ByPolicy adds to each policy's share the objects of its kinds that no policy matches. Without them a policy
 // that matches few objects, and has those right, would look like a cluster that is nearly all covered.
-func (c *Coverage) byPolicy() map[string]bar {
-	bars := map[string]bar{}
+func (c *Coverage) ByPolicy() map[string]Share {
+	bars := map[string]Share{}
 	maps.Copy(bars, c.charts[0])
 	for rules, objects := range c.unmatched {
 		for _, p := range rules.Policies() {
@@ -83,16 +97,16 @@ const maxBars = 12
 
 type chart struct {
 	Title   string
-	Bars    []bar
+	Bars    []Share
 	Largest int
 	More    int
 }
 
 // top returns each chart's most drifted rows.
 func (c *Coverage) top() (charts []chart) {
-	rows := []map[string]bar{c.byPolicy(), c.charts[1], c.charts[2]}
+	rows := []map[string]Share{c.ByPolicy(), c.charts[1], c.charts[2]}
 	for i, title := range []string{"By policy", "By kind", "By namespace"} {
-		bars := slices.SortedFunc(maps.Values(rows[i]), func(a, b bar) int {
+		bars := slices.SortedFunc(maps.Values(rows[i]), func(a, b Share) int {
 			return cmp.Or(b.Drifted-a.Drifted, b.Total()-a.Total(), cmp.Compare(a.Name, b.Name))
 		})
 		out := chart{Title: title, Bars: bars[:min(len(bars), maxBars)], More: max(len(bars)-maxBars, 0)}

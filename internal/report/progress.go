@@ -19,6 +19,8 @@ type Progress struct {
 	phase string
 	total int
 	bar   *progressbar.ProgressBar
+
+	done, expected int // in the whole phase, which may take several bars
 }
 
 // NewProgress returns a bar that draws on terminal.
@@ -47,7 +49,7 @@ func (p *Progress) Begin(phase string) {
 	p.End()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.phase = phase
+	p.phase, p.done, p.expected = phase, 0, 0
 	p.newBar()
 }
 
@@ -69,13 +71,23 @@ func (p *Progress) Expect(n int) {
 			p.newBar()
 		}
 		p.total += n
+		p.expected += n
 		p.bar.ChangeMax(p.total)
 	})
 }
 
 // Add counts n objects as done.
 func (p *Progress) Add(n int) {
-	p.draw(func() { _ = p.bar.Add(n) }) // A bar that cannot be drawn must not stop the work.
+	p.draw(func() {
+		p.done += n
+		_ = p.bar.Add(n) // A bar that cannot be drawn must not stop the work.
+	})
+}
+
+// Count returns how many objects of the phase under way are done, and how many are expected so far.
+func (p *Progress) Count() (done, expected int) {
+	p.draw(func() { done, expected = p.done, p.expected })
+	return done, expected
 }
 
 // End clears the bar.

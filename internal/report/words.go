@@ -85,6 +85,12 @@ func why(f drift.Finding) string {
 	return string(f.Result) + ": " + Line(f.Reason)
 }
 
+// Sign is + for a key to add, ~ to change, - to remove, and ! for one that stays as it is.
+func (f Finding) Sign() string { return sign(f.Finding) }
+
+// Why is the reason, after the result unless that is only "reported".
+func (f Finding) Why() string { return why(f.Finding) }
+
 // FindingLine is a finding with its object, on one line.
 func FindingLine(f drift.Finding) string {
 	return strings.TrimSuffix(fmt.Sprintf("%s %s: %s (%s): %s", Line(f.Kind), ObjectName(f.Namespace, f.Name), change(f), details(f), why(f)), ": ")

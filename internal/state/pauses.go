@@ -131,6 +131,9 @@ func (p Pauses) String() string {
 	return hint.List(names, "and")
 }
 
+// String names the pause, with its end and its reason.
+func (n Note) String() string { return n.Selector.String() + n.words() }
+
 func (n Note) words() (text string) {
 	if !n.Until.IsZero() {
 		text = " until " + n.Until.Format(time.RFC3339)

@@ -43,8 +43,20 @@ func InstallName(manager string) string {
 	return fmt.Sprintf("metadrift-%.20s-%.4x", notInAName.ReplaceAllString(strings.ToLower(manager), "-"), sha256.Sum256([]byte(manager)))
 }
 
+// ManagerOf returns a field manager whose install has this name, or "". Where the name has a hash in the place of
+// its field manager, that is a stand-in, which leads to the same state and Lease.
+func ManagerOf(installName string) string {
+	if manager := strings.TrimPrefix(installName, "metadrift-"); InstallName(manager) == installName {
+		return manager
+	}
+	return ""
+}
+
+// NameSuffix is what the ConfigMap's name has after the install's.
+const NameSuffix = "-state"
+
 // Name is the name of a field manager's ConfigMap.
-func Name(manager string) string { return InstallName(manager) + "-state" }
+func Name(manager string) string { return InstallName(manager) + NameSuffix }
 
 // Store reads and writes one state ConfigMap.
 type Store struct {

@@ -25,6 +25,7 @@ type Status struct {
 	Problems []string `json:"problems"`
 	// Error is why the state could not be read.
 	Error string `json:"error,omitempty"`
+	Others
 
 	// NoLeaderSince is set if the daemon's Lease has lapsed.
 	NoLeaderSince time.Time `json:"-"`
@@ -48,20 +49,21 @@ func (s Status) Judged(now time.Time) Status {
 	s.Pauses.Notes = report.NotNull(s.Pauses.Notes)
 	s.Kinds, s.Held, s.Locks = report.NotNull(s.Kinds), report.NotNull(s.Held), report.NotNull(s.Locks)
 	s.Contested, s.Findings, s.WaitingNodes = report.NotNull(s.Contested), report.NotNull(s.Findings), report.NotNull(s.WaitingNodes)
+	s.Installs = report.NotNull(s.Installs)
 	if s.Error != "" {
 		s.Problems = []string{s.Error}
 		return s
 	}
 	landing := LandingOf(s.State)
-	s.Problems = report.NotNull(slices.Concat(s.outages(now), landing.Failures, landing.Pending))
+	s.Problems = report.NotNull(slices.Concat(s.Outages(now), landing.Failures, landing.Pending))
 	if s.Ledger != nil && s.Ledger.Error != "" {
 		s.Problems = append(s.Problems, s.Ledger.Error)
 	}
 	return s
 }
 
-// outages are the reasons why the rest may be out of date.
-func (s Status) outages(now time.Time) (lines []string) {
+// Outages are the reasons why the rest may be out of date.
+func (s Status) Outages(now time.Time) (lines []string) {
 	if stopped := s.stopped(now); stopped != "" {
 		lines = append(lines, stopped)
 	}

@@ -86,6 +86,7 @@ func (s Status) WriteText(w io.Writer, now time.Time) error {
 	if s.Unconfirmed != "" {
 		r.add("", "no daemon has confirmed this yet")
 	}
+	r.list("Others:", s.lines())
 	return writeTable(w, r.Bytes())
 }
 
@@ -104,14 +105,16 @@ func (s Status) addRevision(r *rows, now time.Time) {
 			r.add("Error:", "%v", state.ErrTooLarge)
 		}
 	}
-	r.list("Warning:", s.outages(now))
+	r.list("Warning:", s.Outages(now))
 	if s.Source.Behind > 0 {
-		r.add("Behind:", "%s; the newest is %s", s.behind(now), s.Source.Newest)
+		r.add("Behind:", "%s; the newest is %s", s.HowFarBehind(now), s.Source.Newest)
 	}
 	if s.Refused != nil {
 		r.list("Refused:", append([]string{s.Refused.Revision}, s.Refused.Problems...))
 	}
 	switch sweep := s.LastSweep; {
+	case s.Revision == nil && sweep == nil && s.Source == state.Source{}:
+		r.add("Waiting:", "no daemon has started yet; status --wait 2m waits for one, and kubectl get pods -n %s shows what keeps it", s.Namespace)
 	case s.Source.Waits == state.WaitsForResume:
 		r.add("Waiting:", "new revisions are paused; metadrift resume --revisions lets it in")
 	case s.Source.Waits != "":
@@ -123,13 +126,14 @@ func (s Status) addRevision(r *rows, now time.Time) {
 	}
 }
 
-func (s Status) behind(now time.Time) string {
+// HowFarBehind is "no", "yes", "unknown", or as in "2 revisions for 5m".
+func (s Status) HowFarBehind(now time.Time) string {
 	switch {
 	case s.Source.Behind > 0:
 		return hint.Count(s.Source.Behind, "revision") + " for " + duration.HumanDuration(now.Sub(s.Source.Since))
 	case s.Unseen != "":
 		return "yes"
-	case s.Source.Newest == "" || len(s.outages(now)) > 0:
+	case s.Source.Newest == "" || len(s.Outages(now)) > 0:
 		return "unknown"
 	}
 	return "no"
@@ -145,7 +149,7 @@ func WriteFleet(w io.Writer, all []Status, now time.Time) error {
 			row[1] = report.Abbreviate(s.Revision.ID)
 		}
 		if s.Error == "" {
-			row[2] = s.behind(now)
+			row[2] = s.HowFarBehind(now)
 		}
 		if s.Refused != nil {
 			row[3] = report.Abbreviate(s.Refused.Revision)
@@ -171,6 +175,13 @@ func WriteFleet(w io.Writer, all []Status, now time.Time) error {
 			row[i] = report.Line(cell)
 		}
 		b.WriteString(strings.Join(row, "\t") + "\n")
+	}
+	heading := "\nOther installs:\n"
+	for _, s := range all {
+		for _, line := range s.lines() {
+			b.WriteString(heading + "  " + report.InContext(s.Context, report.Line(line)) + "\n")
+			heading = ""
+		}
 	}
 	return writeTable(w, b.Bytes())
 }

@@ -32,9 +32,9 @@ func main() {
 		"repair": b.repair, "sweeps": b.sweeps, "related": b.related, "webhook": b.webhook, "latency": b.latency, "memory": b.memory,
 		"lists": b.lists, "impact": b.impact, "ledger": b.ledger, "preserve": b.preserve, "backfill": b.backfill,
 		"pods": b.pods, "million": b.million, "policies": b.manyPolicies, "dump": b.dump, "profile": b.profile, "compare": b.compare,
-		"kyverno": b.kyverno, "size": b.footprint, "inventory": b.inventory,
+		"kyverno": b.kyverno, "size": b.footprint, "inventory": b.inventory, "ui": b.page,
 	}
-	names := []string{"repair", "helm", "reports", "history", "sweeps", "related", "lists", "impact", "ledger", "preserve", "webhook", "latency", "memory", "policies", "dump", "inventory"}
+	names := []string{"repair", "helm", "reports", "history", "sweeps", "related", "lists", "impact", "ledger", "preserve", "webhook", "latency", "memory", "policies", "dump", "inventory", "ui", "size"}
 	choices := hint.List(slices.Sorted(maps.Keys(groups)), "or")
 	flag.Func("only", "the one `group` to run: "+choices, func(name string) error {
 		if groups[name] == nil {
