@@ -34,7 +34,7 @@ func main() {
 		"pods": b.pods, "million": b.million, "policies": b.manyPolicies, "dump": b.dump, "profile": b.profile, "compare": b.compare,
 		"kyverno": b.kyverno, "size": b.footprint, "inventory": b.inventory, "ui": b.page,
 	}
-	names := []string{"repair", "helm", "reports", "history", "sweeps", "related", "lists", "impact", "ledger", "preserve", "webhook", "latency", "memory", "policies", "dump", "inventory", "ui", "size"}
+	names := []string{"repair", "helm", "reports", "history", "sweeps", "related", "lists", "impact", "ledger", "preserve", "webhook", "latency", "memory", "policies", "dump", "inventory", "ui"}
 	choices := hint.List(slices.Sorted(maps.Keys(groups)), "or")
 	flag.Func("only", "the one `group` to run: "+choices, func(name string) error {
 		if groups[name] == nil {
