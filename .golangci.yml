@@ -2,8 +2,15 @@ version: "2"
 run:
   build-tags: [e2e, browser]
 linters:
-  enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
   settings:
+    depguard:
+      rules:
+        program:
+          files: ["!$test"]
+          deny:
+            - {pkg: text/template, desc: &templates "it calls methods by name, so the linker keeps all of them (16 MB); use github.com/DataDog/datadog-agent/pkg/template"}
+            - {pkg: html/template, desc: *templates}
     errcheck:
       exclude-functions:
         # Closing a connection or what was only read, and printing to a terminal or a buffer.

@@ -11,9 +11,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/template"
 	"time"
 
+	template "github.com/DataDog/datadog-agent/pkg/template/text"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -110,7 +110,7 @@ func (in *installer) warn(format string, args ...any) {
 var manifests string
 
 // Every value goes in as JSON, which is YAML that no text can break out of.
-var manifestsTemplate = template.Must(template.New("").Funcs(template.FuncMap{"json": func(v any) (string, error) {
+var manifestsTemplate = template.Must(template.New("").Funcs(template.FuncMap{"tolerations": Workload.allTolerations, "json": func(v any) (string, error) {
 	var b strings.Builder
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)

@@ -66,8 +66,8 @@ func ParseToleration(text string) (corev1.Toleration, error) {
 	return t, nil
 }
 
-// AllTolerations adds those of the startup taints, or metadrift could not run on a cluster whose Nodes all wait for it.
-func (w Workload) AllTolerations() []corev1.Toleration {
+// allTolerations adds those of the startup taints, or metadrift could not run on a cluster whose Nodes all wait for it.
+func (w Workload) allTolerations() []corev1.Toleration {
 	all := slices.Clone(w.Tolerations)
 	for _, key := range names.StartupTaints {
 		all = append(all, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})

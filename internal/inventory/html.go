@@ -14,7 +14,8 @@ var pageText string
 
 type htmlGroup struct {
 	Group
-	Name string
+	Name    string
+	Percent int
 }
 
 type htmlKey struct {
@@ -41,7 +42,7 @@ func (inv *Inventory) WriteHTML(w io.Writer, title string) error {
 	page.Problems = problems.String()
 	if len(inv.Require) > 0 {
 		for _, g := range inv.Coverage {
-			page.Groups = append(page.Groups, htmlGroup{g, g.name()})
+			page.Groups = append(page.Groups, htmlGroup{g, g.name(), Percent(g.Covered, g.Objects)})
 		}
 	}
 	for _, k := range inv.Keys {

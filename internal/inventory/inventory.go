@@ -70,9 +70,4 @@ type Error struct {
 }
 
 // Percent is the share of the objects that are covered. It rounds down, so that 100 means all.
-func (s Summary) Percent() int { return percent(s.Covered, s.Objects) }
-
-// Percent is as for a Summary.
-func (g Group) Percent() int { return percent(g.Covered, g.Objects) }
-
-func percent(part, whole int) int { return 100 * part / max(whole, 1) }
+func Percent(covered, objects int) int { return 100 * covered / max(objects, 1) }

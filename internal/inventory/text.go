@@ -50,7 +50,7 @@ func (inv *Inventory) coverageLines(style report.Style) []string {
 	}
 	var rows []string
 	for _, g := range fold(inv.Coverage, shownGroups) {
-		rows = append(rows, fmt.Sprintf("  %s\t%s %3d%%\t%d of %d", fit(g.name(), 48), bar(g), g.Percent(), g.Covered, g.Objects))
+		rows = append(rows, fmt.Sprintf("  %s\t%s %3d%%\t%d of %d", fit(g.name(), 48), bar(g), Percent(g.Covered, g.Objects), g.Covered, g.Objects))
 	}
 	return slices.Concat([]string{style.Paint(report.Bold, fit(inv.coverageTitle(), screenColumns))}, aligned(rows), []string{""})
 }
@@ -152,7 +152,7 @@ func (inv *Inventory) totals() []string {
 	s := inv.Summary
 	counted := fmt.Sprintf("%s of %s", hint.Count(s.Objects, "object"), hint.Count(len(inv.Kinds), "kind"))
 	if len(inv.Require) > 0 && s.Objects > 0 {
-		counted += fmt.Sprintf(", %d covered (%d%%)", s.Covered, s.Percent())
+		counted += fmt.Sprintf(", %d covered (%d%%)", s.Covered, Percent(s.Covered, s.Objects))
 	}
 	lines := []string{counted + "."}
 	if s.FoldedKeys > 0 {

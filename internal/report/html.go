@@ -2,9 +2,10 @@ package report
 
 import (
 	_ "embed"
-	"html/template"
 	"io"
 	"time"
+
+	template "github.com/DataDog/datadog-agent/pkg/template/html"
 )
 
 // Section is a heading over preformatted lines.

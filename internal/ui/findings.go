@@ -57,8 +57,8 @@ type findings struct {
 }
 
 func (s *Server) findings(ctx context.Context, p *page) {
-	filter := report.Filter{Search: p.Get("q"), Kind: p.Get("kind"), Namespace: p.Get("namespace"), Policy: p.Get("policy")}
-	matches, status := filter.Matcher(), drift.Status(p.Get("status"))
+	filter := report.Filter{Search: p.get("q"), Kind: p.get("kind"), Namespace: p.get("namespace"), Policy: p.get("policy")}
+	matches, status := filter.Matcher(), drift.Status(p.get("status"))
 	surveys := p.surveys(ctx)
 	v := findings{Statuses: map[drift.Status]int{}, Bare: len(surveys) == 0, Filtered: filter != report.Filter{} || status != ""}
 	kinds, policies := map[string]bool{filter.Kind: true}, map[string]bool{filter.Policy: true}

@@ -1,10 +1,10 @@
 package ui
 
 import (
-	"html/template"
 	"strings"
 	"time"
 
+	template "github.com/DataDog/datadog-agent/pkg/template/html"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/hint"
+	"github.com/metadrift/metadrift/internal/inventory"
 	"github.com/metadrift/metadrift/internal/ledger"
 	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
@@ -21,9 +22,12 @@ import (
 // longestValue is how much of a value an object's own view shows.
 const longestValue = 2000
 
+// functions has the methods that the templates need too, since they cannot call any.
 func (s *Server) functions() template.FuncMap {
 	return template.FuncMap{
-		"link": s.link, "objectLink": s.objectLink,
+		"link": s.link, "objectLink": s.objectLink, "query": (*page).get, "relink": (*page).with, "partial": (*page).partial,
+		"sign": (*report.Finding).Sign, "why": (*report.Finding).Why, "total": report.Share.Total, "unmatched": report.Summary.Unmatched,
+		"revision": ledger.Entry.Label, "coverage": inventory.Percent,
 		"number": number, "count": count, "ago": ago, "short": ledger.Abbreviate, "value": value, "owners": report.Owners,
 		"objectName": report.ObjectName, "statusTone": statusTone, "join": strings.Join,
 		"id": func(apiVersion, kind, namespace, name string) object.ID {
@@ -31,6 +35,7 @@ func (s *Server) functions() template.FuncMap {
 		},
 		"field":    func(f policies.Field) string { return strings.TrimSuffix(string(f), "s") },
 		"stamp":    func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"known":    func(t time.Time) bool { return !t.IsZero() },
 		"percent":  func(share float64) int { return int(100 * share) },
 		"subtract": func(a, b int) int { return a - b },
 		"bar":      newBar,

@@ -67,7 +67,7 @@ type inventoryOf struct {
 
 // inventory takes each cluster's by itself, so that one which is down holds up no other.
 func (s *Server) inventory(ctx context.Context, p *page) {
-	q := inventoryQuery{p.Get("kinds"), p.Get("require"), p.Get("by"), p.Get("keys") == "all"}
+	q := inventoryQuery{p.get("kinds"), p.get("require"), p.get("by"), p.get("keys") == "all"}
 	var all []inventoryOf
 	defer func() { p.show("inventory", "Inventory", "inventory", all) }()
 	if err := q.options().Check(); err != nil {

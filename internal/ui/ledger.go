@@ -75,8 +75,8 @@ type writes struct {
 }
 
 func historyFilter(p *page) (f inspect.HistoryFilter, err error) {
-	f = inspect.HistoryFilter{Revision: p.Get("revision"), Key: p.Get("key"), Policy: p.Get("policy")}
-	if since := p.Get("since"); since != "" {
+	f = inspect.HistoryFilter{Revision: p.get("revision"), Key: p.get("key"), Policy: p.get("policy")}
+	if since := p.get("since"); since != "" {
 		if f.Since, err = time.ParseDuration(since); err != nil || f.Since <= 0 {
 			return f, fmt.Errorf("since: %.100q is not a time; write it in hours or minutes, such as 48h or 30m", since)
 		}

@@ -59,7 +59,7 @@ type fieldView struct {
 
 // object shows the form alone until it has a kind and a name.
 func (s *Server) object(ctx context.Context, p *page) {
-	c, name := p.Chosen[0], objectName{p.Get("kind"), p.Get("namespace"), p.Get("name")}
+	c, name := p.Chosen[0], objectName{p.get("kind"), p.get("namespace"), p.get("name")}
 	p.show("object", "Object", "lookup", c.Name)
 	if name.kind == "" || name.name == "" {
 		return

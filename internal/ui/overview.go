@@ -36,6 +36,7 @@ type card struct {
 	Notices []notice
 
 	Scan     reading[fleet.Survey]
+	Counted  bool // the scan has counts to show
 	Policies []policyRow
 	// Status is nil without a daemon. NoDaemon then says why, unless a notice does.
 	Status          *status.Status
@@ -72,6 +73,7 @@ func (s *Server) newCard(c *site, d reading[daemon], scan reading[fleet.Survey])
 	k := card{site: c, Scan: scan, daemon: d, Manager: d.Value.Manager, Unlisted: d.Value.Status.Unlisted}
 	now := time.Now()
 	if scan.Ready() {
+		k.Counted = len(scan.Value.Report.Errors) == 0 || scan.Value.Report.Summary.Objects > 0
 		if k.Bare = hasNoPolicies(scan.Value); !k.Bare {
 			k.Notices = noticesOf("", scan.Value.Report)
 		}
@@ -92,7 +94,7 @@ func (s *Server) newCard(c *site, d reading[daemon], scan reading[fleet.Survey])
 		k.Notices = append(k.Notices, notice{Tone: warning, Title: "Not started", Lines: plain(err.Error())})
 	case isAbsent:
 		k.NoDaemon = err.Error()
-		if k.Counted() && scan.Value.Report.Summary.Drifted > 0 {
+		if k.Counted && scan.Value.Report.Summary.Drifted > 0 {
 			k.Repair = c.CommandWithPolicies("sync")
 		}
 	default:
@@ -118,12 +120,6 @@ func (s *Server) newCard(c *site, d reading[daemon], scan reading[fleet.Survey])
 	slices.SortStableFunc(k.Notices, func(a, b notice) int { return slices.Index(worstFirst, a.Tone) - slices.Index(worstFirst, b.Tone) })
 	k.Tone, k.Verdict = k.verdict()
 	return k
-}
-
-// Counted reports whether the scan has counts to show.
-func (k card) Counted() bool {
-	r := k.Scan.Value.Report
-	return k.Scan.Ready() && (len(r.Errors) == 0 || r.Summary.Objects > 0)
 }
 
 // verdict is good only if everything was read, and nothing is amiss.
@@ -158,7 +154,7 @@ func (s *Server) tiles(p *page, cards []card) []tile {
 		}
 	}
 	for _, k := range cards {
-		if r := k.Scan.Value.Report; k.Counted() {
+		if r := k.Scan.Value.Report; k.Counted {
 			add(ofScans, r.Incomplete(), r.Summary.Objects, r.Summary.Drifted)
 		} else {
 			add(ofScans, !k.Bare)

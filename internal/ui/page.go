@@ -3,13 +3,14 @@ package ui
 import (
 	"bytes"
 	"context"
-	"html/template"
 	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
+
+	template "github.com/DataDog/datadog-agent/pkg/template/html"
 
 	"github.com/metadrift/metadrift/internal/fleet"
 	"github.com/metadrift/metadrift/internal/report"
@@ -26,6 +27,8 @@ type page struct {
 	// All has every cluster, and Chosen those that the query asks for. Cluster is the query's, or "".
 	All, Chosen []*site
 	Cluster     string
+	// Fleet says that clusters have names to tell them apart by.
+	Fleet bool
 
 	Title, Tab string
 	// Oldest is when the oldest of what is shown was read. Waiting are the clusters of which there is nothing to show yet.
@@ -128,19 +131,16 @@ func (p *page) uses(c *site, f freshness) bool {
 	return f.Ready()
 }
 
-// Partial reports whether some of what the page is about has not been read, so that an empty list proves nothing.
-func (p *page) Partial() bool {
+// partial reports whether some of what the page is about has not been read, so that an empty list proves nothing.
+func (p *page) partial() bool {
 	return len(p.Waiting) > 0 || slices.ContainsFunc(p.Notices, func(n notice) bool { return n.Tone == bad })
 }
 
-// Fleet reports whether clusters have names to tell them apart by.
-func (p *page) Fleet() bool { return p.All[0].Name != "" }
+// get returns a parameter of the query.
+func (p *page) get(name string) string { return strings.TrimSpace(p.Query.Get(name)) }
 
-// Get returns a parameter of the query.
-func (p *page) Get(name string) string { return strings.TrimSpace(p.Query.Get(name)) }
-
-// With links to the same view with one parameter changed, and from its first page on unless that is the one.
-func (p *page) With(name, value string) string {
+// with links to the same view with one parameter changed, and from its first page on unless that is the one.
+func (p *page) with(name, value string) string {
 	query := maps.Clone(p.Query)
 	query.Del("page")
 	query.Set(name, value)
@@ -167,6 +167,7 @@ func notFound(_ context.Context, p *page) {
 func (s *Server) handler(ctx context.Context, v view) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p := &page{Path: r.URL.Path, Query: r.URL.Query(), Token: s.token, All: s.clusters, Chosen: s.clusters, code: http.StatusOK}
+		p.Fleet = s.clusters[0].Name != ""
 		name := p.Query.Get("cluster")
 		switch i := slices.IndexFunc(s.clusters, func(c *site) bool { return c.Title == name }); {
 		case i >= 0:

@@ -18,7 +18,7 @@ type paged[T any] struct {
 
 // paginate returns the page that the query asks for, or the last if the list has become shorter than that.
 func paginate[T any](p *page, all iter.Seq[T]) (list paged[T]) {
-	wanted, _ := strconv.Atoi(p.Get("page")) // Anything else is the first.
+	wanted, _ := strconv.Atoi(p.get("page")) // Anything else is the first.
 	wanted = max(wanted, 1)
 	shown := 0
 	for row := range all {
@@ -36,10 +36,10 @@ func paginate[T any](p *page, all iter.Seq[T]) (list paged[T]) {
 	list.First = (shown-1)*pageSize + 1
 	list.Last = list.First + len(list.Rows) - 1
 	if shown > 1 {
-		list.Previous = p.With("page", strconv.Itoa(shown-1))
+		list.Previous = p.with("page", strconv.Itoa(shown-1))
 	}
 	if list.Last < list.Total {
-		list.Next = p.With("page", strconv.Itoa(shown+1))
+		list.Next = p.with("page", strconv.Itoa(shown+1))
 	}
 	return list
 }

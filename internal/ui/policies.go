@@ -19,9 +19,11 @@ const firstFindings = 10
 
 // policyRow is one policy in one cluster.
 type policyRow struct {
-	Cluster string
-	*policies.Policy
-	Share report.Share
+	Cluster, Name string
+	Kinds         []string
+	Mode          policies.Mode
+	Suspended     bool
+	Share         report.Share
 	// Partial says that the scan failed, for this policy or for all, so that its counts may be too low.
 	Partial bool
 }
@@ -35,7 +37,10 @@ func policyRows(c *site, s fleet.Survey) (rows []policyRow) {
 		failed[e.Policy] = true
 	}
 	for _, p := range s.Revision.Set.Policies() {
-		rows = append(rows, policyRow{c.Name, p, s.ByPolicy[p.Name()], failed[""] || failed[p.Name()]})
+		rows = append(rows, policyRow{
+			Cluster: c.Name, Name: p.Name(), Kinds: p.Kinds(), Mode: p.Mode(), Suspended: !p.Writes() && p.Mode() != policies.Audit,
+			Share: s.ByPolicy[p.Name()], Partial: failed[""] || failed[p.Name()],
+		})
 	}
 	return rows
 }
@@ -52,7 +57,7 @@ func (s *Server) policies(ctx context.Context, p *page) {
 		v.Summary.Add(survey.Report.Summary)
 		rows = append(rows, policyRows(survey.site, survey.Survey)...)
 	}
-	slices.SortStableFunc(rows, func(a, b policyRow) int { return strings.Compare(a.Name(), b.Name()) })
+	slices.SortStableFunc(rows, func(a, b policyRow) int { return strings.Compare(a.Name, b.Name) })
 	v.List = paginate(p, slices.Values(rows))
 	p.show("policies", "Policies", "policies", v)
 }
@@ -60,6 +65,7 @@ func (s *Server) policies(ctx context.Context, p *page) {
 type policy struct {
 	policyRow
 	Revision, Text string
+	Position       policies.Position
 	// Saved says that it is the daemon's copy, which does not know its file.
 	Saved       bool
 	Matches     paged[fleet.Matched]
@@ -70,32 +76,34 @@ type policy struct {
 
 // policy shows the first of the chosen clusters that has it.
 func (s *Server) policy(ctx context.Context, p *page) {
-	name := p.Get("name")
+	name := p.get("name")
 	for _, survey := range p.surveys(ctx) {
 		rows := policyRows(survey.site, survey.Survey)
-		if i := slices.IndexFunc(rows, func(row policyRow) bool { return row.Name() == name }); i >= 0 {
+		if i := slices.IndexFunc(rows, func(row policyRow) bool { return row.Name == name }); i >= 0 {
 			p.show("policies", name, "policy", describePolicy(ctx, p, survey, rows[i]))
 			return
 		}
 	}
 	why := ""
-	if !p.Partial() {
+	if !p.partial() {
 		p.code, why = http.StatusNotFound, fmt.Sprintf("The revision has no policy %q.", name)
 	}
 	p.show("policies", name, "missing", why)
 }
 
 func describePolicy(ctx context.Context, p *page, survey surveyed, row policyRow) policy {
-	v := policy{policyRow: row, Revision: survey.Revision.ID, Saved: survey.Loader == nil, Matches: paginate(p, survey.Matches(row.Name()))}
-	text, err := survey.Revision.Set.Redacted(row.Policy, drift.Hidden)
+	v := policy{policyRow: row, Revision: survey.Revision.ID, Saved: survey.Loader == nil, Matches: paginate(p, survey.Matches(row.Name))}
+	described := survey.Revision.Set.Policy(row.Name)
+	v.Position = described.Position()
+	text, err := survey.Revision.Set.Redacted(described, drift.Hidden)
 	if v.Text = string(text); err != nil {
 		p.Notices = append(p.Notices, notice{Tone: bad, Title: "Its text cannot be shown", Lines: plain(err.Error())})
 	}
-	for f := range findingsOf([]surveyed{survey}, report.Filter{Policy: row.Name()}.Matcher()) {
+	for f := range findingsOf([]surveyed{survey}, report.Filter{Policy: row.Name}.Matcher()) {
 		if v.AllFindings++; v.AllFindings <= firstFindings {
 			v.Findings = append(v.Findings, f)
 		}
 	}
-	v.Actions = pauseAction(survey.site, survey.daemon.get(ctx, struct{}{}), state.Selector{Policy: row.Name()})
+	v.Actions = pauseAction(survey.site, survey.daemon.get(ctx, struct{}{}), state.Selector{Policy: row.Name})
 	return v
 }
