@@ -44,7 +44,7 @@ func (s Set) MoveTo(ctx context.Context, to Set) error {
 		copied = append(copied, m.ObjectMeta)
 	}
 	for _, m := range slices.Backward(copied) {
-		err := s.Client(m.Namespace).Delete(ctx, m.Name, *metav1.NewRVDeletionPrecondition(m.ResourceVersion))
+		err := s.Client.ConfigMaps(m.Namespace).Delete(ctx, m.Name, *metav1.NewRVDeletionPrecondition(m.ResourceVersion))
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("it has been copied, but ConfigMap %s/%s is left: %w", m.Namespace, m.Name, err)
 		}

@@ -12,12 +12,9 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
-// Client returns the ConfigMaps of a namespace. As an interface, it would make the linker keep the clients of all core kinds.
-type Client func(namespace string) corev1client.ConfigMapInterface
-
 // Set is some ConfigMaps of one namespace, which are known by their index in Names.
 type Set struct {
-	Client Client
+	Client corev1client.ConfigMapsGetter
 	// Namespace is called before each request.
 	Namespace    func(context.Context) (string, error)
 	Names        []string
@@ -32,7 +29,7 @@ func (s Set) Get(ctx context.Context, i int) (*corev1.ConfigMap, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := s.Client(namespace).Get(ctx, s.Names[i], metav1.GetOptions{})
+	m, err := s.Client.ConfigMaps(namespace).Get(ctx, s.Names[i], metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -53,7 +50,7 @@ func (s Set) swap(ctx context.Context, i int, seen *corev1.ConfigMap, content co
 	if err != nil {
 		return nil, err
 	}
-	client, conflict := s.Client(namespace), conflictError{i, namespace + "/" + s.Names[i]}
+	client, conflict := s.Client.ConfigMaps(namespace), conflictError{i, namespace + "/" + s.Names[i]}
 	if seen == nil {
 		if seen, err = s.create(ctx, client, namespace, s.Names[i]); apierrors.IsAlreadyExists(err) || err == nil && !Empty(seen) {
 			return nil, conflict

@@ -37,7 +37,7 @@ func newSetup(t *testing.T) *setup {
 	client, err := corev1client.NewForConfig(proxy.Config)
 	sandbox.Must(t, err)
 	return &setup{t, Set{
-		Client: client.ConfigMaps, Names: []string{"a", "b"}, FieldManager: "test",
+		Client: client, Names: []string{"a", "b"}, FieldManager: "test",
 		Namespace: func(context.Context) (string, error) { return namespace, nil },
 		Explain:   func(err error, _ string) error { return err },
 	}, proxy, clocktesting.NewFakeClock(time.Now())}
@@ -127,7 +127,7 @@ func TestAConfigMapThatWasDeletedIsMadeAgain(t *testing.T) {
 	s := newSetup(t)
 	store, ctx := s.open(), t.Context()
 	sandbox.Must(t, add(ctx, store, 0, "x"))
-	sandbox.Must(t, s.set.Client(store.Seen()[0].Namespace).Delete(ctx, "a", metav1.DeleteOptions{}))
+	sandbox.Must(t, s.set.Client.ConfigMaps(store.Seen()[0].Namespace).Delete(ctx, "a", metav1.DeleteOptions{}))
 	sandbox.Must(t, add(ctx, store, 0, "y"))
 	s.has(0, "y")
 }

@@ -21,7 +21,7 @@ func openGitea(ctx context.Context, p Repo, number int64, httpClient *http.Clien
 	var err error
 	g.client, err = gitea.NewClient(p.URL, gitea.SetContext(ctx), gitea.SetHTTPClient(httpClient),
 		gitea.SetToken(p.token), gitea.SetGiteaVersion(""))
-	return client{g.self, g.page, g.create, g.edit, g.setStatus}, err
+	return g, err
 }
 
 func (g giteaClient) self(context.Context) (string, error) {

@@ -21,7 +21,7 @@ func openGitHub(_ context.Context, p Repo, number int64, httpClient *http.Client
 	var err error
 	g.client, err = github.NewClient(github.WithHTTPClient(httpClient), github.WithAuthToken(p.token),
 		github.WithURLs(new(strings.TrimSuffix(p.URL, "/")+"/"), nil))
-	return client{g.self, g.page, g.create, g.edit, g.setStatus}, err
+	return g, err
 }
 
 func (g gitHub) self(ctx context.Context) (string, error) {

@@ -15,8 +15,7 @@ type gitLab struct {
 
 func openGitLab(_ context.Context, p Repo, number int64, httpClient *http.Client) (client, error) {
 	api, err := gitlab.NewClient(p.token, gitlab.WithBaseURL(p.URL), gitlab.WithHTTPClient(httpClient))
-	g := gitLab{api, p.Repository, number}
-	return client{g.self, g.page, g.create, g.edit, g.setStatus}, err
+	return gitLab{api, p.Repository, number}, err
 }
 
 func (g gitLab) self(ctx context.Context) (string, error) {

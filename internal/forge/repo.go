@@ -21,16 +21,14 @@ type Repo struct {
 }
 
 // client is one forge's API, for a repository and one of its pull requests.
-// It is no interface, because the linker keeps every exported method of all that an interface's value leads to:
-// here, the whole of each SDK.
-type client struct {
+type client interface {
 	// self returns the login that the token comments under.
-	self func(ctx context.Context) (string, error)
+	self(ctx context.Context) (string, error)
 	// page returns some comments and the number of the next page, or 0.
-	page      func(ctx context.Context, number int) ([]comment, int, error)
-	create    func(ctx context.Context, body string) error
-	edit      func(ctx context.Context, id int64, body string) error
-	setStatus func(ctx context.Context, name, commit string, s Status) error
+	page(ctx context.Context, number int) ([]comment, int, error)
+	create(ctx context.Context, body string) error
+	edit(ctx context.Context, id int64, body string) error
+	setStatus(ctx context.Context, name, commit string, s Status) error
 }
 
 var forges = map[string]func(ctx context.Context, r Repo, pullRequest int64, c *http.Client) (client, error){

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/metadrift/metadrift/internal/cmstore"
 	"github.com/metadrift/metadrift/internal/hint"
@@ -52,7 +53,7 @@ func numbered(prefix string, n int) []string {
 }
 
 // configMaps returns those of the entries, and those of the preserved values.
-func (p Place) configMaps(client cmstore.Client, manager string) (entries, values cmstore.Set) {
+func (p Place) configMaps(client corev1client.ConfigMapsGetter, manager string) (entries, values cmstore.Set) {
 	var finding sync.Mutex
 	namespace := func(ctx context.Context) (string, error) {
 		finding.Lock()

@@ -41,7 +41,7 @@ func New(config *rest.Config, manager string, place Place, c clock.WithTicker) (
 	config.Timeout = requestTimeout
 	config.ContentType = runtime.ContentTypeProtobuf
 	client, err := corev1client.NewForConfig(config)
-	entries, values := place.configMaps(client.ConfigMaps, manager)
+	entries, values := place.configMaps(client, manager)
 	return &Ledger{
 		configMaps: entries, store: cmstore.New(entries, check, c), preserved: newPreserved(values, c), clock: c,
 		lastID:  rand.Uint64N(1 << 52), // Each process counts up from a point of its own. JavaScript can hold the result.

@@ -23,7 +23,7 @@ func (s *Store) Confirm(ctx context.Context, request string) error {
 // AwaitConfirmation reports whether a daemon confirms the last change of the pauses in time.
 func (s *Store) AwaitConfirmation(ctx context.Context, timeout time.Duration) bool {
 	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, timeout, false, func(ctx context.Context) (bool, error) {
-		m, err := s.client(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
+		m, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
 		return err == nil && m.Data[unconfirmedKey] == "", nil // A read that fails is tried again.
 	}) == nil
 }

@@ -63,19 +63,19 @@ type Store struct {
 	Namespace, Name string
 	Manager         string
 	verbs           []string // that its user needs
-	client          cmstore.Client
+	client          corev1client.ConfigMapsGetter
 	host            string
 }
 
 // NewStore returns the store of a field manager. If it is forbidden, its errors ask for these verbs.
 func NewStore(config *rest.Config, namespace, manager string, verbs ...string) (*Store, error) {
 	client, err := corev1client.NewForConfig(config)
-	return &Store{Namespace: namespace, Name: Name(manager), Manager: manager, verbs: verbs, client: client.ConfigMaps, host: config.Host}, err
+	return &Store{Namespace: namespace, Name: Name(manager), Manager: manager, verbs: verbs, client: client, host: config.Host}, err
 }
 
 // Read returns the state. Unless its error is an AccessError, the pauses are set even with one.
 func (s *Store) Read(ctx context.Context) (State, error) {
-	m, err := s.client(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
+	m, err := s.client.ConfigMaps(s.Namespace).Get(ctx, s.Name, metav1.GetOptions{})
 	if err != nil {
 		return State{}, &AccessError{s.explain(err)}
 	}
