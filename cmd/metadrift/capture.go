@@ -18,7 +18,7 @@ func newCapture() *cobra.Command {
 	var selector string
 	cmd := &cobra.Command{
 		Use:               "capture KINDS --keys GLOBS",
-		Short:             "Print live labels and annotations as policies, to commit",
+		Short:             "Print live labels, annotations and taints as policies, to commit",
 		Example:           `  metadrift capture nodes --keys "node-role.kubernetes.io/*,team" > nodes.yaml`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: flags.completeKinds,

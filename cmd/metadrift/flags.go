@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/metadrift/metadrift/internal/hint"
-	"github.com/metadrift/metadrift/internal/names"
 )
 
 func variable(flag string) string {
@@ -111,9 +110,9 @@ func (a assignments) Set(s string) error {
 	return nil
 }
 
-func checkGlobs(flag string, globs []string) error {
+func checkGlobs(flag string, check func(string) error, globs ...string) error {
 	for _, glob := range globs {
-		if err := names.CheckGlob(glob); err != nil {
+		if err := check(glob); err != nil {
 			return fmt.Errorf("%s: %w", flag, err)
 		}
 	}

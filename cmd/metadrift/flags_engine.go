@@ -54,7 +54,7 @@ func (e *engineFlags) addStateNamespace(cmd *cobra.Command) {
 
 func (e *engineFlags) addObjects(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&e.options.Dumps, "objects", nil,
-		"read this `file` of kubectl get -o yaml or -o json instead of a cluster; - for stdin")
+		"read this `file` or folder of objects in YAML or JSON instead of a cluster; - for stdin")
 }
 
 func (e *engineFlags) addFleet(cmd *cobra.Command) { e.cluster.addContexts(cmd, &e.options.Contexts) }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/decide"
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
@@ -43,7 +44,7 @@ func (c *forgetCommand) run(cmd *cobra.Command, args []string) error {
 	if cmd.Flags().Changed("keys") && len(c.forget.Keys) == 0 {
 		return fmt.Errorf("--keys is empty; give globs, or leave it out to forget all that is remembered")
 	}
-	if err := cmp.Or(checkGlobs("--keys", c.forget.Keys), checkGlobs("--allow-impact", c.forget.AllowImpact)); err != nil {
+	if err := cmp.Or(checkGlobs("--keys", names.CheckKeyGlob, c.forget.Keys...), checkGlobs("--allow-impact", names.CheckGlob, c.forget.AllowImpact...)); err != nil {
 		return err
 	}
 	c.source.AllowEmpty = true

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/inspect"
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
@@ -25,7 +26,7 @@ func newHistoryCommand() *cobra.Command {
 			if filter.Since < 0 {
 				return errors.New("--since: give a time such as 1h or 30m")
 			}
-			if err := cmp.Or(checkGlobs("--key", []string{filter.Key}), checkGlobs("--policy", []string{filter.Policy})); err != nil {
+			if err := cmp.Or(checkGlobs("--key", names.CheckKeyGlob, filter.Key), checkGlobs("--policy", names.CheckGlob, filter.Policy)); err != nil {
 				return err
 			}
 			members, err := flags.members(cmd, flags.source.Location)

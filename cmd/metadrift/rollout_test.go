@@ -243,3 +243,14 @@ func TestAPushHookReachesTheLeaderThroughAnyReplica(t *testing.T) {
 		t.Fatalf("got %v", got)
 	}
 }
+
+func TestStatusSaysThatADaemonWithoutALeaseHasStopped(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, team)
+	d := s.start()
+	s.awaitCheck(0)
+	d.stop()
+	holds(t, s.awaitCheck(1), "the daemon was stopped")
+	s.start()
+	s.awaitCheck(0)
+}

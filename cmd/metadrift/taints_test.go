@@ -34,6 +34,7 @@ func TestTaints(t *testing.T) {
 		"a NoExecute taint evicts no Pod unasked":        aTaintEvictsNoPodUnasked,
 		"a Node that waits says why":                     aNodeThatWaitsSaysWhy,
 		"a held revision or a Git outage keeps none out": nothingElseKeepsANodeOut,
+		"a waiting Node is let in once its Pod has gone": aNodeIsLetInOnceItsPodHasGone,
 		"a Node that no policy targets is let in":        anUntargetedNodeIsLetIn,
 		"doctor prints the policy that keeps them":       doctorPrintsAPolicy,
 		"what the library stored by name comes back":     whatWasStoredByNameComesBack,
@@ -118,6 +119,7 @@ func everyCommandKnowsTaints(s *site) {
 	s.hasTaints("gpu-1", "dedicated=gpu:NoSchedule hand=v:NoSchedule tier=new:NoSchedule")
 	holds(s.t, s.cli("explain", "node/gpu-1", "--source", s.url), "taint dedicated:NoSchedule=gpu\n      owned by "+s.ns, "preserved")
 	holds(s.t, s.cli("history", "--key", "tier"), "~ taint tier:NoSchedule: old -> new")
+	holds(s.t, exits(s.t, 2, program(s.t, s.Config, "history", "--key", "tier=new:NoSchedule")), "give only the key")
 
 	s.taint("gpu-1", "hand")
 	holds(s.t, s.command(0, "sync"), "+ taint hand:NoSchedule=v  (missing, put-back")
@@ -229,9 +231,31 @@ func aNodeThatWaitsSaysWhy(s *site) {
 	s.awaitNodeEvent("gpu-3", "metadrift resume")
 	s.statusShows("Node gpu-3 has kept its startup taint")
 	s.hasTaints("gpu-3", startupTaint)
+	holds(s.t, s.cli("explain", "node/gpu-3"), "missing: its repair is paused", "uninitialized: its repair is paused")
 	s.cli("resume")
 	s.awaitTaints("gpu-3", "dedicated=gpu:NoSchedule")
 	d.metric("node_wait_seconds 0")
+}
+
+func aNodeIsLetInOnceItsPodHasGone(s *site) {
+	pod := s.Create(s.expand("{apiVersion: v1, kind: Pod, metadata: {name: old, namespace: $NS}, " +
+		"spec: {nodeName: db-2, terminationGracePeriodSeconds: 0, containers: [{name: c, image: i}]}}"))[0]
+	created := s.Get(pod).GetCreationTimestamp()
+	sandbox.Eventually(s.t, "the Pod is older than a new Node", func() bool { return metav1.Now().Unix() > created.Unix()+1 })
+	s.push(`target: {kinds: Node, names: db-2}, taints: {"dedicated:NoExecute": db}`)
+	startReplica(s.t, s.Config, "run", s.url, "--state-namespace", s.ns).ready()
+	s.register("db-2", "", startupTaint)
+	sandbox.Eventually(s.t, "status names the Pod", func() bool {
+		return strings.Contains(exits(s.t, 0, program(s.t, s.Config, "status", "--state-namespace", s.ns)), "Node db-2 has kept its startup taint")
+	})
+
+	s.t.Log("a sync of other policies does not let it in")
+	other := sandbox.WriteFiles(s.t, s.t.TempDir(), map[string]string{"p.yaml": sandbox.Policies("kinds: Node, names: db-2", "labels: {rack: r1}")})
+	holds(s.t, s.cli("sync", other), "+ label rack=r1", "not whole by the daemon's policies")
+	s.hasTaints("db-2", startupTaint)
+
+	s.Delete(pod)
+	s.awaitTaints("db-2", "dedicated=db:NoExecute")
 }
 
 func nothingElseKeepsANodeOut(s *site) {
@@ -295,6 +319,15 @@ func doctorPrintsAPolicy(s *site) {
 	s.command(0, "sync")
 	s.hasTaints("db-1", handSet)
 	holds(s.t, fmt.Sprint(s.Get("Node/db-1").GetLabels()), "zone:cellar")
+
+	s.t.Log("what an earlier policy has set cannot be preserved, so doctor does not offer that")
+	s.push(`target: {kinds: Node, names: db-1}, labels: {pool: db}`)
+	s.command(0, "sync")
+	s.repo.Commit(map[string]string{"p.yaml": diagnosis.Policy})
+	out := exits(s.t, 1, program(s.t, s.Config, "doctor", "nodes", "--source", s.url, "--field-manager", s.ns, "--state-namespace", s.ns))
+	if holds(s.t, out, "metadrift capture nodes --keys pool"); strings.Contains(out, `["pool"]`) {
+		s.t.Fatalf("it offers to preserve the key:\n%s", out)
+	}
 }
 
 func whatWasStoredByNameComesBack(s *site) {

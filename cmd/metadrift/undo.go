@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/metadrift/metadrift/internal/fleet"
+	"github.com/metadrift/metadrift/internal/names"
 	"github.com/metadrift/metadrift/internal/report"
 )
 
@@ -40,7 +41,7 @@ func newUndo() *cobra.Command {
 }
 
 func (c *undoCommand) run(cmd *cobra.Command, args []string) error {
-	if err := checkGlobs("--allow-impact", c.allowImpact); err != nil {
+	if err := checkGlobs("--allow-impact", names.CheckGlob, c.allowImpact...); err != nil {
 		return err
 	}
 	c.source.AllowEmpty = true // The revert may have taken the only policy.

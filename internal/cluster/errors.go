@@ -53,8 +53,11 @@ func explainRead(err error, verb string, q Query) error {
 	case err == nil:
 		return nil
 	case apierrors.IsForbidden(err) && verb == "list" && q.namespace() == "":
-		return fmt.Errorf("%w; add the rule %s to its ClusterRole, or pass -n to stay in one namespace "+
-			"(a repair also needs patch, and the daemon watch)", err, Rule(resource, "get", "list"))
+		where := "to its ClusterRole"
+		if q.Kind.Namespaced {
+			where += ", or pass -n to stay in one namespace"
+		}
+		return fmt.Errorf("%w; add the rule %s %s (a repair also needs patch, and the daemon watch)", err, Rule(resource, "get", "list"), where)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; add the rule %s to its role", err, Rule(resource, verb))
 	}

@@ -169,6 +169,21 @@ func (t *term) keepState(ctx context.Context) {
 	}
 }
 
+// saveStop says that the daemon has gone, which without an election no Lease does.
+func (t *term) saveStop(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, saveWait)
+	defer cancel()
+	if t.state.current().UID == "" {
+		return
+	}
+	err := t.writeState(ctx, func(ctx context.Context) error {
+		return t.store.Update(ctx, func(s *state.State) { s.Stopped = time.Now().UTC().Truncate(time.Second) })
+	})
+	if err != nil {
+		t.log.Warn("the state cannot be saved, so status will not show that the daemon has stopped", "error", err)
+	}
+}
+
 func (t *term) storeState(ctx context.Context, wanted wantedState, trouble *condition) error {
 	err := t.writeState(ctx, func(ctx context.Context) error { return t.store.Update(ctx, wanted.applyTo) })
 	if ctx.Err() != nil || t.mandate.expired() {

@@ -104,7 +104,9 @@ func (r *recorder) repaired(result reconcile.Result) {
 		case f.Result == drift.Done:
 			r.logFinding(slog.LevelInfo, "repaired", result.Revision, f)
 			r.metrics.repairs.count(f)
-			done = append(done, repairWords(f))
+			if f.ChangesValue() || f.Action == drift.Lift { // A change of who owns a key is no news on its object.
+				done = append(done, repairWords(f))
+			}
 		case f.Result == drift.Planned:
 			r.logFinding(slog.LevelInfo, "would repair", result.Revision, f)
 		case result.Object != nil && (f.Result == drift.Failed || report.NeedsAttention(f)):

@@ -74,6 +74,9 @@ func (d *daemon) lead(ctx context.Context, m mandate) error {
 	loops.Go(func() { t.runSweeps(ctx) })
 	loops.Go(func() { t.keepState(ctx) })
 	loops.Go(func() { t.keepUntargetedNodes(ctx) })
+	if d.config.Watch {
+		loops.Go(func() { t.retryWaitingNodes(ctx) })
+	}
 	if set := d.config.SetStatus; set != nil {
 		loops.Go(func() {
 			(&commitStatuses{set: set, state: t.intendedState, clock: clock.RealClock{}, log: d.log}).run(ctx)
@@ -87,6 +90,9 @@ func (d *daemon) lead(ctx context.Context, m mandate) error {
 	wrote()
 	loops.Wait()
 	t.reads.Close()
+	if !d.config.LeaderElect {
+		t.saveStop(m.held)
+	}
 	return nil
 }
 
@@ -94,6 +100,7 @@ func (d *daemon) newTerm(m mandate) (t *term, err error) {
 	c, saved := d.config, d.state.current()
 	t = &term{daemon: d, mandate: m, reads: cluster.NewReads(d.client), fights: gate.NewFights(c.Manager, clock.RealClock{}), swept: newSignal()}
 	t.sweeps.requests, t.published.observed, t.published.failures = make(chan string, 1), saved.Observed, saved.Failures
+	t.published.observed.Stopped = time.Time{}
 	t.untargeted = &untargetedNodes{term: t}
 	var edited []object.ID
 	for _, h := range saved.Held {

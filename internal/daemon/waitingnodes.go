@@ -2,19 +2,35 @@ package daemon
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/gate"
+	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/state"
 	"github.com/metadrift/metadrift/policies"
 )
 
 // A wait is told of after heldGrace if something holds the Node, and after usualGrace if it should pass by itself.
 const heldGrace, usualGrace = time.Second, time.Minute
+
+// retryWaiting is how often a Node that waits gets another turn. What holds it, such as a Pod, may go without any event that we watch.
+const retryWaiting = 5 * time.Second
+
+func (t *term) retryWaitingNodes(ctx context.Context) {
+	wait.UntilWithContext(ctx, func(context.Context) {
+		for _, name := range t.waitingNodes.names() {
+			t.reconciler.LookAgain(object.NewID(cluster.NodeKind, "", name))
+		}
+	}, retryWaiting)
+}
 
 // waitingNodes are those that still have a startup taint.
 type waitingNodes struct {
@@ -67,6 +83,12 @@ func (w *waitingNodes) scanned(node *policies.Object) {
 	} else if waiting := w.byName[node.Name]; waiting != nil {
 		waiting.seen = time.Now()
 	}
+}
+
+func (w *waitingNodes) names() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Keys(w.byName))
 }
 
 func (w *waitingNodes) forget(name string) {

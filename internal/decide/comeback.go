@@ -8,7 +8,6 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/hint"
-	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/revision"
@@ -39,7 +38,7 @@ func (u *Undo) leaveWhatWouldComeBack(
 			if i < 0 || reason == "" {
 				continue
 			}
-			if u.isPaused(t.ID(o), f) {
+			if u.Pauses.Hold(t.ID(o), f.Policy) {
 				u.noteOnResume(f)
 				continue
 			}
@@ -67,10 +66,6 @@ func wouldComeBack(f drift.Finding) (reason string) {
 		return fmt.Sprintf("policy %s is in force, and would put it back; revert first, or if the key is preserved, use metadrift forget", f.Policy)
 	}
 	return fmt.Sprintf("policy %s is in force, and would write it again; pause it, or revert first and wait until metadrift status shows the revert", f.Policy)
-}
-
-func (u *Undo) isPaused(id object.ID, f drift.Finding) bool {
-	return u.Pauses.All || slices.Contains(u.Pauses.Objects, id) || slices.Contains(u.Pauses.Policies, f.Policy)
 }
 
 // undoneKey is one key of one object, as a report has it.

@@ -101,7 +101,7 @@ func readBy(t *testing.T, batchBytes int, text string, q cluster.Query) (map[str
 			}
 		})
 		if err != nil {
-			return nil, nil // Which kind fails first is left to chance.
+			return nil, nil //nolint:nilerr // Which kind fails first is left to chance.
 		}
 	}
 	return found, nil

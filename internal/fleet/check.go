@@ -85,5 +85,5 @@ func (p pollRequest) unverified(s status.Status) (why string, awaited bool) {
 	case p.id != "" && s.Source.Polled != "" && (s.Source.Polled == p.id || s.Source.Polled == s.PollRequest && s.PollRequest != p.before):
 		return "", false
 	}
-	return "the daemon has not answered a request to poll it; pass --source, or a longer --wait", s.NoLeaderSince.IsZero()
+	return "the daemon has not answered a request to poll it; pass its Git URL as --source, or a longer --wait", s.NoLeaderSince.IsZero()
 }

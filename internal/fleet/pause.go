@@ -112,7 +112,7 @@ func (p Pause) warnOfTypos(d Daemon, before state.State, s state.Selector) {
 		p.Out.Warn(d.Name, "%s was not paused; check the name", s)
 	case !p.Resume && s.Policy != "" && before.Revision != nil:
 		if loaded, err := revision.CompileSaved(before.Revision, nil); err == nil && loaded.Set.Policy(s.Policy) == nil {
-			p.Out.Warn(d.Name, "the revision in force has no %s; check the name", s)
+			p.Out.Warn(d.Name, "the revision in force has no %s; check the name, and --field-manager if it is another install's", s)
 		}
 	}
 }

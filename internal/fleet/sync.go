@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/metadrift/metadrift/drift"
+	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/gate"
 	"github.com/metadrift/metadrift/internal/reconcile"
 	"github.com/metadrift/metadrift/internal/report"
@@ -44,6 +45,9 @@ func (m *Member) sync(ctx context.Context, config reconcile.Config, b *revision.
 		following, stop := context.WithCancel(ctx)
 		defer stop()
 		config.Gates.Pauses = followPauses(following, store, current.Pauses)
+	}
+	if b.Target(cluster.NodeKind) != nil {
+		config.Gates.KeptWaiting = m.keptWaiting(ctx, b.Revision.Settings.Manager)
 	}
 	warnings := len(b.Warnings)
 	r := reconcile.New(config).Sync(ctx, b)
@@ -89,6 +93,29 @@ func (m *Member) sharedState(ctx context.Context, manager string) (*state.Store,
 		err = nil
 	}
 	return store, current, err
+}
+
+// Pauses returns those of a field manager. What is not known to be paused is not.
+func (m *Member) Pauses(ctx context.Context, manager string) state.Pauses {
+	if _, saved, err := m.sharedState(ctx, manager); err == nil {
+		return saved.Pauses.At(time.Now())
+	}
+	return state.Pauses{}
+}
+
+// keptWaiting returns the Nodes whose startup taint the default field manager's daemon is holding, for a sync of another.
+func (m *Member) keptWaiting(ctx context.Context, manager string) (nodes []string) {
+	if manager == drift.DefaultManager {
+		return nil
+	}
+	store, saved, err := m.sharedState(ctx, drift.DefaultManager)
+	if err != nil || len(saved.WaitingNodes) == 0 || !m.Presence(ctx, store, saved).MayRun {
+		return nil
+	}
+	for _, n := range saved.WaitingNodes {
+		nodes = append(nodes, n.Name)
+	}
+	return nodes
 }
 
 // followPauses lets a pause stop a sync that is under way. While the state cannot be read, the pauses stay as they were.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/metadrift/metadrift/internal/decide"
 	"github.com/metadrift/metadrift/internal/ledger"
@@ -56,8 +55,6 @@ func (m *Member) undo(ctx context.Context, name string, allowImpact []string) (r
 		return revision.Failed(err)
 	}
 	undo := decide.NewUndo(history, found, test, allowImpact)
-	if _, saved, err := m.sharedState(ctx, inForce.Settings.Manager); err == nil { // What is not known to be paused is not.
-		undo.Pauses = saved.Pauses.At(time.Now())
-	}
+	undo.Pauses = m.Pauses(ctx, inForce.Settings.Manager)
 	return reconcile.Undo(ctx, opened.Config, undo, undo.Bind(inForce, opened.Catalog, m.Scope))
 }

@@ -3,6 +3,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,6 +19,7 @@ const (
 	NotRecorded  Reason = "not recorded"
 	Refused      Reason = "refused"
 	HasImpact    Reason = "has impact"
+	KeptWaiting  Reason = "kept waiting"
 )
 
 const ledgerRetry = 5 * time.Second
@@ -58,6 +60,13 @@ func notRecorded(f *Facts, w Write) Verdict {
 func notRecalled(f *Facts, w Write) Verdict {
 	if err := f.Decision.RecallErr; err != nil && w.Finding.Action == drift.Lift {
 		return Verdict{NotRecorded, drift.Blocked, fmt.Sprint("the Node may not be whole, since its preserved values cannot be read: ", err), ledgerRetry}
+	}
+	return Verdict{}
+}
+
+func keptWaiting(f *Facts, w Write) Verdict {
+	if w.Finding.Action == drift.Lift && slices.Contains(f.KeptWaiting, w.ID.Name) {
+		return skip(KeptWaiting, "the Node is not whole by the daemon's policies; metadrift status says why")
 	}
 	return Verdict{}
 }

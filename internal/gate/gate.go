@@ -33,6 +33,7 @@ var table = []struct {
 	{afterMissing, false},
 	{notRecorded, true},
 	{notRecalled, true},
+	{keptWaiting, true},
 	{refused, false},
 	{hasImpact, true},
 	{removalNotCounted, false},
@@ -91,6 +92,8 @@ type Facts struct {
 	// Included, if set, has the only objects that may be written.
 	Included func(object.ID) bool
 	Exceeded caps.Exceeded
+	// KeptWaiting are the Nodes that another install has found not to be whole.
+	KeptWaiting []string
 
 	Purpose Purpose
 	// Turn is about the object that is being repaired, and holds nothing of those that it reads.

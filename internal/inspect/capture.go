@@ -31,7 +31,12 @@ func (c Capture) Check() error {
 	if len(c.Keys) == 0 {
 		return errors.New(`--keys is missing; give globs such as --keys "team,node-role.kubernetes.io/*", or "*" for all`)
 	}
-	for _, pattern := range slices.Concat(c.Keys, c.Managers) {
+	for _, pattern := range c.Keys {
+		if err := names.CheckKeyGlob(pattern); err != nil {
+			return err
+		}
+	}
+	for _, pattern := range c.Managers {
 		if err := names.CheckGlob(pattern); err != nil {
 			return err
 		}

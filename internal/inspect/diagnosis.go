@@ -37,6 +37,8 @@ type Risk struct {
 	Keys       []string       `json:"keys"`
 	Message    string         `json:"message"`
 	Fix        string         `json:"fix"`
+	// fromGit says that the keys are only metadrift's, so that no policy can preserve them.
+	fromGit bool
 }
 
 // add takes in one cluster's diagnosis.

@@ -93,7 +93,7 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 	case err != nil:
 		return Explanation{}, err
 	case o == nil:
-		return Explanation{}, fmt.Errorf("%s %s does not exist; check the name and -n", q.Kind.Name, report.ObjectName(q.Namespace, name))
+		return Explanation{}, fmt.Errorf("%s %s does not exist; check the name and the namespace", q.Kind.Name, report.ObjectName(q.Namespace, name))
 	}
 	l, err := m.Ledger()
 	if err != nil {
@@ -104,6 +104,12 @@ func Explain(ctx context.Context, m *fleet.Member, kind, name string, problems *
 		config := reconcile.Reading(client)
 		config.Ledger = l
 		decision = reconcile.New(config).Decide(ctx, binding, target, o)
+		pauses := m.Pauses(ctx, binding.Revision.Settings.Manager)
+		for i, f := range decision.Findings {
+			if f.IsPlanned() && pauses.Hold(target.ID(o), f.Policy) {
+				decision.Findings[i].Reason = "its repair is paused; metadrift status shows the pause"
+			}
+		}
 	}
 	for _, f := range decision.Failures {
 		problems.Fail(f.Policy, f.Err)
@@ -180,11 +186,14 @@ func describe(o *policies.Object, d drift.Decision) (Explanation, error) {
 		if i := slices.IndexFunc(d.Findings, func(f drift.Finding) bool { return f.ID() == k }); i >= 0 {
 			key.Status, key.Reason = d.Findings[i].Status, d.Findings[i].Reason
 		}
-		if key.Status == drift.Kept && wants[k].ByGlob {
+		switch {
+		case key.Status == drift.Uninitialized: // No policy has a say in it.
+			key.SparedBy = nil
+		case key.Status == drift.Kept && wants[k].ByGlob:
 			key.Policy, key.SparedBy = nil, append(key.SparedBy, wants[k].Policy)
-		} else if key.Status == "" && k.Field == policies.Taints && len(key.SparedBy) > 0 {
+		case key.Status == "" && k.Field == policies.Taints && len(key.SparedBy) > 0:
 			key.Status, key.Reason = drift.Kept, "a glob spares a taint that Kubernetes, a cloud or an autoscaler sets; a policy gets it by its exact name"
-		} else if key.Status == "" && key.TrackedBy == "" && len(key.SparedBy) > 0 {
+		case key.Status == "" && key.TrackedBy == "" && len(key.SparedBy) > 0:
 			key.Status, key.Reason = drift.Kept, "a glob spares a key that Kubernetes sets, or that a Node registers with; name it exactly to remove it"
 		}
 		e.Keys = append(e.Keys, key)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/metadrift/metadrift/internal/cluster"
+	"github.com/metadrift/metadrift/internal/hint"
 	"github.com/metadrift/metadrift/internal/ownership"
 	"github.com/metadrift/metadrift/policies"
 )
@@ -24,7 +25,7 @@ func (d *doctor) uncovered(ctx context.Context, o *policies.Object) (risks []Ris
 	if err != nil {
 		return nil, err
 	}
-	keys := map[policies.Field][]string{}
+	keys, orphans := map[policies.Field][]string{}, map[policies.Field][]string{}
 	for _, k := range lost {
 		var managers []string
 		for _, owner := range owned[k] {
@@ -34,15 +35,24 @@ func (d *doctor) uncovered(ctx context.Context, o *policies.Object) (risks []Ris
 		inherited := slices.ContainsFunc(preservers, func(p policies.Preserver) bool {
 			return p.Identity != "" && p.Mode != policies.Audit && !p.Suspended && p.Covers(k, managers) && !fromGit
 		})
-		// Without the policies, a key that came from Git is taken to be still there.
-		if _, back := restored.Value(k); !back && !inherited && k.Field != policies.Annotations && (d.binding != nil || !fromGit) {
+		switch _, back := restored.Value(k); {
+		case back, inherited, k.Field == policies.Annotations:
+		case !fromGit:
 			keys[k.Field] = append(keys[k.Field], k.Name)
+		case d.binding != nil: // Without the policies, a key that came from Git is taken to be still there.
+			orphans[k.Field] = append(orphans[k.Field], k.Name)
 		}
 	}
 	for field, names := range keys {
 		risks = append(risks, Risk{Check: "uncovered", Field: field, Keys: names,
 			Message: "if the Node registered again, no policy would restore these " + string(field),
 			Fix:     "commit the policy that keeps them, which is printed last; or the library's node-labels, which keeps all that people set"})
+	}
+	for field, names := range orphans {
+		risks = append(risks, Risk{Check: "uncovered", Field: field, Keys: names, fromGit: true,
+			Message: "if the Node registered again, no policy would restore these " + string(field) + ", which came from one",
+			Fix: "have a policy set them on a new Node, since preserve does not keep what came from Git; metadrift capture nodes --keys " +
+				hint.ShellWord(strings.Join(names, ",")) + " prints one"})
 	}
 	return risks, nil
 }
@@ -71,7 +81,7 @@ func keepingPolicy(risks []Risk) string {
 	quoted := map[policies.Field]map[string]bool{policies.Labels: {}, policies.Taints: {}}
 	for _, r := range risks {
 		for _, key := range r.Keys {
-			if r.Check == "uncovered" {
+			if r.Check == "uncovered" && !r.fromGit {
 				quoted[r.Field][strconv.Quote(key)] = true // Each of Go's escapes is also one of YAML's.
 			}
 		}

@@ -18,6 +18,14 @@ func CheckGlob(pattern string) error {
 	return nil
 }
 
+// CheckKeyGlob is CheckGlob for keys, which people type with their value, as kubectl shows them.
+func CheckKeyGlob(pattern string) error {
+	if strings.Contains(pattern, "=") {
+		return fmt.Errorf("%.200q has a value; give only the key, or for a taint KEY:EFFECT", pattern)
+	}
+	return CheckGlob(pattern)
+}
+
 // Match reports whether name matches any of the globs: path.Match patterns in which "/" is a character like any other.
 func Match[G ~string](name string, globs ...G) bool {
 	return slices.ContainsFunc(globs, func(g G) bool {

@@ -104,6 +104,13 @@ func (r *Reconciler) Changed(q cluster.Query, before, now *policies.Object) {
 	}
 }
 
+// LookAgain gives an object a turn as a watch event would, if the binding in force has its kind.
+func (r *Reconciler) LookAgain(id object.ID) {
+	if b := r.Binding(); b != nil && b.Target(id.GroupKind()) != nil {
+		r.queue.AddEvent(id)
+	}
+}
+
 // work gives one object its turn.
 func (r *Reconciler) work(t task) queue.Outcome {
 	if t.Entry != nil && !t.Event {

@@ -31,7 +31,7 @@ func (f *Finding) mentions(word string) bool {
 	switch {
 	case strings.Contains(word, "=") && (has(f.Key+"="+have) || has(f.Key+"="+want)):
 		return true
-	case strings.Contains(word, "/") && has(f.Namespace+"/"+f.Name):
+	case strings.Contains(word, "/") && (has(f.Namespace+"/"+f.Name) || has(f.Kind+"/"+f.Name)):
 		return true
 	}
 	return slices.ContainsFunc([]string{f.Name, f.Namespace, f.Key, have, want, f.Policy, f.Kind, string(f.Status), f.Reason, f.Context}, has) ||

@@ -109,7 +109,7 @@ func CompileSaved(saved *state.Saved, flags *policies.Settings) (*Revision, erro
 	// Each policy is a document of its own, since together they may be more than one file can hold.
 	var documents []policies.Document
 	for text := range yamldoc.Split(rendered) {
-		documents = append(documents, policies.Document{File: "the saved revision", Data: text})
+		documents = append(documents, policies.Document{File: "the daemon's saved policies", Data: text})
 	}
 	revision, err := compile(saved.ID, documents, flags, false)
 	if err == nil {

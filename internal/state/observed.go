@@ -26,6 +26,8 @@ type Observed struct {
 	FailingBefore int `json:"failingBefore"`
 	// WaitingNodes are the first of the Nodes that keep their startup taint.
 	WaitingNodes []WaitingNode `json:"waitingNodes"`
+	// Stopped is when a daemon without an election was ended, until one starts again.
+	Stopped time.Time `json:"stopped,omitzero"`
 }
 
 // Failures let a leader tell what a revision has brought from what was failing before it.

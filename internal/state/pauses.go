@@ -68,6 +68,11 @@ func (p Pauses) Selectors() (all []Selector) {
 // Has reports whether exactly this is paused.
 func (p Pauses) Has(s Selector) bool { return slices.Contains(p.Selectors(), s) }
 
+// Hold reports whether they keep a policy from writing to an object.
+func (p Pauses) Hold(id object.ID, policy string) bool {
+	return p.All || slices.Contains(p.Objects, id) || slices.Contains(p.Policies, policy)
+}
+
 func toggled[T comparable](list []T, item T, present bool) []T {
 	list = slices.DeleteFunc(slices.Clone(list), func(other T) bool { return other == item })
 	if present {

@@ -81,6 +81,8 @@ func (s Status) Outages(now time.Time) (lines []string) {
 
 func (s Status) stopped(now time.Time) string {
 	switch sweep := s.LastSweep; {
+	case !s.Stopped.IsZero():
+		return "the daemon was stopped " + duration.HumanDuration(now.Sub(s.Stopped)) + " ago"
 	case !s.NoLeaderSince.IsZero():
 		return "no daemon has held the Lease for " + duration.HumanDuration(now.Sub(s.NoLeaderSince))
 	case sweep != nil && !sweep.Next.IsZero() && now.Sub(sweep.Next) > overdue:

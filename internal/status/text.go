@@ -83,6 +83,9 @@ func (s Status) WriteText(w io.Writer, now time.Time) error {
 		r.add("Ledger:", "%.0f%% full, with %s", 100*l.Used, hint.Count(l.Entries, "write"))
 	}
 	r.add("Paused:", "%s", s.Pauses)
+	if p := s.Pauses; p.All || len(p.Policies)+len(p.Objects) > 0 {
+		r.add("", "the repairs that this holds are not listed above; metadrift diff shows them")
+	}
 	if s.Unconfirmed != "" {
 		r.add("", "no daemon has confirmed this yet")
 	}

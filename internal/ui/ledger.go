@@ -81,7 +81,7 @@ func historyFilter(p *page) (f inspect.HistoryFilter, err error) {
 			return f, fmt.Errorf("since: %.100q is not a time; write it in hours or minutes, such as 48h or 30m", since)
 		}
 	}
-	return f, cmp.Or(names.CheckGlob(f.Key), names.CheckGlob(f.Policy))
+	return f, cmp.Or(names.CheckKeyGlob(f.Key), names.CheckGlob(f.Policy))
 }
 
 func (s *Server) writes(ctx context.Context, p *page) {

@@ -103,7 +103,7 @@ func (s *Server) newCard(c *site, d reading[daemon], scan reading[fleet.Survey])
 			k.Notices = append(k.Notices, n)
 		} else { // The scan has often failed on the very same request.
 			others := slices.DeleteFunc(k.Notices[i].Lines, func(l line) bool { return strings.Contains(err.Error(), l.Text) })
-			k.Notices[i].Lines = append(others, n.Lines...)
+			k.Notices[i].Lines = slices.Concat(others, n.Lines)
 		}
 	}
 	for _, i := range d.Value.Status.Installs {

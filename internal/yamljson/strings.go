@@ -38,8 +38,9 @@ func (c *converter) quoted() []byte {
 			c.at += 2
 		default:
 			c.at++
-			c.scratch = append(value, run...)
-			return c.scratch
+			value = append(value, run...)
+			c.scratch = value
+			return value
 		}
 	}
 }
