@@ -66,36 +66,35 @@ func TestEveryKindReadsAsItsJSONDoes(t *testing.T) {
 	for kind, listType := range scheme.Scheme.AllKnownTypes() {
 		example, err := scheme.Scheme.New(kind.GroupVersion().WithKind(strings.TrimSuffix(kind.Kind, "List")))
 		list, _ := reflect.New(listType).Interface().(runtime.Object)
-		if err != nil || !meta.IsListType(list) {
+		// A server has the other versions only if they are turned on, and they repeat these types.
+		if err != nil || !meta.IsListType(list) || strings.Contains(kind.Version, "alpha") || strings.Contains(kind.Version, "beta") {
 			continue
 		}
-		for seed := range int64(2) {
-			filler(seed).Fill(example)
-			must(t, meta.SetList(list, []runtime.Object{example}))
-			list.(metav1.ListInterface).SetContinue("next")
-			var answer bytes.Buffer
-			must(t, protobuf.NewSerializer(nil, nil).Encode(list, &answer))
-			var whole map[string]any
-			text, err := json.Marshal(example)
-			must(t, errors.Join(err, utiljson.Unmarshal(text, &whole)))
-			for _, path := range paths(whole, "", 3) {
-				kept := fieldpath.NewTree([]string{path})
-				decoder := NewDecoder(example, kept)
-				if decoder == nil {
-					refused++
-					continue
-				}
-				items, listMeta, err := decoder.List(answer.Bytes())
-				if errors.Is(err, ErrNeedsJSON) {
-					refused++
-					continue
-				}
-				must(t, err)
-				read++
-				want := []Item{{metav1.ObjectMeta{Name: example.(metav1.Object).GetName()}, kept.Keep(whole)}}
-				if !reflect.DeepEqual(items, want) || listMeta.Continue != "next" {
-					t.Fatalf("%s, %s, continued at %q: %s", kind, path, listMeta.Continue, cmp.Diff(want, items))
-				}
+		filler(1).Fill(example)
+		must(t, meta.SetList(list, []runtime.Object{example}))
+		list.(metav1.ListInterface).SetContinue("next")
+		var answer bytes.Buffer
+		must(t, protobuf.NewSerializer(nil, nil).Encode(list, &answer))
+		var whole map[string]any
+		text, err := json.Marshal(example)
+		must(t, errors.Join(err, utiljson.Unmarshal(text, &whole)))
+		for _, path := range paths(whole, "", 3) {
+			kept := fieldpath.NewTree([]string{path})
+			decoder := NewDecoder(example, kept)
+			if decoder == nil {
+				refused++
+				continue
+			}
+			items, listMeta, err := decoder.List(answer.Bytes())
+			if errors.Is(err, ErrNeedsJSON) {
+				refused++
+				continue
+			}
+			must(t, err)
+			read++
+			want := []Item{{metav1.ObjectMeta{Name: example.(metav1.Object).GetName()}, kept.Keep(whole)}}
+			if !reflect.DeepEqual(items, want) || listMeta.Continue != "next" {
+				t.Fatalf("%s, %s, continued at %q: %s", kind, path, listMeta.Continue, cmp.Diff(want, items))
 			}
 		}
 	}

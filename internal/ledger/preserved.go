@@ -164,15 +164,18 @@ func (r *remembered) saw(k policies.Key) bool {
 	return remembered && !slices.Contains(r.Inherited, storedKey(k))
 }
 
-// Restored notes that a write has left some keys on an object, since a sync does not look at it again.
-func (p *Preserved) Restored(o *policies.Object, keys []policies.Key) {
+// Wrote notes which inherited keys a write has left on an object, since a sync does not look at it again.
+func (p *Preserved) Wrote(o *policies.Object) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, s := range p.byObject[objectOf(o)] {
 		r := *s.current
-		r.Inherited = slices.DeleteFunc(slices.Clone(r.Inherited), func(stored string) bool {
-			return slices.ContainsFunc(keys, func(k policies.Key) bool { return storedKey(k) == stored })
-		})
+		r.Inherited = slices.Clone(r.Inherited)
+		for k := range r.values() {
+			if _, present := o.Value(k); present {
+				r.Inherited = slices.DeleteFunc(r.Inherited, func(stored string) bool { return stored == storedKey(k) })
+			}
+		}
 		if len(r.Inherited) < len(s.current.Inherited) && !s.knowsBetter(o) {
 			r.ResourceVersion, s.seenAt = o.ResourceVersion, o.ResourceVersion
 			p.set(s, &r)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/utils/clock"
 
@@ -28,6 +29,7 @@ type Reconciler struct {
 	inForce    atomic.Pointer[revision.Binding]
 	dependents dependents
 	deleted    deletedObjects
+	arrivals   arrivals
 }
 
 // Start returns a reconciler, which does nothing until it has a binding. Its Config has to have Gates.Held.
@@ -90,6 +92,9 @@ func (r *Reconciler) Changed(q cluster.Query, before, now *policies.Object) {
 	if now == nil {
 		r.dependents.keep(id, nil)
 	}
+	if t != nil && isArrival(before, now) {
+		r.arrivals.begin(id, time.Now())
+	}
 	deleted := before != nil && (now == nil || now.UID != before.UID)
 	if deleted && r.world.PreservedOf(t) != nil && r.remembers() {
 		r.deleted.add(id, before)
@@ -114,7 +119,10 @@ func (r *Reconciler) LookAgain(id object.ID) {
 // work gives one object its turn.
 func (r *Reconciler) work(t task) queue.Outcome {
 	if t.Entry != nil && !t.Event {
-		t.Entry.kind.sweep.yieldTo(r.config.Reads.Watch(t.Entry.kind.target.Kind))
+		w := r.config.Reads.Watch(t.Entry.kind.target.Kind)
+		t.Entry.kind.sweep.giveWay(func() bool { return w != nil && w.CatchingUp() || r.arrivals.any(time.Now()) })
+	} else {
+		defer r.arrivals.end(t.ID)
 	}
 	b := r.Binding()
 	if t.Entry != nil && (t.Entry.Stopped() || t.Entry.kind.sweep.binding.Revision != b.Revision) {
@@ -153,8 +161,8 @@ func (r *Reconciler) work(t task) queue.Outcome {
 func (r *Reconciler) wrote(one *repair, result *Result) {
 	result.Contested = r.config.Gates.Wrote(result.Revision, result.Latest.UID, result.Findings)
 	r.config.Reads.Wrote(one.target.Kind, one.writtenFrom, result.Latest)
-	if len(result.Restored) > 0 && r.remembers() {
-		r.config.Preserved.Restored(result.Latest, result.Restored)
+	if r.remembers() {
+		r.config.Preserved.Wrote(result.Latest)
 	}
 	if r.Binding().Revision != one.binding.Revision {
 		r.queue.AddEvent(result.ID) // The new revision's sweep may have seen it just before the write landed.

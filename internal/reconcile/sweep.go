@@ -8,7 +8,6 @@ import (
 
 	"github.com/metadrift/metadrift/drift"
 	"github.com/metadrift/metadrift/internal/caps"
-	"github.com/metadrift/metadrift/internal/cluster"
 	"github.com/metadrift/metadrift/internal/object"
 	"github.com/metadrift/metadrift/internal/report"
 	"github.com/metadrift/metadrift/internal/revision"
@@ -199,13 +198,13 @@ func (s *Sweep) record(e *entry, result Result) {
 	}
 }
 
-// yieldTo keeps a repair waiting while its kind's watch, if it has one, catches up. That is no stall.
-func (s *Sweep) yieldTo(w *cluster.Watch) {
-	for w != nil && w.CatchingUp() && s.ctx.Err() == nil {
+// giveWay keeps a repair waiting while something more urgent needs the server. That is no stall.
+func (s *Sweep) giveWay(urgent func() bool) {
+	for urgent() && s.ctx.Err() == nil {
 		s.mu.Lock()
 		s.progressed = time.Now()
 		s.mu.Unlock()
-		time.Sleep(50 * time.Millisecond)
+		time.Sleep(5 * time.Millisecond)
 	}
 }
 

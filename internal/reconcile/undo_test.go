@@ -73,7 +73,7 @@ func TestUndoLeavesAloneWhatIsNotItsToTakeBack(t *testing.T) {
 	w.configMaps(4, "labels: {team: a, old: v}")
 	w.merge("bad", badMerge)
 	r := w.undo("bad", badMerge)
-	contains(t, r.Findings, "policy p0 is in force, and would write it again; revert first")
+	contains(t, r.Findings, "policy p0 is in force, and would write it again; pause it, or revert first")
 	equal(t, len(w.proxy.Writes()), 0)
 
 	w.Patch(w.ref(1), "rival", "{labels: {team: theirs}}")

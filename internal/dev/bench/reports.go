@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -42,7 +43,7 @@ func (b *bench) history() {
 	l, err := ledger.New(b.Config, "metadrift", ledger.Place{Namespace: namespace}, clock.RealClock{})
 	sandbox.Must(b.t, err)
 	total := 0
-	for ; l.Usage().Used < 0.95; total += batch {
+	for ; ; total += batch {
 		entries := make([]ledger.Entry, batch)
 		for i := range entries {
 			entries[i] = ledger.Entry{
@@ -51,6 +52,9 @@ func (b *bench) history() {
 			}
 		}
 		_, err := l.Record(b.ctx, entries, slices.Values([]ledger.Entry{}))
+		if errors.Is(err, ledger.ErrFull) {
+			break
+		}
 		sandbox.Must(b.t, err)
 	}
 	r := b.medians(func() result {
