@@ -39,7 +39,7 @@ func (m *Member) undo(ctx context.Context, name string, allowImpact []string) (r
 	if err != nil {
 		return revision.Failed(err)
 	}
-	defer func() { r.Warnings = append(r.Warnings, m.OtherLedgers(ctx, history.Namespace)...) }()
+	defer func(namespace string) { r.Warnings = append(r.Warnings, m.OtherLedgers(ctx, namespace)...) }(history.Namespace)
 	found, test, err := history.Find(name)
 	if err == nil {
 		history, err = opened.Config.Ledger.Sequel(ctx, history.Entries)

@@ -161,8 +161,8 @@ func (r *Reconciler) work(t task) queue.Outcome {
 func (r *Reconciler) wrote(one *repair, result *Result) {
 	result.Contested = r.config.Gates.Wrote(result.Revision, result.Latest.UID, result.Findings)
 	r.config.Reads.Wrote(one.target.Kind, one.writtenFrom, result.Latest)
-	if r.remembers() {
-		r.config.Preserved.Wrote(result.Latest)
+	if p := r.world.PreservedOf(one.target); p != nil && r.remembers() {
+		p.Wrote(result.Latest)
 	}
 	if r.Binding().Revision != one.binding.Revision {
 		r.queue.AddEvent(result.ID) // The new revision's sweep may have seen it just before the write landed.

@@ -84,6 +84,7 @@ Last sweep:  2026-01-02T02:00:00Z (60m ago)
              0 objects checked, 0 drifted, 0 written, 0 still drifted
 Ledger:      50% full, with 3 writes
 Paused:      policy p (an audit) and policy q
+             the repairs that this holds are not listed above; metadrift diff shows them
 `
 	if err := s.Judged(now).WriteText(&out, now); err != nil || out.String() != want {
 		t.Errorf("got %v and\n%s", err, &out)
