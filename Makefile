@@ -61,7 +61,7 @@ e2e: assets ## Run the pull-request loop, commit statuses and the push hook on a
 test-browser: assets ## Test the page in a real Chromium, from PATH; SCREENSHOTS=FOLDER saves a picture of each view
 	go test -tags browser -count 1 -run InABrowser ./cmd/metadrift -screenshots '$(abspath $(SCREENSHOTS))'
 
-bench: build ## Measure against the API server's limit, kubectl and Flux (Linux; half an hour or more)
+bench: build ## Measure against the API server's limit, kubectl and Flux (Linux; an hour or more)
 	@CGO_ENABLED=0 go build -o bin/bench ./internal/dev/bench
 	@bin/bench $(BENCHFLAGS)
 
