@@ -11,9 +11,13 @@ import (
 // By default Go lets the heap double between collections. That spends CPU on a small heap, which is
 // collected very often, and memory on a large one.
 const (
-	minHeadroomPercent = 20
-	maxHeadroomPercent = 400
+	minHeadroomPercent   = 10
+	usualHeadroomPercent = 20
+	maxHeadroomPercent   = 400
 )
+
+// ampleHeadroom is enough for a large heap, where the usual share would take the daemon past an install's memory limit.
+const ampleHeadroom = 40 << 20
 
 // A small heap gets its headroom step by step, for as long as collections follow each other closely.
 // So long work is seldom interrupted, while a short command and an idle daemon stay small.
@@ -47,5 +51,7 @@ func nextHeadroom(headroom uint64, betweenCollections time.Duration) uint64 {
 
 // headroomPercent is by how much a heap of this size may grow until the next collection.
 func headroomPercent(liveBytes, headroom uint64) int {
-	return int(min(max(100*headroom/max(liveBytes, 1), minHeadroomPercent), maxHeadroomPercent))
+	percent := func(bytes uint64) uint64 { return 100 * bytes / max(liveBytes, 1) }
+	usual := min(percent(ampleHeadroom), usualHeadroomPercent)
+	return int(min(max(percent(headroom), usual, minHeadroomPercent), maxHeadroomPercent))
 }

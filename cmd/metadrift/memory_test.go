@@ -6,7 +6,7 @@ import (
 )
 
 func TestALargerHeapGetsLessHeadroom(t *testing.T) {
-	for mib, want := range map[uint64]int{0: 400, 8: 200, 16: 100, 32: 50, 1000: 20} {
+	for mib, want := range map[uint64]int{0: 400, 8: 200, 16: 100, 32: 50, 100: 20, 200: 20, 250: 16, 400: 10, 1000: 10} {
 		if got := headroomPercent(mib<<20, busyHeadroom); got != want {
 			t.Errorf("%d MiB: got %d%%, want %d%%", mib, got, want)
 		}
