@@ -75,10 +75,15 @@ func (l *lanes[E]) put(j *job[E]) {
 	}
 }
 
+// addBacklog appends each run of one kind at once, since growing a million entries step by step takes five times their room.
 func (l *lanes[E]) addBacklog(entries []E) {
-	for _, e := range entries {
-		k := l.kind(e.ID().GroupKind())
-		k.backlog = append(k.backlog, e)
+	for len(entries) > 0 {
+		kind, run := entries[0].ID().GroupKind(), 1
+		for run < len(entries) && entries[run].ID().GroupKind() == kind {
+			run++
+		}
+		k := l.kind(kind)
+		k.backlog, entries = append(k.backlog, entries[:run]...), entries[run:]
 	}
 }
 

@@ -126,12 +126,12 @@ func (s *Sweep) admit() (entries []*entry) {
 }
 
 func (s *Sweep) admitKind(entries []*entry, kind *kindScan, ready func(*entry) bool) []*entry {
-	for _, e := range kind.entries {
+	for i, e := range kind.entries {
 		if e.planned() && !e.queued && ready(e) {
 			e.queued = true
 			kind.unfinished++
 			s.unfinished++
-			entries = append(entries, e)
+			entries = append(slices.Grow(entries, len(kind.entries)-i), e) // Allocates once for a back-fill.
 		}
 	}
 	return entries
