@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"iter"
@@ -65,10 +66,11 @@ func (c *Client) fetchPages(ctx context.Context, q Query, pages chan<- []*polici
 		return "", err
 	}
 	options := metav1.ListOptions{Limit: pageSize, FieldSelector: q.fieldSelector()}
+	var answer bytes.Buffer // One for all pages, whose bytes would otherwise be a third of a list's garbage.
 	for {
 		var p page
 		err := retry(ctx, func(ctx context.Context) (err error) {
-			p, err = c.fetchPage(ctx, q, options)
+			p, err = c.fetchPage(ctx, q, options, &answer)
 			return err
 		})
 		switch {
@@ -98,11 +100,11 @@ type page struct {
 	bytes   int // in protobuf; 0 for JSON, whose pages stay small because they take many times their size once parsed
 }
 
-func (c *Client) fetchPage(ctx context.Context, q Query, options metav1.ListOptions) (page, error) {
+func (c *Client) fetchPage(ctx context.Context, q Query, options metav1.ListOptions, answer *bytes.Buffer) (page, error) {
 	if !q.Whole {
 		return c.metadataPage(ctx, q, options)
 	}
-	if p, err := c.protobuf.page(ctx, q, options); !errors.Is(err, kubeproto.ErrNeedsJSON) {
+	if p, err := c.protobuf.page(ctx, q, options, answer); !errors.Is(err, kubeproto.ErrNeedsJSON) {
 		return p, err
 	}
 	return c.jsonPage(ctx, q, options)

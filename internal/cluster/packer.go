@@ -116,8 +116,7 @@ func (p *Packer) trim(entries []metav1.ManagedFieldsEntry) []metav1.ManagedField
 		e := &entries[i]
 		e.Time = nil
 		if e.FieldsV1 != nil {
-			p.write(e.FieldsV1.GetRawString())
-			e.FieldsV1 = p.trimmed.get(p.digest(), func() *metav1.FieldsV1 { return trimFields(e.FieldsV1) })
+			e.FieldsV1 = p.trimmed.get(sha256.Sum256(e.FieldsV1.GetRawBytes()), func() *metav1.FieldsV1 { return trimFields(e.FieldsV1) })
 		}
 	}
 	return entries

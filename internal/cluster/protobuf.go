@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -31,8 +32,8 @@ func newProtobufLister(config *rest.Config, h *http.Client) (*protobufLister, er
 	return &protobufLister{client: client}, err
 }
 
-// page returns kubeproto.ErrNeedsJSON unless it has exactly what the same page has in JSON.
-func (l *protobufLister) page(ctx context.Context, q Query, options metav1.ListOptions) (page, error) {
+// page returns kubeproto.ErrNeedsJSON unless it has exactly what the same page has in JSON. It overwrites answer.
+func (l *protobufLister) page(ctx context.Context, q Query, options metav1.ListOptions, answer *bytes.Buffer) (page, error) {
 	anywhere := Query{Kind: q.Kind, Fields: q.Fields}
 	example, err := scheme.Scheme.New(q.Kind.Resource.GroupVersion().WithKind(q.Kind.Name))
 	if _, failed := l.needJSON.Load(anywhere); failed || err != nil {
@@ -42,11 +43,10 @@ func (l *protobufLister) page(ctx context.Context, q Query, options metav1.ListO
 	if decoder == nil {
 		return page{}, kubeproto.ErrNeedsJSON
 	}
-	answer, err := l.fetch(ctx, q, options)
-	if err != nil {
+	if err := l.fetch(ctx, q, options, answer); err != nil {
 		return page{}, err
 	}
-	items, meta, err := decoder.List(answer)
+	items, meta, err := decoder.List(answer.Bytes())
 	if errors.Is(err, kubeproto.ErrNeedsJSON) {
 		l.needJSON.Store(anywhere, true)
 	}
@@ -56,18 +56,23 @@ func (l *protobufLister) page(ctx context.Context, q Query, options metav1.ListO
 			objects[i].Body = item.Body
 		}
 	}
-	return page{meta, objects, len(answer)}, err
+	return page{meta, objects, answer.Len()}, err
 }
 
-func (l *protobufLister) fetch(ctx context.Context, q Query, options metav1.ListOptions) ([]byte, error) {
+func (l *protobufLister) fetch(ctx context.Context, q Query, options metav1.ListOptions, answer *bytes.Buffer) error {
 	root := "/apis"
 	if q.Kind.Resource.Group == "" {
 		root = "/api"
 	}
-	result := l.client.Get().AbsPath(root, q.Kind.APIVersion()).
+	body, err := l.client.Get().AbsPath(root, q.Kind.APIVersion()).
 		NamespaceIfScoped(q.namespace(), q.namespace() != "").Resource(q.Kind.Resource.Resource).
 		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).
-		SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON).Do(ctx)
-	answer, _ := result.Raw() // Its error lacks the server's own words.
-	return answer, result.Error()
+		SetHeader("Accept", runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON).Stream(ctx)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	answer.Reset()
+	_, err = answer.ReadFrom(body)
+	return err
 }

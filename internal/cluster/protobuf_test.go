@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
@@ -104,6 +105,42 @@ func TestAListOfSomeFieldsHasWhatTheServersJSONHas(t *testing.T) {
 		if formats.Load() != c.formats {
 			t.Errorf("%s of %s: asked for %q, want %q", c.fields, c.kind, formats.Load(), c.formats)
 		}
+	}
+}
+
+func TestAListOfSomeFieldsOutlastsAnAnswerThatIsCutOff(t *testing.T) {
+	a := server.Actor(t)
+	namespace := a.Namespace()
+	a.Create("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: " + namespace + "}, data: {a: b}}")
+	proxy := a.Proxy(a.Config)
+	client, err := cluster.New(proxy.Config)
+	sandbox.Must(t, err)
+	var cut atomic.Bool
+	proxy.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		if cut.Swap(true) {
+			return false
+		}
+		w.Header().Set("Content-Length", "1000")
+		fmt.Fprint(w, "k8s\x00\x12")
+		return true
+	})
+	q := cluster.Query{Kind: a.Kind("ConfigMap"), Namespace: namespace, Whole: true, Fields: "data.a"}
+	var got []string
+	sandbox.Must(t, client.List(t.Context(), q, func(page []*policies.Object) {
+		for _, o := range page {
+			got = append(got, fmt.Sprint(o.Name, " ", o.Body))
+		}
+	}))
+	if diff := cmp.Diff([]string{"a map[data:map[a:b]]"}, got); diff != "" || len(proxy.Requests("protobuf")) != 2 {
+		t.Errorf("%s after %q", diff, proxy.Requests())
+	}
+
+	proxy.Intercept(func(w http.ResponseWriter, _ *http.Request) bool {
+		return sandbox.Refuse(w, http.StatusForbidden, metav1.StatusReasonForbidden)
+	})
+	err = client.List(t.Context(), q, func([]*policies.Object) { t.Error("a refused list had a page") })
+	if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "injected fault") {
+		t.Errorf("got %v, want the server's own refusal", err)
 	}
 }
 
