@@ -57,6 +57,7 @@ func (k *kindScan) add(e *entry, d decide.Decision, counted *caps.Object) {
 }
 
 // entry is an object that a scan found something wrong with. A sweep may hold a million, so it is little more than a name.
+// It fills 48 bytes exactly. With one more, Go would give it 64.
 type entry struct {
 	kind      *kindScan
 	namespace unique.Handle[string]
@@ -70,10 +71,19 @@ type entry struct {
 	waits     bool // for a related object
 
 	// What has become of it. The sweep's lock guards these, and detail.
-	queued, finished bool
+	stage            stage
 	drifted, written bool
 	clean            bool // nothing is left to report
 }
+
+// stage is how far an entry has come.
+type stage uint8
+
+const (
+	scanned stage = iota
+	queued
+	finished
+)
 
 type entryDetail struct {
 	// object stands in for the cache, until the entry is finished. If it is out of date the write fails, and reads it again.
@@ -160,7 +170,7 @@ func (e *entry) take(result Result, last bool) {
 	if !last {
 		return
 	}
-	e.finished = true
+	e.stage = finished
 	e.drifted = e.written && (e.drifted || !e.uncounted) || slices.ContainsFunc(findings, drift.Finding.IsDrift)
 	e.clean = !slices.ContainsFunc(findings, func(f drift.Finding) bool { return f.Result != drift.Done })
 	if e.detail != nil || len(result.Failures) > 0 {

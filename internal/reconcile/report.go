@@ -54,7 +54,7 @@ func (k *kindScan) report(r *report.Report, interrupted bool) {
 			continue
 		}
 		findings := e.findings()
-		if interrupted && e.queued && !e.finished {
+		if interrupted && e.stage == queued {
 			drift.Resolve(findings, drift.Skipped, "interrupted before it was written")
 			e.keep(findings)
 		}

@@ -127,8 +127,8 @@ func (s *Sweep) admit() (entries []*entry) {
 
 func (s *Sweep) admitKind(entries []*entry, kind *kindScan, ready func(*entry) bool) []*entry {
 	for i, e := range kind.entries {
-		if e.planned() && !e.queued && ready(e) {
-			e.queued = true
+		if e.planned() && e.stage == scanned && ready(e) {
+			e.stage = queued
 			kind.unfinished++
 			s.unfinished++
 			entries = append(slices.Grow(entries, len(kind.entries)-i), e) // Allocates once for a back-fill.
@@ -180,11 +180,11 @@ func (s *Sweep) ticket(e *entry) ticket {
 func (s *Sweep) record(e *entry, result Result) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e.finished {
+	if e.stage == finished {
 		return
 	}
 	e.take(result, !result.Unfinished)
-	if !e.finished {
+	if e.stage != finished {
 		return
 	}
 	if !result.Failed {
