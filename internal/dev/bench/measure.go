@@ -110,13 +110,14 @@ const configMaps = `resource="configmaps"`
 // timed measures f, which returns its peak memory if it knows it.
 func (b *bench) timed(f func() float64) result {
 	const cpu = "process_cpu_seconds_total"
-	requests := b.requests(configMaps)
+	sent := func() float64 { return b.requests(configMaps) + b.requests(`resource="pods"`) }
+	requests := sent()
 	serverCPU := b.metric(cpu)
 	start := time.Now()
 	r := result{peakMiB: f()}
 	r.seconds = time.Since(start).Seconds()
 	r.serverCPU = b.metric(cpu) - serverCPU
-	r.requests = b.requests(configMaps) - requests
+	r.requests = sent() - requests
 	return r
 }
 
