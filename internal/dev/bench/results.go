@@ -11,6 +11,12 @@ func percentile(values []float64, p int) float64 {
 	return values[min(len(values)*p/100, len(values)-1)]
 }
 
+// median sorts values. Of an even number it takes the mean of the middle two, since either would favour one side of a ratio.
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
 // result is one run, or the medians of several.
 type result struct {
 	seconds, requests, peakMiB float64
@@ -27,7 +33,7 @@ func ratio(a, b result) quotient {
 	for i := range a.times {
 		each = append(each, a.times[i]/b.times[i])
 	}
-	return quotient{percentile(each, 50), slices.Min(each), slices.Max(each)}
+	return quotient{median(each), slices.Min(each), slices.Max(each)}
 }
 
 func (q quotient) String() string {
@@ -72,12 +78,12 @@ func (b *bench) mediansInOrder(order []int, cases ...func() result) []result {
 		}
 	}
 	for i, s := range samples {
-		for j, median := range out[i].figures() {
+		for j, figure := range out[i].figures() {
 			var values []float64
 			for _, r := range s {
 				values = append(values, *r.figures()[j])
 			}
-			*median = percentile(values, 50)
+			*figure = median(values)
 		}
 	}
 	return out
