@@ -73,10 +73,10 @@ func (b *bench) latency() {
 		patches = append(patches, milliseconds(start))
 		time.Sleep(10 * time.Millisecond)
 	}
-	fmt.Printf("  median %.1f ms; one bare patch %.1f ms\n", percentile(idle, 50), percentile(patches, 50))
-	atMost("median, in bare patches", percentile(idle, 50)/percentile(patches, 50), 2)
-	atMost("p95, ms", percentile(idle, 95), 100)
-	atMost("p95 with the startup taint, ms", percentile(idleLifts, 95), 100)
+	fmt.Printf("  median %.1f ms; one bare patch %.1f ms\n", median(idle), median(patches))
+	atMost("median, in bare patches", median(idle)/median(patches), 2)
+	atMost("p95, ms", p95(idle), 100)
+	atMost("p95 with the startup taint, ms", p95(idleLifts), 100)
 	atMost("lists, and reads of a Node, meanwhile", reads()-readsBefore, 0)
 
 	lists := b.requests(`verb="LIST"`)
@@ -91,6 +91,6 @@ func (b *bench) latency() {
 		busy, busyLifts = append(busy, register("busy-"+name(i))), append(busyLifts, register("startup-busy-"+name(i), startup))
 		time.Sleep(100 * time.Millisecond)
 	}
-	atMost(fmt.Sprintf("p95 of %d Nodes during a back-fill of %d, ms", len(busy), b.objects), percentile(busy, 95), 250)
-	atMost("the same with the startup taint, ms", percentile(busyLifts, 95), 100)
+	atMost(fmt.Sprintf("p95 of %d Nodes during a back-fill of %d, ms", len(busy), b.objects), p95(busy), 250)
+	atMost("the same with the startup taint, ms", p95(busyLifts), 100)
 }

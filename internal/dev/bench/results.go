@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// percentile sorts values.
-func percentile(values []float64, p int) float64 {
+// p95 is the 95th percentile. It sorts values.
+func p95(values []float64) float64 {
 	slices.Sort(values)
-	return values[min(len(values)*p/100, len(values)-1)]
+	return values[min(len(values)*95/100, len(values)-1)]
 }
 
 // median sorts values. Of an even number it takes the mean of the middle two, since either would favour one side of a ratio.

@@ -52,7 +52,7 @@ func (b *bench) page() {
 			get(view.path, view.query)
 			times = append(times, milliseconds(asked))
 		}
-		show(view.name, percentile(times, 50))
+		show(view.name, median(times))
 	}
 	fmt.Printf("  %-44s %8.0f MiB\n", "peak memory", p.PeakMiB())
 }
